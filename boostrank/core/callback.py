@@ -1,0 +1,83 @@
+"""Read what a host hands to an objective or a metric."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from boostrank.core.ids import id_array
+from boostrank.core.queries import Queries
+
+_CACHED_DATASETS = 32
+_CACHED_ROWS = 20_000_000
+
+
+@dataclass(frozen=True)
+class HostCall:
+    """The arguments of one callback, whichever entry point made it."""
+
+    host: str
+    scores: Any
+    labels: Any
+    weights: Any
+    group: Any
+    dataset: Any = None  # Only LightGBM's native API passes one that can be inspected.
+
+    @classmethod
+    def read(cls, first: Any, second: Any, weight: Any, group: Any) -> Self:
+        """Native APIs pass ``(scores, data)``, and `LGBMRanker` passes plain arrays."""
+        if not hasattr(second, "get_label"):
+            return cls("lightgbm", second, first, weight, group)
+        labels, weights = second.get_label(), second.get_weight()
+        if not hasattr(second, "get_uint_info"):
+            return cls("lightgbm", first, labels, weights, second.get_group(), second)
+        if not len(labels):
+            raise ValueError("The DMatrix has no labels. Pass label= when you build it.")
+        sizes = np.diff(second.get_uint_info("group_ptr"))
+        if len(sizes) and len(weights) == len(sizes):  # XGBoost weighs whole queries.
+            weights = np.repeat(weights, sizes)
+        return cls("xgboost", first, labels, _or_none(weights), _or_none(sizes))
+
+    @property
+    def fold_rows(self) -> np.ndarray | None:
+        """For a LightGBM fold or subset, its rows in the full Dataset."""
+        rows = getattr(self.dataset, "used_indices", None)
+        return None if rows is None else np.asarray(rows)
+
+
+def _or_none(values: np.ndarray) -> np.ndarray | None:
+    return values if len(values) else None
+
+
+class QueryCache:
+    """Recent datasets, recognised by content, since hosts reuse, copy and change their arrays."""
+
+    def __init__(self) -> None:
+        self._entries: list[tuple[list[np.ndarray | None], Queries]] = []
+
+    def queries(self, labels: Any, group: Any, weights: Any, qid: Any = None) -> Queries:
+        """Return the `Queries` for these arrays."""
+        ids = None if qid is None else id_array(qid)
+        arrays = [ids] + [a if a is None else np.asarray(a) for a in (group, labels, weights)]
+        for known, queries in self._entries:
+            if all(map(_same, known, arrays)):
+                return queries
+        queries = Queries.build(labels, group=group, qid=ids, weight=weights)
+        entries = [([a if a is None else a.copy() for a in arrays], queries), *self._entries]
+        older_rows = np.cumsum([0] + [entry[1].n_rows for entry in entries[1:]])
+        # One assignment, so that another thread sees the old list or the new one.
+        self._entries = entries[: min(_CACHED_DATASETS, (older_rows <= _CACHED_ROWS).sum())]
+        return queries
+
+
+def _same(known: Any, given: Any) -> bool:
+    if known is None or given is None:
+        return known is given
+    if known.dtype != given.dtype:
+        return False
+    if not isinstance(known, np.ndarray):  # A pandas array of ids
+        return known.equals(given)
+    try:
+        return np.array_equal(known, given)
+    except TypeError:  # pandas.NA among objects. Building the queries reports it.
+        return False

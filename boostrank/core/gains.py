@@ -1,0 +1,73 @@
+"""Gain and discount, shared by the metrics and the pair weightings."""
+
+from typing import Any
+
+import numpy as np
+
+from boostrank.core.checks import choice, finite_array
+
+Gain = str | tuple[float, ...]
+
+_LARGEST_EXPONENT = 1000  # Leaves float64 room to add up a long query's gains.
+
+
+def clean_gain(gain: Any) -> Gain:
+    """Return ``"exp"``, ``"linear"`` or a table with the gain of each grade from 0."""
+    if isinstance(gain, str):
+        return choice("gain", gain, ["exp", "linear"])
+    table = finite_array("A gain table", gain)
+    if not len(table) or (np.diff(table, prepend=0) < 0).any():
+        raise ValueError(f"A gain table must not be negative or fall from grade to grade: {gain!r}")
+    return tuple(table.tolist())
+
+
+def gains(labels: np.ndarray, gain: Gain) -> np.ndarray:
+    """Return each label's gain."""
+    lowest, highest = labels.min(), labels.max()
+    if lowest < 0:
+        raise ValueError(
+            f"Gains, as in NDCG, need labels of 0 or more, but one is {lowest:g}. "
+            "Shift the labels, or use RankNet and pair_accuracy, which need only their order."
+        )
+    if gain == "linear":
+        return labels
+    if gain == "exp":
+        if highest > _LARGEST_EXPONENT:
+            raise ValueError(
+                f"The exponential gain of label {highest:g} cannot be represented. "
+                'Use gain="linear".'
+            )
+        powers = np.exp2(labels)
+        return np.subtract(powers, 1, out=powers)
+    if highest >= len(gain) or (labels % 1).any():
+        raise ValueError(
+            f"The gain table covers whole labels from 0 to {len(gain) - 1} only. "
+            'Extend it, or use gain="exp" or "linear".'
+        )
+    return np.array(gain)[labels.astype(np.intp)]
+
+
+def discounts(ranks: np.ndarray) -> np.ndarray:
+    """Return the discount of ranks counted from 1."""
+    return 1 / np.log2(1 + ranks)
+
+
+def stop_chances(labels: np.ndarray, max_grade: float) -> np.ndarray:
+    """Return ERR's chance that a reader is satisfied by each row."""
+    if labels.max() > max_grade:
+        raise ValueError(
+            f"ERR is set for grades up to {max_grade:g}, but a label is {labels.max():g}. "
+            "Pass max_grade= with the top of your scale."
+        )
+    return gains(labels, "exp") / 2.0**max_grade
+
+
+def relevance(labels: np.ndarray, threshold: float | None) -> np.ndarray:
+    """Return 1.0 for labels that reach the threshold, or with none given, for those above 0."""
+    return (labels > 0 if threshold is None else labels >= threshold).astype(np.float64)
+
+
+def expected_grades(logits: np.ndarray) -> np.ndarray:
+    """Turn one column of scores per grade into a single score."""
+    powers = np.exp(logits - logits.max(axis=1, keepdims=True), dtype=np.float64)
+    return (powers * np.arange(logits.shape[1])).sum(axis=1) / powers.sum(axis=1)

@@ -1,0 +1,30 @@
+"""The chance that each display rank is looked at, relative to the most looked-at one."""
+
+from typing import Any
+
+import numpy as np
+
+from boostrank.core.checks import finite_array
+
+DEFAULT_CLIP = 0.02
+
+
+def clean_propensities(propensities: Any) -> tuple[float, ...]:
+    """Return a curve by display rank, from rank 1, scaled so that its highest value is 1."""
+    curve = finite_array("propensities", propensities)
+    if not len(curve) or curve.min() < 0 or curve.max() == 0:
+        raise ValueError(
+            "propensities must give the chance that display ranks 1, 2, ... are examined: "
+            "none negative, and at least one above 0."
+        )
+    return tuple((curve / curve.max()).tolist())
+
+
+def propensities_at(positions: np.ndarray, curve: Any, clip: float) -> np.ndarray:
+    """Look up each row's propensity, raised to at least ``clip``."""
+    if positions.max() > len(curve):
+        raise ValueError(
+            f"propensities covers display ranks 1 to {len(curve)}, but a row was shown at "
+            f"{positions.max()}. Give one value for every rank."
+        )
+    return np.maximum(curve, clip)[positions - 1]

@@ -1,0 +1,79 @@
+import shutil
+from pathlib import Path
+
+import numba
+import numpy as np
+import pytest
+
+import boostrank as br
+
+pytestmark = pytest.mark.skipif(bool(numba.config.BOUNDSCHECK), reason="tests compilation itself")
+
+GRADIENT = "import boostrank as br; print(br.RankSVM().gradients([1, 0], [0, 0], group=[2])[0][1])"
+
+
+@pytest.fixture
+def copy(tmp_path):
+    shutil.copytree(
+        Path(br.__file__).parent,
+        tmp_path / "boostrank",
+        ignore=shutil.ignore_patterns("__pycache__"),
+    )
+    return tmp_path
+
+
+def test_a_second_process_hits_the_cache_and_an_edit_misses_it(python, copy):
+    def run():
+        return python(
+            GRADIENT,
+            copy,
+            NUMBA_DEBUG_CACHE="1",
+            NUMBA_CACHE_DIR=str(copy / "cache"),
+            PYTHONDONTWRITEBYTECODE="",
+        )
+
+    assert "data saved" in run()
+    second = run()
+    assert "data loaded" in second and "data saved" not in second and second.endswith("2.0\n")
+    losses = copy / "boostrank" / "objectives" / "pair_losses.py"
+    losses.write_text(losses.read_text().replace("-2 * shortfall", "-3 * shortfall"))
+    assert run().endswith("3.0\n")
+
+
+def test_an_install_with_nowhere_to_write_still_works(python, copy):
+    for layer in (copy / "boostrank").glob("*/"):
+        (layer / "__pycache__").touch()  # A file in the way stops even root.
+    blocked = str(copy / "boostrank" / "py.typed")
+    assert (
+        python(GRADIENT, copy, HOME=blocked, XDG_CACHE_HOME=blocked, NUMBA_CACHE_DIR="") == "2.0\n"
+    )
+    assert not list(copy.rglob("*.nbi"))
+
+
+def test_a_users_loss_is_compiled_to_vector_instructions(monkeypatch):
+    from boostrank.core.threads import Threads
+
+    def exponential(margin):
+        return np.exp(-margin), -np.exp(-margin), np.exp(-margin)
+
+    kernels, run = [], Threads.run
+    monkeypatch.setattr(
+        Threads, "run", lambda self, work, n: (kernels.append(work.func), run(self, work, n))
+    )
+    br.PairObjective(pair_loss=exponential).gradients([1, 0], [0, 0], group=[2])
+    (code,) = kernels[-1].inspect_llvm().values()
+    assert "x float>" in code and "@llvm.exp" not in code and "@expf" not in code
+
+
+def test_everything_agrees_without_the_compiler(python):
+    code = (
+        "import boostrank as br, numpy as np; rng = np.random.default_rng(0)\n"
+        "y, s = rng.integers(4, size=60), rng.normal(size=60)\n"
+        "for name in 'auto ranksvm yetirank xendcg logistic'.split():\n"
+        "    print(*br.objective(name).gradients(y, s, group=[7, 53])[0])\n"
+        "print(br.evaluate(y, s, group=[7, 53])['ndcg@10'])"
+    )
+    plain, compiled = (
+        np.array(python(code, NUMBA_DISABLE_JIT=flag).split(), float) for flag in "10"
+    )
+    np.testing.assert_allclose(plain, compiled, atol=1e-5)
