@@ -1,0 +1,1 @@
+"""Objectives turn one query's labels and scores into gradients and Hessians."""

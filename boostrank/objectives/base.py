@@ -1,0 +1,211 @@
+"""What every objective shares: the host callback, weights and the checks on results."""
+
+import warnings
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from boostrank.core import lightgbm_traps
+from boostrank.core.callback import HostCall, QueryCache
+from boostrank.core.checks import finite_array
+from boostrank.core.queries import Queries
+from boostrank.core.threads import Threads
+from boostrank.core.value import Value
+
+Gradients = tuple[np.ndarray, np.ndarray]
+
+
+class Terms(NamedTuple):
+    """Per-row results. A query's loss is the sum of its rows' ``values``, which may be empty."""
+
+    grad: np.ndarray
+    hess: np.ndarray
+    values: np.ndarray
+
+
+class Request(NamedTuple):
+    """One evaluation of an objective, on finite float64 scores in query order."""
+
+    queries: Queries
+    scores: np.ndarray
+    threads: Threads
+    precise: bool = False  # Work in float64, and compute the loss too.
+    held_scores: np.ndarray | None = None  # Ranks and random draws follow these, if given.
+
+    @property
+    def dtype(self) -> type:
+        return np.float64 if self.precise else np.float32
+
+    @property
+    def ranked_by(self) -> np.ndarray:
+        return self.scores if self.held_scores is None else self.held_scores
+
+    def blank_terms(self) -> Terms:
+        """Allocate results. Only ``values`` starts at zero."""
+        n_rows = self.queries.n_rows
+        grad, hess = np.empty((2, n_rows), self.dtype)
+        return Terms(grad, hess, np.zeros(n_rows if self.precise else 0))
+
+
+class LabelTotals(NamedTuple):
+    """Sums over a whole training set, which add up across the machines that hold it."""
+
+    n_queries: float
+    n_rows: float
+    labels: float
+    squares: float
+
+    @classmethod
+    def of(cls, queries: Queries) -> "LabelTotals":
+        return cls(
+            len(queries), queries.n_rows, queries.labels.sum(), np.square(queries.labels).sum()
+        )
+
+
+class Objective(Value):
+    """Base of all objectives. Pass one to LightGBM or XGBoost, or call `gradients`.
+
+    Parameters
+    ----------
+    n_jobs : int, optional
+        Threads to use. By default LightGBM's ``num_threads``, or else every core.
+    """
+
+    n_jobs: int | None = None
+
+    by_query: ClassVar[bool] = True
+    score_dimensions: ClassVar[int] = 1
+    scores_log_odds: ClassVar[bool] = True
+
+    @property
+    def follows_ranks(self) -> bool:
+        """Whether the loss itself changes with the current ranking or with random draws."""
+        return False
+
+    @property
+    def takes_pairs(self) -> bool:
+        """Whether it learns from explicit preference pairs."""
+        return False
+
+    def as_true_loss(self) -> "Objective":
+        """Return the closest objective whose gradient is that of its loss, ranks held fixed."""
+        return self
+
+    def given_totals(self, totals: LabelTotals) -> "Objective":
+        """Return the objective with whatever it would read from the whole dataset fixed."""
+        return self
+
+    def for_clicks(self) -> "Objective":
+        """Return the objective to use when log-propensities are added to the scores."""
+        if not self.scores_log_odds:
+            raise ValueError(
+                f"{self!r} cannot be corrected for position, since its scores are not log-odds. "
+                'Use "auto", a pair objective, ListNet or Logistic.'
+            )
+        return self
+
+    def __call__(self, first: Any, second: Any, weight: Any = None, group: Any = None) -> Gradients:
+        """Serve as a host's callback. `LGBMRanker` passes groups only to exactly four arguments."""
+        call = HostCall.read(first, second, weight, group)
+        lightgbm_traps.check_training(call, by_query=self.by_query, debiased=False)
+        queries = self._cache.queries(call.labels, call.group, call.weights)
+        return self.for_host(queries, call.scores, call.host)
+
+    def for_host(self, queries: Queries, scores: Any, host: str) -> Gradients:
+        """Return gradients for a host's scores, which are in query order."""
+        terms = self.terms(
+            Request(queries, self.clean(scores, queries), Threads(self.n_jobs, host))
+        )
+        if self.by_query and queries.pairs is None:
+            queries.derived(_warn_if_nothing_to_learn)
+        return terms.grad, terms.hess
+
+    def gradients(
+        self, y: Any, scores: Any, *, group: Any = None, qid: Any = None, weight: Any = None
+    ) -> Gradients:
+        """Return each row's gradient and Hessian as float32, in the order given.
+
+        Parameters
+        ----------
+        y, scores : array-like
+            One label and one score per row.
+        group : array-like, optional
+            The size of each query, for rows that are in query order.
+        qid : array-like, optional
+            Instead of ``group``, one query id per row, of any type and in any order.
+        weight : array-like, optional
+            Multiplies each row's finished gradient and Hessian.
+        """
+        request = self.request(y, scores, group, qid, weight)
+        grad, hess, _ = self.terms(request)
+        return request.queries.restore(grad), request.queries.restore(hess)
+
+    def loss(
+        self, y: Any, scores: Any, *, group: Any = None, qid: Any = None, weight: Any = None
+    ) -> float:
+        """Return the loss summed over queries. The arguments are those of `gradients`.
+
+        Pair weights and normalisations that depend on the scores are held at their current values.
+        Except for pointwise objectives, weights must be constant within each query.
+        """
+        request = self.request(y, scores, group, qid, weight)._replace(precise=True)
+        return float(self.terms(request).values.sum())
+
+    def request(self, y: Any, scores: Any, group: Any, qid: Any, weight: Any) -> Request:
+        """Check and arrange a user's arguments."""
+        queries = self._cache.queries(y, group, weight, qid)
+        return Request(queries, queries.arrange(self.clean(scores, queries)), Threads(self.n_jobs))
+
+    def clean(self, scores: Any, queries: Queries) -> np.ndarray:
+        """Return scores as finite float64."""
+        return finite_array("Scores", scores, queries.n_rows, self.score_dimensions)
+
+    def terms(self, request: Request) -> Terms:
+        """Return weighted, checked results in query order."""
+        queries = request.queries
+        if self.by_query:
+            queries.require_groups(self)
+        if queries.pairs is not None and not self.takes_pairs:
+            raise ValueError(f"{self!r} would ignore the pairs. Use RankNet or RankSVM.")
+        terms = self.derive(request)
+        if queries.weights is not None:
+            if request.precise and self.by_query:
+                queries.derived(Queries.even_weights)
+            weights = queries.derived(_weights_as, request.dtype)
+            for result in terms if request.precise else terms[:2]:
+                np.multiply(result.T, weights, out=result.T)
+        self._check(terms, queries)
+        return terms
+
+    def derive(self, request: Request) -> Terms:
+        """Return unweighted results. Each objective implements this."""
+        raise NotImplementedError
+
+    def _check(self, terms: Terms, queries: Queries) -> None:
+        grad, hess, _ = terms
+        if np.isfinite([grad.min(), grad.max(), hess.max()]).all() and hess.min() >= 0:
+            return
+        where = tuple(np.argwhere(~(np.isfinite(grad) & np.isfinite(hess) & (hess >= 0)))[0])
+        raise ValueError(
+            f"{self!r} gave gradient {grad[where]:g} and Hessian {hess[where]:g} in "
+            f"{queries.name_of(where[0])}. Both must be finite, and the Hessian not negative. "
+            "Rescale huge labels, scores or weights; test your own loss with check_objective."
+        )
+
+    @cached_property
+    def _cache(self) -> QueryCache:
+        return QueryCache()
+
+
+def _weights_as(queries: Queries, dtype: type) -> np.ndarray:
+    return np.asarray(queries.weights, dtype)
+
+
+def _warn_if_nothing_to_learn(queries: Queries) -> None:
+    if not queries.has_contrast.any():
+        warnings.warn(
+            "No query has two different labels, so there is no order to learn. "
+            "Check the labels and the groups.",
+            stacklevel=2,
+        )
