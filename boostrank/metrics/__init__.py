@@ -1,0 +1,1 @@
+"""Ranking metrics. Each is written once, for evaluation, scorers and early stopping alike."""

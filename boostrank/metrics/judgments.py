@@ -1,0 +1,71 @@
+"""What the labels mean under a set of conventions. All of it is computed once per dataset."""
+
+from functools import cached_property
+
+import numpy as np
+
+from boostrank.core.gains import discounts, gains, relevance, stop_chances
+from boostrank.core.label_order import label_levels
+from boostrank.core.propensities import propensities_at
+from boostrank.core.queries import Queries
+from boostrank.metrics.conventions import Conventions
+
+
+class Judgments:
+    """Per-row and per-query facts that do not depend on scores."""
+
+    def __init__(self, queries: Queries, conventions: Conventions) -> None:
+        self.queries, self.conventions = queries, conventions
+        self.ideal_dcgs: dict[tuple[int | None, bool], np.ndarray] = {}
+
+    @cached_property
+    def gains(self) -> np.ndarray:
+        return gains(self.queries.labels, self.conventions.gain)
+
+    @cached_property
+    def relevance(self) -> np.ndarray:
+        return relevance(self.queries.labels, self.conventions.threshold)
+
+    @cached_property
+    def n_relevant(self) -> np.ndarray:
+        return self.queries.sums(self.relevance)
+
+    @cached_property
+    def stop_chances(self) -> np.ndarray:
+        return stop_chances(self.queries.labels, self.conventions.max_grade)
+
+    @cached_property
+    def label_levels(self) -> np.ndarray:
+        return self.queries.derived(label_levels).astype(np.float64)
+
+    @cached_property
+    def relevance_levels(self) -> np.ndarray:
+        return self.relevance * self.queries.spread(self.queries.sizes - self.n_relevant)
+
+    @cached_property
+    def reciprocal_ranks(self) -> np.ndarray:
+        return 1 / np.arange(1, self.queries.longest + 1)
+
+    @cached_property
+    def discounts(self) -> np.ndarray:
+        return discounts(np.arange(1, self.queries.longest + 1))
+
+    @cached_property
+    def no_discounts(self) -> np.ndarray:
+        return np.ones(self.queries.longest)
+
+    @cached_property
+    def propensities(self) -> np.ndarray | None:
+        curve, positions = self.conventions.propensities, self.queries.positions
+        if curve is None and positions is None:
+            return None
+        if curve is None or positions is None:
+            raise ValueError(
+                "Propensity weighting needs both position= and propensities=. A Ranker fitted "
+                "with positions has the latter as propensities_."
+            )
+        return propensities_at(positions, curve, self.conventions.clip)
+
+    def debias(self, values: np.ndarray) -> np.ndarray:
+        """Divide by each row's propensity, if there is one."""
+        return values if self.propensities is None else values / self.propensities
