@@ -1,0 +1,237 @@
+"""Read CSV, TSV and Parquet as people save them, and write results back."""
+
+import glob
+import sys
+from collections import Counter
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+import pandas as pd
+
+from boostrank.core.files import PathLike, replacing
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".parquet", ".pq")
+_TITLE_ROWS = 100
+_MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none"]
+_MAYBE_THOUSANDS = r"[-+]?[1-9]\d{0,2},\d{3}"
+# Cells stay text until their column's role is known. Only a short row yields nulls.
+_READ_CSV = """read_csv($path, header = false, all_varchar = true, null_padding = true,
+    nullstr = chr(1), comment = '', quote = '"', parallel = false, hive_partitioning = false)"""
+
+
+def is_table(path: PathLike) -> bool:
+    """Whether a file's name says that it is a table. Anything else is LETOR text."""
+    return Path(path).name.lower().removesuffix(".gz").endswith(TABLE_SUFFIXES)
+
+
+def _is_parquet(path: PathLike) -> bool:
+    return Path(path).suffix.lower() in (".parquet", ".pq")
+
+
+class Table:
+    """An open table. Its header is the first row that names one of the ``expected`` columns."""
+
+    def __init__(self, path: PathLike, expected: Collection[str]) -> None:
+        self.path, self._typed = path, _is_parquet(path)
+        if not Path(path).is_file():
+            raise FileNotFoundError(f"There is no file {path}.")
+        self._db = duckdb.connect(
+            config={"temp_directory": "", "autoinstall_known_extensions": False}
+        )
+        self._db.execute("SET enable_progress_bar = false")
+        source = "read_parquet($path, hive_partitioning = false)" if self._typed else _READ_CSV
+        try:
+            self._db.execute(
+                f"CREATE TABLE cells AS FROM {source}",
+                {"path": glob.escape(str(Path(path).resolve()))},
+            )
+        except duckdb.Error as error:
+            cause = " ".join(
+                line for line in str(error).splitlines()[:3] if not line.startswith("Original")
+            )
+            raise ValueError(
+                f"Cannot read {path}. Save it as UTF-8 CSV or as Parquet. {cause}"
+            ) from None
+        columns = self._db.table("cells").columns
+        names = columns if self._typed else self._take_header(columns, expected)
+        quoted = ['"' + column.replace('"', '""') + '"' for column in columns]
+        self._sql = {name: column for name, column in zip(names, quoted, strict=True) if name}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._sql)
+
+    def find(self, *candidates: str) -> str | None:
+        """Return the first candidate's column, in the file's own spelling, whatever its case."""
+        folded = {name.casefold(): name for name in self._sql}
+        found = (
+            name if name in self._sql else folded.get(name.strip().casefold())
+            for name in candidates
+        )
+        return next(filter(None, found), None)
+
+    def require(self, *candidates: str, advice: str = "") -> str:
+        """Like `find`, but raise if there is none."""
+        if (name := self.find(*candidates)) is None:
+            wanted = " or ".join(map(repr, candidates))
+            raise ValueError(
+                f"{self.path} has no column {wanted}. It has {self.names[:40]}. {advice}".strip()
+            )
+        return name
+
+    def read(
+        self,
+        names: Sequence[str],
+        text: Collection[str] = (),
+        numbers: Collection[str] = (),
+        decimal: str | None = None,
+    ) -> pd.DataFrame:
+        """Return columns. Those in neither ``text`` nor ``numbers`` are typed by their content."""
+        cells = [self._sql[name] for name in names]
+        if self._typed:
+            return (
+                self._db.sql(f"SELECT {', '.join(cells)} FROM cells").df().set_axis(names, axis=1)
+            )
+        cast = [
+            c if n in text else f"try_cast({c} AS DOUBLE)"
+            for n, c in zip(names, cells, strict=True)
+        ]
+        frame = self._db.sql(f"SELECT {', '.join(cast)} FROM cells").df().set_axis(names, axis=1)
+        unread = {n: self._strings(n) for n in names if n not in text and frame[n].isna().any()}
+        unread = {n: s for n, s in unread.items() if (s.notna() & frame[n].isna()).any()}
+        commas = decimal == "," or (decimal is None and self._has_decimal_commas(unread))
+        for name in names:
+            if name in text:
+                frame[name] = _blank_as_missing(frame[name])
+            elif name in unread or commas:
+                strings = unread[name] if name in unread else self._strings(name)
+                frame[name] = self._convert(
+                    name, strings, "," if commas else ".", decimal, name in numbers
+                )
+        return frame
+
+    def _take_header(self, columns: list[str], expected: Collection[str]) -> list[str]:
+        top = [
+            [(cell or "").strip() for cell in row]
+            for row in self._db.table("cells").limit(_TITLE_ROWS).fetchall()
+        ]
+        wanted = {name.strip().casefold() for name in expected}
+        if not top:
+            raise ValueError(f"{self.path} is empty.")
+        fit = [
+            (len(wanted & {cell.casefold() for cell in row}), sum(map(bool, row))) for row in top
+        ]
+        at = fit.index(max(fit))
+        header = top[at]
+        name, count = Counter(filter(None, header)).most_common(1)[0] if any(header) else ("", 0)
+        if not fit[at][0]:
+            raise ValueError(
+                f"No row of {self.path} is a header with any of the columns {list(expected)[:10]}. Name yours with --qid and --label."
+            )
+        if count > 1:
+            raise ValueError(f"{self.path} has {count} columns named {name!r}. Rename or drop one.")
+        width = max(index for index, cell in enumerate(header) if cell) + 1
+        blank = [f"coalesce(trim({column}), '') = ''" for column in columns]
+        # CASE stops at a row's first filled cell, where AND would look at them all.
+        is_blank = (
+            "CASE " + " ".join(f"WHEN NOT ({test}) THEN false" for test in blank) + " ELSE true END"
+        )
+        self._db.execute(f"DELETE FROM cells WHERE rowid <= {at} OR {is_blank}")
+        uneven = " OR ".join(
+            [f"{columns[width - 1]} IS NULL", *(f"NOT ({test})" for test in blank[width:])]
+        )
+        for row in self._db.sql(f"FROM cells WHERE {uneven} LIMIT 1").fetchall():
+            cells = [cell for cell in row if cell is not None]
+            raise ValueError(
+                f"{self.path}: the row that starts {cells[:3]} has {len(cells)} cells, but the header "
+                f"has {width}. Complete it, quote cells that hold the separator, or delete it."
+            )
+        return header
+
+    def _strings(self, name: str) -> pd.Series:
+        strings = self._db.sql(f"SELECT trim({self._sql[name]}) FROM cells").df().iloc[:, 0]
+        return strings.mask(strings.str.lower().isin(_MISSING))
+
+    def _has_decimal_commas(self, columns: dict[str, pd.Series]) -> bool:
+        doubt = None
+        for name, strings in columns.items():
+            with_comma = strings[strings.str.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?", na=False)]
+            if len(with_comma) and _as_numbers(strings, ",").count() > strings.count() / 2:
+                if not with_comma.str.fullmatch(_MAYBE_THOUSANDS).all():
+                    return True
+                doubt = f"{with_comma.iloc[0]!r} in column {name!r}"
+        if doubt:
+            raise ValueError(
+                f"{self.path}: {doubt} may have a decimal comma or a thousands separator. Pass --decimal , or --decimal ."
+            )
+        return False
+
+    def _convert(
+        self, name: str, strings: pd.Series, mark: str, stated: str | None, is_number: bool
+    ) -> pd.Series:
+        plain = strings if stated is None else strings.str.replace(_grouping(mark), "", regex=True)
+        numbers = _as_numbers(plain, mark)
+        failed = strings[strings.notna() & numbers.isna()]
+        if failed.empty:
+            return numbers
+        # Numbers with a typo, a unit or a grouping mark must not pass for categories.
+        if (
+            is_number
+            or strings.str.fullmatch(r"[-+($€£]*\d[\d.,' \xa0eE+-]*[%)€]?", na=False).sum()
+            > strings.count() / 2
+        ):
+            raise ValueError(
+                f"{self.path}: column {name!r} holds numbers, but data row {failed.index[0] + 1} has "
+                f"{failed.iloc[0]!r}. Correct it, state the decimal mark with --decimal, or list the column in --text."
+            )
+        return _blank_as_missing(
+            self._db.sql(f"SELECT {self._sql[name]} FROM cells").df().iloc[:, 0]
+        )
+
+
+def _grouping(decimal_mark: str) -> str:
+    return r"[.' ](?=\d{3}\b)" if decimal_mark == "," else r"[,' ](?=\d{3}\b)"
+
+
+def _as_numbers(strings: pd.Series, decimal_mark: str) -> pd.Series:
+    if decimal_mark == ",":
+        strings = strings.mask(strings.str.contains(".", regex=False, na=False)).str.replace(
+            ",", "."
+        )
+    cells = pd.DataFrame({"cell": strings.str.lower().replace({"true": "1", "false": "0"})})
+    with duckdb.connect() as db:
+        return db.from_df(cells).select("try_cast(cell AS DOUBLE)").df().iloc[:, 0]
+
+
+def _blank_as_missing(strings: pd.Series) -> pd.Series:
+    return strings.mask(strings.str.strip() == "")
+
+
+def write_table(frame: pd.DataFrame, path: PathLike | None) -> None:
+    """Write Parquet, TSV or CSV by the file's name, or CSV to standard output."""
+    if path is None:
+        _inert(frame).to_csv(sys.stdout, index=False, lineterminator="\n")
+        return
+    with replacing(path) as draft, duckdb.connect() as db:
+        if _is_parquet(path):
+            db.from_df(frame).write_parquet(str(draft))
+        else:
+            _inert(frame).to_csv(
+                draft, index=False, sep="\t" if ".tsv" in Path(path).name.lower() else ","
+            )
+
+
+def _inert(frame: pd.DataFrame) -> pd.DataFrame:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+
+    def guard(cells: Any) -> Any:
+        if cells.dtype.kind in "biuf":
+            return cells
+        text = cells.astype(str)
+        risky = text.str.match(r"\s*[=+\-@]|[\t\r]") & ~text.str.fullmatch(r"[-+]?\d+\.?\d*")
+        return cells.astype(object).mask(np.asarray(risky), "'" + text)
+
+    return frame.apply(guard).set_axis(guard(frame.columns.to_series()), axis=1)
