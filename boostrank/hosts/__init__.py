@@ -1,0 +1,1 @@
+"""Thin adapters around the libraries that learn a scoring function."""
