@@ -1,0 +1,1 @@
+"""The scikit-learn rankers and what goes with them."""

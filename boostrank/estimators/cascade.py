@@ -1,0 +1,77 @@
+"""Two rankers in a row."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import check_is_fitted
+
+from boostrank.core.checks import whole_number
+from boostrank.core.ids import id_array
+from boostrank.estimators.base import FIT_METADATA, BaseRanker, ranks_within
+from boostrank.estimators.columns import query_ids, require_ids
+from boostrank.estimators.ranker import Ranker
+
+_PER_ROW = ("X", "y", "qid", "sample_weight", "position", "groups")
+
+
+class CascadeRanker(BaseRanker):
+    """A cheap ranker keeps each query's best rows, and a costly one reorders only those.
+
+    The second is trained on the rows that the first keeps. Rows that tie at the cut are kept in
+    row order.
+
+    Parameters
+    ----------
+    first, second : Ranker
+        They are cloned, and fitted as ``first_`` and ``second_``.
+    keep : int, default 100
+        How many rows of each query reach the second ranker.
+    """
+
+    __metadata_request__fit = dict.fromkeys([*_PER_ROW[2:], *(f"{n}_val" for n in _PER_ROW)], True)
+
+    needs_qid = True
+
+    def __init__(self, first: Ranker, second: Ranker, keep: int = 100) -> None:
+        self.first, self.second, self.keep = first, second, keep
+
+    @property
+    def qid_column(self) -> str | int | None:  # type: ignore[override]
+        return self.first.qid_column
+
+    def fit(self, X: Any, y: Any, qid: Any = None, **metadata: Any) -> Self:
+        """Fit both rankers. The arguments are those of `Ranker.fit`, except for pairs."""
+        whole_number("keep", self.keep)
+        if metadata.get("pairs") is not None or metadata.get("pairs_val") is not None:
+            raise ValueError("CascadeRanker learns from labels, not from pairs.")
+        if self.first.qid_column != self.second.qid_column:
+            raise ValueError("Give both rankers the same qid_column, or one would learn from ids.")
+        given = {"X": X, "y": y, "qid": qid, **metadata}
+        self.first_ = clone(self.first).fit(**given)
+        for suffix in ("", "_val") if given.get("X_val") is not None else ("",):
+            ids = query_ids(given["X" + suffix], given.get("qid" + suffix), self.qid_column)
+            kept = np.flatnonzero(self.first_.rank(given["X" + suffix], ids) <= self.keep)
+            for name in (name + suffix for name in ("X", "y", *FIT_METADATA)):
+                if given.get(name) is not None:
+                    given[name] = _safe_indexing(given[name], kept)
+        self.second_ = clone(self.second).fit(**given)
+        return self
+
+    def predict(self, X: Any, qid: Any = None) -> np.ndarray:
+        """Return minus each row's final rank, since the two rankers' scores share no scale."""
+        check_is_fitted(self)
+        qid = require_ids(query_ids(X, qid, self.qid_column), "CascadeRanker.predict")
+        ranks = self.first_.rank(X, qid)
+        kept = np.flatnonzero(ranks <= self.keep)
+        kept = kept[np.argsort(ranks[kept], kind="stable")]  # The first ranker breaks ties.
+        ids = id_array(qid)[kept]
+        ranks[kept] = ranks_within(self.second_.predict(_safe_indexing(X, kept), qid=ids), ids)
+        return -ranks.astype(np.float64)
+
+    def export(self, *args: Any, **kwargs: Any) -> None:
+        """Refuse, since no other runtime runs two models in a row."""
+        raise ValueError(
+            "A CascadeRanker cannot be exported. Export first_ and second_ one by one."
+        )

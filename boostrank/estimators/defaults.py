@@ -1,0 +1,55 @@
+"""The default training recipe. docs/quality.md has the measurements behind it."""
+
+from typing import Any, NamedTuple
+
+PATIENCE = 50
+VALIDATION_FRACTION = 0.1
+QUERIES_TO_STOP_ON = (
+    500  # On fewer, the best round is mostly noise, and a fixed length does better.
+)
+_MANY_QUERIES = 2000
+
+
+class Size(NamedTuple):
+    """All that the defaults may depend on."""
+
+    n_queries: int
+    n_rows: int
+
+
+def holds_out(size: Size) -> bool:
+    """Whether to set queries aside for early stopping, unasked."""
+    return size.n_queries * VALIDATION_FRACTION >= QUERIES_TO_STOP_ON
+
+
+def tree_settings(size: Size, chosen: dict[str, Any], stops_early: bool) -> dict[str, Any]:
+    """Return the settings common to both hosts, with ``chosen`` in place of the defaults."""
+    many = size.n_queries >= _MANY_QUERIES
+    leaves = 31 if many else 7
+    if chosen.get("max_depth", -1) > 0:  # Whoever sets only the depth expects to get it.
+        leaves = 2 ** min(chosen["max_depth"], 12)
+    return {
+        "n_estimators": 2000 if stops_early else 200 if many else 400,
+        "learning_rate": 0.1 if many else 0.05,
+        "num_leaves": leaves,
+        "max_depth": -1,
+        "min_child_weight": 1e-3,
+        "subsample": 1.0,
+        "colsample_bytree": 0.5,
+        "reg_alpha": 0.0,
+        "reg_lambda": 3.0,
+        "max_bin": 63,
+        **chosen,
+    }
+
+
+def host_settings(backend: str, size: Size) -> dict[str, Any]:
+    """Return the defaults that only one host has."""
+    if backend != "lightgbm":
+        return {}
+    return {
+        "extra_trees": size.n_queries < _MANY_QUERIES,
+        # LightGBM's own floors, 20 and 3, would leave tiny data without a split.
+        "min_data_in_leaf": min(max(size.n_rows // 50, 1), 20),
+        "min_data_in_bin": 1,
+    }

@@ -1,0 +1,89 @@
+"""Turn the arguments of ``fit`` into encoded training and validation sets."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from boostrank.core.checks import check_length
+from boostrank.core.pairs import judged_queries
+from boostrank.core.queries import Queries
+from boostrank.core.threads import Threads
+from boostrank.estimators.columns import Columns, columns_of, find_column, query_ids, require_ids
+from boostrank.estimators.relative import encode_with_standings
+from boostrank.estimators.schema import Schema
+from boostrank.estimators.splitting import hold_out, split_units
+
+
+class Rows(NamedTuple):
+    """One set of per-row arguments, as the user gave them."""
+
+    X: Any
+    y: Any
+    qid: Any
+    sample_weight: Any
+    position: Any
+    row_id: Any
+    pairs: Any
+    groups: Any
+
+
+class Checked(NamedTuple):
+    """`Rows`, checked and arranged by query."""
+
+    columns: Columns
+    queries: Queries
+    groups: Any
+    not_features: set[int]
+
+    @classmethod
+    def of(cls, rows: Rows, qid_column: str | int | None, who: str) -> "Checked":
+        columns = columns_of(rows.X)
+        qid = require_ids(query_ids(columns, rows.qid, qid_column), who)
+        check_length("qid", qid, columns.n_rows)
+        if rows.y is not None:
+            check_length("y", np.asarray(rows.y), columns.n_rows)
+        known = {"weight": rows.sample_weight, "position": rows.position, "row_id": rows.row_id}
+        queries = judged_queries(rows.y, qid, pairs=rows.pairs, **known)
+        # A column that was also passed as the label, id or position must not be learned from.
+        names = [getattr(given, "name", None) for given in (rows.y, rows.qid, rows.position)]
+        excluded = {i for i, name in enumerate(columns.names or []) if name in names}
+        if qid_column is not None:
+            excluded.add(find_column(columns, qid_column))
+        return cls(columns, queries, rows.groups, excluded)
+
+    def held_out(self, fraction: float, seed: int) -> np.ndarray:
+        """Mark a share of the queries, keeping groups whole."""
+        queries = self.queries
+        if self.groups is None:
+            return hold_out(np.arange(len(queries)), fraction, seed)
+        units = split_units(queries.restore(queries.spread(queries.ids)), self.groups)
+        return hold_out(queries.arrange(units)[queries.offsets[:-1]], fraction, seed)
+
+
+class Encoded(NamedTuple):
+    """A matrix and its queries, in the same row order."""
+
+    X: Any
+    queries: Queries
+
+
+def encode(
+    schema: Schema,
+    columns: Columns,
+    sets: list[Queries],
+    dtype: type,
+    relative: bool,
+    n_jobs: int | None = None,
+) -> list[Encoded]:
+    """Encode sets that together cover the rows, as slices of a single matrix."""
+    in_order = len(sets) == 1 and sets[0].order is None
+    order = None if in_order else np.concatenate([queries.rows for queries in sets])
+    if relative:
+        matrix = encode_with_standings(
+            schema, columns, dtype, order, np.concatenate([q.sizes for q in sets]), Threads(n_jobs)
+        )
+    else:
+        matrix = schema.encode(columns, dtype, order)
+    if len(sets) == 1:
+        return [Encoded(matrix, sets[0])]
+    return [Encoded(matrix[: sets[0].n_rows], sets[0]), Encoded(matrix[sets[0].n_rows :], sets[1])]

@@ -1,0 +1,210 @@
+"""Carry out one ``Ranker.fit``."""
+
+import warnings
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from boostrank.core.checks import choice, number, whole_number
+from boostrank.core.queries import Queries
+from boostrank.estimators import defaults, settings
+from boostrank.estimators.fit_data import Checked, Encoded, Rows, encode
+from boostrank.estimators.schema import Schema
+from boostrank.estimators.validation import ValidationScore, validation_metric
+from boostrank.hosts.contract import Settings, Training, host
+from boostrank.hosts.monitor import Monitor
+from boostrank.objectives.base import Objective
+from boostrank.objectives.debiased import PositionBias
+
+
+class Fit:
+    """Everything between a ranker's arguments and its fitted attributes."""
+
+    def __init__(self, ranker: Any, init_model: Any = None) -> None:
+        self.ranker, self.earlier = ranker, init_model
+        self.seed = settings.seed_of(ranker.random_state)
+        self.backend, self.objective = settings.backend_and_objective(ranker, self.seed)
+        self.relative = choice("relative_features", ranker.relative_features, (True, False))
+        settings.check_applicable(ranker, self.backend)
+        if init_model is not None:
+            self._check_earlier(init_model)
+
+    def run(self, rows: Rows, validation: Rows) -> dict[str, Any]:
+        """Train, and return the fitted attributes."""
+        data = Checked.of(rows, self.ranker.qid_column, "fit")
+        size = defaults.Size(len(data.queries), data.queries.n_rows)
+        if self.earlier is None:
+            schema = Schema.learn(data.columns, data.not_features)
+        else:
+            schema = self.earlier.schema_.extended(data.columns)
+        train, *valid = self._encoded_sets(schema, data, rows, validation, size)
+        patience = self.patience(len(valid[0].queries) if valid else 0)
+        highest = data.queries.labels.max()
+        if self.earlier is not None:
+            highest = self.earlier.settings_["n_outputs"] - 1
+        told = self.settings(schema, size, highest, patience is not None)
+        gradients, bias = self._gradients(train.queries, told)
+        monitor = self._monitor([train, *valid][-1].queries, bias, patience, told)
+        earlier, callbacks = self.earlier and self.earlier.model_, self.ranker.callbacks or ()
+        X_val = valid[0].X if valid else None
+        try:
+            training = Training(
+                told, train.X, train.queries, gradients, monitor, X_val, earlier, callbacks
+            )
+            model = host(self.backend).train(training)
+        finally:
+            monitor.close()
+        results = self.results(schema, told, model, monitor)
+        return {**results, "propensities_": bias and bias.propensities}
+
+    def settings(
+        self, schema: Schema, size: defaults.Size, highest_label: float, stops_early: bool
+    ) -> Settings:
+        """Resolve the ranker's options for this data."""
+        return settings.host_settings(
+            self.ranker,
+            self.backend,
+            self.objective,
+            self.seed,
+            schema,
+            size,
+            highest_label,
+            stops_early,
+        )
+
+    def patience(self, n_validation_queries: int) -> int | None:
+        """Return how many rounds without progress end the training, if any do."""
+        rounds = self.ranker.early_stopping_rounds
+        if rounds is None or (
+            rounds == "auto" and n_validation_queries < defaults.QUERIES_TO_STOP_ON
+        ):
+            return None
+        return (
+            defaults.PATIENCE if rounds == "auto" else whole_number("early_stopping_rounds", rounds)
+        )
+
+    def results(
+        self, schema: Schema, told: Settings, model: Any, monitor: Monitor
+    ) -> dict[str, Any]:
+        """Return the fitted attributes of a trained model."""
+        if not model.importances().any():
+            warnings.warn(
+                "The model has no split, so it scores every row alike. Either no feature separates "
+                "rows with different labels, or there is too little data for min_child_weight and "
+                "the host's other limits on leaves.",
+                stacklevel=4,
+            )
+        own = self.objective if isinstance(self.objective, Objective) else self.ranker.objective
+        return {
+            "backend_": self.backend,
+            "objective_": own,
+            "settings_": {
+                **told.common,
+                **told.host_defaults,
+                **told.params,
+                "n_outputs": told.n_outputs,
+            },
+            "relative_": self.relative,
+            "schema_": schema,
+            "model_": model,
+            "best_iteration_": model.n_rounds,
+            "evals_result_": {"valid": {monitor.name: monitor.values}} if monitor.values else {},
+            "round_seconds_": monitor.seconds,
+            "propensities_": None,
+        }
+
+    def _check_earlier(self, earlier: Any) -> None:
+        if not hasattr(earlier, "schema_"):
+            raise TypeError("init_model must be a fitted Ranker, or the path of a saved one.")
+        dimensions = getattr(self.objective, "score_dimensions", 1)
+        theirs = earlier.backend_, earlier.relative_, earlier.settings_["n_outputs"] > 1
+        if self.backend == "linear" or theirs != (self.backend, self.relative, dimensions > 1):
+            raise ValueError(
+                "init_model needs the same tree backend and the same relative_features, and either "
+                "both objectives or neither must be multiclass."
+            )
+
+    def _encoded_sets(
+        self, schema: Schema, data: Checked, rows: Rows, validation: Rows, size: defaults.Size
+    ) -> list[Encoded]:
+        """The training set, and the validation set if there is one."""
+        encoded = partial(
+            encode,
+            schema,
+            dtype=feature_type(self.backend),
+            relative=self.relative,
+            n_jobs=self.ranker.n_jobs,
+        )
+        if validation.X is None:
+            if any(given is not None for given in validation):
+                raise ValueError("Arguments that end in _val describe X_val, which was not given.")
+            fraction = self.validation_fraction(size)
+            if not fraction:
+                return encoded(data.columns, [data.queries])
+            held = data.held_out(fraction, self.seed)
+            return encoded(data.columns, [data.queries.select(~held), data.queries.select(held)])
+        if self.backend == "linear":
+            raise ValueError("The linear backend does not stop early, so it has no use for X_val.")
+        if validation.pairs is None and validation.y is None:
+            validation = validation._replace(pairs=rows.pairs)
+        valid = Checked.of(validation, self.ranker.qid_column, "X_val (as qid_val=)")
+        if (
+            validation.groups is not None
+            and rows.groups is not None
+            and {*rows.groups} & {*validation.groups}
+        ):
+            raise ValueError(
+                "groups and groups_val overlap, so validation would leak. Split by group."
+            )
+        return encoded(data.columns, [data.queries]) + encoded(valid.columns, [valid.queries])
+
+    def validation_fraction(self, size: defaults.Size) -> float:
+        """Return the share of queries to hold out where there is no ``X_val``."""
+        ranker = self.ranker
+        asked = ranker.early_stopping_rounds not in (None, "auto")
+        if ranker.validation_fraction is None:
+            unasked = ranker.early_stopping_rounds == "auto" and ranker.n_estimators is None
+            wanted = asked or (unasked and self.backend != "linear" and defaults.holds_out(size))
+            return defaults.VALIDATION_FRACTION * wanted
+        fraction = number("validation_fraction", ranker.validation_fraction, zero=True, most=0.9)
+        if asked and not fraction:
+            raise ValueError("early_stopping_rounds needs X_val, or a validation_fraction above 0.")
+        return fraction
+
+    def _gradients(self, queries: Queries, told: Settings) -> tuple[Any, PositionBias | None]:
+        curve = self.ranker.propensities
+        if queries.positions is None and curve is not None:
+            raise ValueError("propensities has no effect unless fit is given position=.")
+        if not isinstance(self.objective, Objective):
+            if queries.positions is not None or queries.pairs is not None:
+                raise ValueError(
+                    f"{self.ranker.objective} would ignore position= and pairs=. Use one of boostrank's."
+                )
+            return None, None
+        objective = replace(self.objective, n_jobs=self.objective.n_jobs or told.n_threads)
+        if queries.positions is None:
+            return partial(objective.for_host, queries), None
+        if self.backend == "linear":
+            raise ValueError("position= needs a tree backend.")
+        bias = PositionBias(
+            objective, queries, queries.positions, curve, self.ranker.propensity_clip
+        )
+        return bias.for_host, bias
+
+    def _monitor(
+        self, queries: Queries, bias: PositionBias | None, patience: int | None, told: Settings
+    ) -> Monitor:
+        labels = queries.labels
+        measure = validation_metric(
+            self.ranker.eval_metric, self.objective, labels.min(), labels.max()
+        )
+        score = ValidationScore(replace(measure, n_jobs=told.n_threads), queries, bias)
+        verbose = bool(self.ranker.verbose) and self.backend != "linear"
+        return Monitor(measure.name, score, patience, told.common.get("n_estimators", 0), verbose)
+
+
+def feature_type(backend: str) -> type:
+    """Trees split on float32, as ONNX and XGBoost do. Standardising needs more digits."""
+    return np.float64 if backend == "linear" else np.float32

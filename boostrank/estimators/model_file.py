@@ -1,0 +1,149 @@
+"""One file for a fitted ranker, with no pickle in it. docs/model-format.md describes it."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from boostrank import __version__
+from boostrank.core.files import PathLike, write_atomically
+from boostrank.core.value import Value
+from boostrank.estimators.cascade import CascadeRanker
+from boostrank.estimators.ranker import Ranker
+from boostrank.estimators.schema import Schema
+from boostrank.hosts.contract import host
+
+FORMAT_VERSION = 1
+_FIRST_LINE = re.compile(rb"boostrank-model (\d{1,9}) (\S*)\r?\n")
+_RESULTS = (
+    "backend_",
+    "objective_",
+    "settings_",
+    "relative_",
+    "best_iteration_",
+    "evals_result_",
+    "propensities_",
+)
+
+
+def save(ranker: Any, path: PathLike) -> None:
+    """Write a fitted `Ranker` or `CascadeRanker`."""
+    check_is_fitted(ranker)
+    is_cascade = isinstance(ranker, CascadeRanker)
+    stages = [ranker.first_, ranker.second_] if is_cascade else [ranker]
+    models = [stage.model_.to_bytes() for stage in stages]
+    header = {
+        "written_by": __version__,
+        "keep": int(ranker.keep) if is_cascade else None,
+        "stages": [
+            _describe(stage, len(model)) for stage, model in zip(stages, models, strict=True)
+        ],
+    }
+    body = b"".join([json.dumps(header).encode(), b"\n", *models])
+    first_line = f"boostrank-model {FORMAT_VERSION} {sha256(body).hexdigest()}\n"
+    write_atomically(path, first_line.encode() + body)
+
+
+def load(path: PathLike) -> Any:
+    """Return the `Ranker` or `CascadeRanker` that ``save`` wrote.
+
+    A file that is cut short, changed or from a newer release raises `ValueError`.
+    """
+    with Path(path).open("rb") as file:
+        first_line = _FIRST_LINE.fullmatch(file.readline(128))
+        if not first_line:
+            raise ValueError(f"{path} is not a boostrank model, or its start is damaged.")
+        if int(first_line[1]) != FORMAT_VERSION:
+            raise ValueError(
+                f"{path} has model format {int(first_line[1])}, which is newer than this "
+                f"boostrank's {FORMAT_VERSION}, or damaged. Upgrade boostrank."
+            )
+        body = file.read()
+    # The hosts' parsers can crash on a damaged model, so they never see one.
+    if sha256(body).hexdigest().encode() != first_line[2]:
+        raise ValueError(
+            f"{path} is truncated or altered: its checksum differs. Copy it again, as binary."
+        )
+    text, _, models = body.partition(b"\n")
+    try:
+        header, stages = json.loads(text), []
+        for stage in header["stages"]:
+            stages.append(_rebuild(stage, models[: stage["model_bytes"]]))
+            models = models[stage["model_bytes"] :]
+        if header["keep"] is None:
+            return stages[0]
+        cascade = CascadeRanker(stages[0], stages[1], header["keep"])
+    except (KeyError, IndexError, TypeError, AttributeError, json.JSONDecodeError) as error:
+        raise ValueError(f"{path} is not a valid model for this boostrank: {error!r}") from error
+    cascade.first_, cascade.second_ = stages
+    return cascade
+
+
+def _describe(ranker: Ranker, model_bytes: int) -> dict[str, Any]:
+    params = {name: getattr(ranker, name) for name in Ranker._get_param_names()}
+    return {
+        "params": _encode({**params, "callbacks": None}),
+        "results": _encode({name: getattr(ranker, name) for name in _RESULTS}),
+        "schema": _encode(asdict(ranker.schema_)),
+        "model_bytes": model_bytes,
+    }
+
+
+def _rebuild(stage: dict[str, Any], model: bytes) -> Ranker:
+    ranker, results = Ranker(**_decode(stage["params"])), _decode(stage["results"])
+    for name in _RESULTS:
+        setattr(ranker, name, results[name])
+    ranker.schema_ = Schema(**_decode(stage["schema"]))
+    ranker.model_ = host(ranker.backend_).Model.from_bytes(model)
+    return ranker
+
+
+def _encode(value: Any) -> Any:
+    """Turn a parameter into JSON. Every JSON object has one key, which names its type."""
+    if isinstance(value, np.generic):
+        return value.item()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, np.ndarray) or hasattr(value, "iloc"):
+        return {"array": np.asarray(value).tolist()}
+    if isinstance(value, Mapping):
+        return {"dict": [[_encode(key), _encode(item)] for key, item in value.items()]}
+    if isinstance(value, list | tuple):
+        items = list(map(_encode, value))
+        return items if isinstance(value, list) else {"tuple": items}
+    if type(value) in _value_types().values():
+        encoded = {type(value).__name__: _encode(value.options())}
+        if "<not saved" not in json.dumps(encoded):
+            return encoded
+    return f"<not saved: {value!r}>"  # Code is not data. Predicting does not need it.
+
+
+def _decode(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_decode, value))
+    if not isinstance(value, dict):
+        return value
+    kind, content = next(iter(value.items()))
+    plain: dict[str, Any] = {"array": np.array, "dict": dict, "tuple": tuple}
+    return (
+        plain[kind](_decode(content)) if kind in plain else _value_types()[kind](**_decode(content))
+    )
+
+
+def _value_types() -> dict[str, type]:
+    def descendants(parent: type) -> Iterator[type]:
+        for child in parent.__subclasses__():
+            yield child
+            yield from descendants(child)
+
+    return {
+        kind.__name__: kind
+        for kind in descendants(Value)
+        if kind.__module__.startswith("boostrank.")
+    }

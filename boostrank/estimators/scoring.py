@@ -1,0 +1,86 @@
+"""Score a fitted ranker, or a pipeline that ends in one."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import MetadataRequest
+
+from boostrank.core.checks import finite_array
+from boostrank.core.pairs import judged_queries
+from boostrank.estimators.columns import query_ids, require_ids
+from boostrank.metrics.metric import Metric, metric
+
+SCORE_METADATA = ("qid", "sample_weight", "position", "row_id", "pairs")
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """A metric in the form that scikit-learn's ``scoring=`` takes. Make one with `scorer`."""
+
+    metric: Metric
+    qid_column: str | int | None = None
+
+    def __call__(
+        self,
+        estimator: Any,
+        X: Any,
+        y: Any = None,
+        *,
+        qid: Any = None,
+        sample_weight: Any = None,
+        position: Any = None,
+        row_id: Any = None,
+        pairs: Any = None,
+    ) -> float:
+        """Return the metric's mean over queries."""
+        qid = query_ids(X, qid, self.qid_column)
+        estimator, X = _last_step(estimator, X)
+        qid = require_ids(query_ids(X, qid, getattr(estimator, "qid_column", None)), "Scoring")
+        queries = judged_queries(
+            y, qid, weight=sample_weight, position=position, row_id=row_id, pairs=pairs
+        )
+        measure = self.metric
+        if y is None and measure.kind != "pair_accuracy":
+            raise ValueError(f"{measure.name} needs labels. With pairs alone, use pair_accuracy.")
+        measure = measure.with_propensities(getattr(estimator, "propensities_", None), queries)
+        scores = (
+            estimator.predict(X, qid=qid)
+            if getattr(estimator, "needs_qid", False)
+            else estimator.predict(X)
+        )
+        return measure.mean(
+            queries, queries.arrange(finite_array("Scores", scores, queries.n_rows))
+        )
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        """Ask scikit-learn for ids and everything else that a score depends on."""
+        request = MetadataRequest(owner="scorer")
+        for name in SCORE_METADATA:
+            request.score.add_request(param=name, alias=True)
+        return request
+
+    def _accept_sample_weight(self) -> bool:
+        return True  # scikit-learn asks this when metadata routing is off.
+
+
+def _last_step(estimator: Any, X: Any) -> tuple[Any, Any]:
+    """Unwrap searches and pipelines, transforming X on the way."""
+    if hasattr(estimator, "best_estimator_"):
+        return _last_step(estimator.best_estimator_, X)
+    if isinstance(estimator, Pipeline):
+        for _, step in estimator.steps[:-1]:
+            X = X if step in (None, "passthrough") else step.transform(X)
+        return _last_step(estimator[-1], X)
+    return estimator, X
+
+
+def scorer(
+    name: str | Metric = "ndcg@10", *, qid_column: str | int | None = None, **options: Any
+) -> Scorer:
+    """Return a metric for ``scoring=``. ``name`` and ``options`` are those of `metric`.
+
+    Ids come from routed ``qid``, from ``qid_column``, or from the ranker's own ``qid_column``.
+    With routed ``position``, clicks are weighted by ``propensities=``, or else by the ranker's.
+    """
+    return Scorer(metric(name, **options), qid_column)

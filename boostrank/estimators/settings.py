@@ -1,0 +1,138 @@
+"""Resolve a ranker's options into what a host is told."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from boostrank.core.checks import choice, job_count, number, whole_number
+from boostrank.core.threads import Threads
+from boostrank.estimators import defaults
+from boostrank.estimators.schema import Schema
+from boostrank.hosts.contract import BACKENDS, Settings
+from boostrank.objectives.base import Objective
+from boostrank.objectives.registry import resolve
+
+MAX_GRADES = 64
+
+
+def _depth(name: str, value: Any) -> int:
+    return -1 if value == -1 else whole_number(name, value, most=1000)
+
+
+_TREE_CHECKS: dict[str, Any] = {
+    "n_estimators": partial(whole_number, most=1_000_000),
+    "learning_rate": number,
+    "num_leaves": partial(whole_number, least=2, most=131_072),
+    "max_depth": _depth,
+    "min_child_weight": partial(number, zero=True),
+    "subsample": partial(number, most=1),
+    "colsample_bytree": partial(number, most=1),
+    "reg_alpha": partial(number, zero=True),
+    "reg_lambda": partial(number, zero=True),
+    "max_bin": partial(whole_number, least=2, most=65_535),
+}
+_ONLY_FOR_TREES = (
+    *_TREE_CHECKS,
+    "monotone_constraints",
+    "validation_fraction",
+    "params",
+    "callbacks",
+)
+
+
+def backend_and_objective(ranker: Any, seed: int) -> tuple[str, Objective | str]:
+    """Return the backend, and our objective or the bare name of the host's built-in."""
+    backend, given = choice("backend", ranker.backend, [None, *BACKENDS]), ranker.objective
+    if isinstance(given, str) and given.startswith("<not saved"):
+        raise ValueError(
+            f"This model's objective was your own code {given}. Set it again to refit."
+        )
+    if not (isinstance(given, str) and ":" in given):
+        return backend or "lightgbm", resolve(given, seed)
+    owner, _, built_in = given.partition(":")
+    if owner not in ("lightgbm", "xgboost") or backend not in (None, owner):
+        raise ValueError(
+            f"A built-in objective names its host, as in 'lightgbm:lambdarank' or "
+            f"'xgboost:rank:ndcg', and runs only there. Got {given!r} with backend={backend!r}."
+        )
+    return owner, built_in
+
+
+def seed_of(random_state: Any) -> int:
+    """Return a seed that every host takes."""
+    if isinstance(random_state, int | np.integer):
+        return whole_number("random_state", random_state, 0) % 2**31
+    return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def check_applicable(ranker: Any, backend: str) -> None:
+    """Raise for an option that this backend would ignore."""
+    idle = ["C"]
+    if backend == "linear":
+        idle = [*_ONLY_FOR_TREES] + ["early_stopping_rounds"] * (
+            ranker.early_stopping_rounds != "auto"
+        )
+    for name in idle:
+        if getattr(ranker, name) is not None:
+            raise ValueError(f"{name} has no effect with backend={backend!r}. Remove it.")
+
+
+def host_settings(
+    ranker: Any,
+    backend: str,
+    objective: Objective | str,
+    seed: int,
+    schema: Schema,
+    size: defaults.Size,
+    highest_label: float,
+    stops_early: bool,
+) -> Settings:
+    """Fill in the defaults for data of this size."""
+    given = {name: getattr(ranker, name) for name in _TREE_CHECKS}
+    chosen = {name: _TREE_CHECKS[name](name, v) for name, v in given.items() if v is not None}
+    if backend == "linear":
+        common = {"C": number("C", 1.0 if ranker.C is None else ranker.C)}
+    else:
+        common = defaults.tree_settings(size, chosen, stops_early)
+    n_outputs = 1
+    if isinstance(objective, Objective) and objective.score_dimensions == 2:
+        n_outputs = max(int(highest_label) + 1, 2)
+        if n_outputs > MAX_GRADES:
+            raise ValueError(f"multiclass takes grades below {MAX_GRADES}. Use another objective.")
+    return Settings(
+        common=common,
+        chosen=frozenset(chosen),
+        params=dict(ranker.params or {}),
+        seed=seed,
+        n_threads=Threads(job_count(ranker.n_jobs)).count,
+        objective=objective,
+        categories={feature: len(values) for feature, values in schema.vocabularies.items()},
+        monotone=_monotone(ranker.monotone_constraints, schema, bool(ranker.relative_features)),
+        n_outputs=n_outputs,
+        stops_early=stops_early,
+        host_defaults=defaults.host_settings(backend, size),
+    )
+
+
+def _monotone(constraints: Any, schema: Schema, relative: bool) -> list[int] | None:
+    if constraints is None:
+        return None
+    if relative:
+        raise ValueError(
+            "relative_features would break monotone_constraints. Use one or the other."
+        )
+    if isinstance(constraints, Mapping):
+        by_name = {
+            choice("A constrained feature", str(k), schema.names): v for k, v in constraints.items()
+        }
+        constraints = [by_name.get(name, 0) for name in schema.names]
+    signs = [choice("A monotone constraint", sign, (-1, 0, 1)) for sign in constraints]
+    if len(signs) != len(schema.names) or any(signs[feature] for feature in schema.vocabularies):
+        raise ValueError(
+            f"monotone_constraints needs one value for each of the {len(schema.names)} features, "
+            "and 0 for text. A dict by feature name works too."
+        )
+    return signs

@@ -1,0 +1,132 @@
+"""On a real cluster of two worker processes on 127.0.0.1."""
+
+import os
+import threading
+
+import dask.dataframe as dd
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+
+import boostrank as br
+
+
+def start_cluster():
+    return LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with start_cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def client(cluster):
+    with Client(cluster) as client:
+        yield client
+
+
+def test_shuffled_partitions_train_one_model(client, table, host, tmp_path):
+    table.loc[0, "kind"] = "rare"
+    frame = dd.from_pandas(table, npartitions=5)
+    frame = dd.concat([frame, frame[frame["label"] < 0]])  # Some partitions are empty.
+    options = {"backend": host, "n_estimators": 30, "qid_column": "query"}
+    ranker = br.DaskRanker(**options).fit(frame, "label")
+    assert ranker.categories_ == {"kind": ["good", "rare", "x", "y"]} and ranker.feature_names_ == [
+        *"abcdef",
+        "kind",
+    ]
+    lazy = ranker.predict(frame)
+    ranker.save(tmp_path / "model.brk")
+    loaded = br.load(tmp_path / "model.brk")
+    assert type(loaded) is br.Ranker and np.array_equal(lazy.compute(), loaded.predict(table))
+    assert ranker.score(frame, "label") == pytest.approx(loaded.score(table, table["label"]))
+    alone = br.Ranker(**options).fit(table, table["label"])
+    assert np.corrcoef(alone.predict(table), loaded.predict(table))[0, 1] > 0.9
+    with pytest.raises(TypeError, match="gather"):
+        ranker.rank(frame)
+
+
+@pytest.mark.parametrize("objective", ["ranknet", "multiclass"])
+def test_early_stopping_sees_every_workers_queries(client, table, host, objective):
+    train, valid = br.train_test_split(table, qid=table["query"], test_size=0.4)
+    ranker = br.DaskRanker(
+        objective,
+        backend=host,
+        n_estimators=40,
+        learning_rate=0.7,
+        early_stopping_rounds=4,
+        qid_column="query",
+    )
+    ranker.fit(dd.from_pandas(train, 3), "label", X_val=dd.from_pandas(valid, 3))
+    history = ranker.evals_result_["valid"]["ndcg@10"]
+    assert ranker.best_iteration_ == np.argmax(history) + 1 < 40
+    assert ranker.score(valid, valid["label"]) == pytest.approx(max(history))
+
+
+def test_weights_and_a_validation_fraction(client, table):
+    frame = dd.from_pandas(table.assign(weight=2.0, user=table["query"].str[:2]), 3)
+    ranker = br.DaskRanker(n_estimators=5, validation_fraction=0.4).fit(
+        frame, frame["label"], "query", sample_weight="weight", groups="user"
+    )
+    assert len(ranker.evals_result_["valid"]["ndcg@10"]) == 5 and ranker.feature_names_ == [
+        *"abcdef",
+        "kind",
+    ]
+
+
+def test_what_would_differ_by_worker_or_hang_is_refused(client, table):
+    frame, ranker = dd.from_pandas(table, 2), br.DaskRanker(qid_column="query")
+    with pytest.raises(ValueError, match="does not support position"):
+        ranker.fit(frame, "label", position="a")
+    table.loc[0, "label"] = -1
+    with pytest.raises(ValueError, match="labels of 0 or more"):
+        ranker.fit(dd.from_pandas(table, 2), "label")
+
+
+def test_movie_search_matches_one_machine(client, movies, host):
+    rows = movies.drop(columns=["query", "doc_id"]).sample(
+        frac=1, random_state=0, ignore_index=True
+    )
+    train, test = (
+        part.drop(columns="fold") for part in (rows[rows["fold"] > 0], rows[rows["fold"] == 0])
+    )
+    options = {"backend": host, "n_estimators": 80, "qid_column": "query_id"}
+    spread = (
+        br.DaskRanker(**options).fit(dd.from_pandas(train, 6), "grade").score(test, test["grade"])
+    )
+    alone = br.Ranker(**options).fit(train, train["grade"]).score(test, test["grade"])
+    print(f"{host}: {100 * spread:.2f} on Dask, {100 * alone:.2f} on one machine")
+    assert spread == pytest.approx(alone, abs=0.003)
+
+
+def test_a_lost_worker_gives_an_error_and_no_model(table, host, tmp_path):
+    marker = str(tmp_path / "a worker has died")
+
+    class Fatal(br.MSE):
+        def for_host(self, queries, scores, host):
+            if np.ptp(scores) > 0:
+                try:
+                    os.close(os.open(marker, os.O_CREAT | os.O_EXCL))
+                    os._exit(1)
+                except FileExistsError:
+                    pass
+            return super().for_host(queries, scores, host)
+
+    ranker, errors = br.DaskRanker(Fatal(), backend=host, qid_column="query"), []
+
+    def fit():
+        with pytest.raises(RuntimeError) as caught:
+            ranker.fit(dd.from_pandas(table, 4), "label")
+        errors.append(str(caught.value))
+
+    with start_cluster() as cluster, Client(cluster):
+        thread = threading.Thread(target=fit, daemon=True)
+        thread.start()
+        thread.join(120)
+        assert (
+            len(errors) == 1
+            and "was lost in training" in errors[0]
+            and not hasattr(ranker, "model_")
+        )
