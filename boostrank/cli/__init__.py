@@ -1,0 +1,1 @@
+"""The ``boostrank`` command: argument parsing and printing."""

@@ -1,0 +1,169 @@
+"""The command line's grammar. It imports nothing heavy, so ``--help`` is instant."""
+
+import argparse
+import json
+from typing import Any, NoReturn
+
+from boostrank import __version__
+
+ROLES = {
+    "qid": "query ids (default: qid or query_id)",
+    "label": "labels (default: label, grade or relevance)",
+    "weight": "row weights",
+    "position": "display ranks from 1, to correct clicks for",
+    "groups": "a unit, such as a user, that the validation split keeps whole",
+    "fold": "cross-validation folds (default: fold, if there is one)",
+}
+TREE_OPTIONS = {
+    "n_estimators": int,
+    "learning_rate": float,
+    "num_leaves": int,
+    "early_stopping_rounds": int,
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message}. See --help.\n")
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def _numbers(text: str) -> list[float]:
+    return list(map(float, _names(text)))
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, value = text.split("=", 1)
+    try:
+        return name, json.loads(
+            {"True": "true", "False": "false", "None": "null"}.get(value, value)
+        )
+    except ValueError:
+        return name, value
+
+
+def _data_options(parser: argparse.ArgumentParser, *roles: str, features: bool = False) -> None:
+    group = parser.add_argument_group("reading DATA (LETOR text, .csv, .tsv or .parquet)")
+    for role in roles:
+        group.add_argument(f"--{role}", metavar="COLUMN", help=ROLES[role])
+    if features:
+        group.add_argument(
+            "--features", type=_names, metavar="A,B", help="default: all other columns"
+        )
+        group.add_argument(
+            "--text", type=_names, metavar="A,B", help="features to read as categories"
+        )
+    group.add_argument(
+        "--decimal", choices=".,", metavar="MARK", help="'.' or ',', where it is ambiguous"
+    )
+    group.add_argument("--zero-based", action="store_true", help="LETOR feature ids count from 0")
+
+
+def _training_options(parser: argparse.ArgumentParser) -> None:
+    for name, kind in TREE_OPTIONS.items():
+        parser.add_argument(
+            "--" + name.replace("_", "-"),
+            type=kind,
+            metavar="N",
+            help="default: from the data's size",
+        )
+    parser.add_argument("--n-jobs", type=int, metavar="N", help="threads (default: every core)")
+
+
+def _metric_options(parser: argparse.ArgumentParser) -> None:
+    _data_options(parser, "qid", "label", "weight", "position")
+    parser.add_argument("--gain", choices=["exp", "linear"])
+    parser.add_argument("--ties", choices=["average", "order", "worst"])
+    parser.add_argument("--empty", choices=["skip", "zero", "one"])
+    parser.add_argument("--preset", choices=["lightgbm", "xgboost", "sklearn", "trec_eval"])
+    parser.add_argument("--threshold", type=float, help="the lowest relevant label")
+    parser.add_argument("--max-grade", type=float, help="the top of the label scale, for ERR")
+    parser.add_argument(
+        "--propensities", type=_numbers, metavar="P1,P2", help="default: the model's"
+    )
+    parser.add_argument("--json", metavar="FILE", help="also write the results here")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    """Return the parser of all commands."""
+    parser = _Parser(prog="boostrank", description="Learning to rank with LightGBM and XGBoost.")
+    parser.add_argument("--version", action="version", version=f"boostrank {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, *files: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary)
+        for file in files:
+            sub.add_argument(file, metavar=file.upper())
+        return sub
+
+    bench = command("bench", "compare objectives with the hosts' built-ins")
+    bench.add_argument(
+        "data",
+        nargs="?",
+        metavar="DATA",
+        help="MSLR's zip or folders, S1..S5, or one file (default: synthetic)",
+    )
+    for name in ("objectives", "backends"):
+        bench.add_argument(f"--{name}", nargs="+", type=_names, metavar="NAME", help="default: all")
+    bench.add_argument("--seeds", type=int, default=1, metavar="N", help="fits per row and fold")
+    bench.add_argument(
+        "--tune", type=int, default=1, metavar="N", help="settings that each fit tries"
+    )
+    bench.add_argument("--folds", type=int, metavar="N", help="run only the first N folds")
+    bench.add_argument("--json", metavar="FILE", help="also write the results here")
+    bench.add_argument("--report", metavar="FILE.html", help="also write a page with charts")
+    bench.add_argument(
+        "--cache", metavar="FOLDER", help="finished fits (default: ~/.cache/boostrank)"
+    )
+    bench.add_argument("--no-cache", action="store_true", help="neither reuse nor keep fits")
+    _training_options(bench)
+    _data_options(bench, "qid", "label", "fold", features=True)
+
+    train = command("train", "fit a ranker and save it", "data")
+    train.add_argument("-o", "--output", required=True, metavar="MODEL")
+    train.add_argument("--objective", default="auto", metavar="NAME")
+    train.add_argument("--backend", choices=["lightgbm", "xgboost", "linear"])
+    train.add_argument(
+        "--relative-features", action="store_true", help="add standings within each query"
+    )
+    train.add_argument("--propensities", type=_numbers, metavar="P1,P2", help="default: learned")
+    train.add_argument("--seed", type=int, default=0, metavar="N")
+    train.add_argument(
+        "--set",
+        type=_setting,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="any Ranker parameter, such as objective__k=10",
+    )
+    _training_options(train)
+    _data_options(train, "qid", "label", "weight", "position", "groups", features=True)
+
+    predict = command("predict", "score each row, in the file's order", "model", "data")
+    predict.add_argument(
+        "-o", "--output", metavar="FILE", help=".csv, .tsv or .parquet (default: standard output)"
+    )
+    _data_options(predict, "qid")
+
+    evaluate = command("evaluate", "measure a model", "model", "data")
+    evaluate.add_argument(
+        "--metric", type=_names, action="append", metavar="NAMES", help="default: ndcg@10"
+    )
+    _metric_options(evaluate)
+
+    compare = command("compare", "test a model against a baseline", "baseline", "model", "data")
+    compare.add_argument("--metric", default="ndcg@10", metavar="NAME")
+    compare.add_argument("--test", choices=["t", "randomization"], default="t")
+    compare.add_argument(
+        "--fail-if-worse", action="store_true", help="exit with 3 if MODEL is significantly worse"
+    )
+    _metric_options(compare)
+
+    export = command("export", "write a model for another runtime", "model")
+    export.add_argument("--to", required=True, choices=["lightgbm", "xgboost", "onnx"])
+    export.add_argument("-o", "--output", required=True, metavar="FILE")
+    export.add_argument("--codes", action="store_true", help="let text features be passed as codes")
+    return parser

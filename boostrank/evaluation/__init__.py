@@ -1,0 +1,1 @@
+"""Evaluate systems, compare them, and benchmark objectives."""

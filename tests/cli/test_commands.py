@@ -1,0 +1,166 @@
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import GridSearchCV
+
+import boostrank as br
+from boostrank.cli.main import main
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch, table):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    table.to_csv("rows.csv", index=False)
+
+    def run(line, status=0):
+        assert main(line.split()) == status, capsys.readouterr().err
+        return capsys.readouterr()
+
+    return run
+
+
+TRAIN = "train rows.csv --qid query --n-estimators 10 -o model.brk"
+
+
+@pytest.mark.parametrize("relative", [False, True])
+def test_train_and_predict_equal_the_ranker(run, table, relative):
+    assert (
+        run(TRAIN + " --set objective__k=5" + " --relative-features" * relative).out
+        == "Features (7): a, b, c, d, e, f, kind (text)\n"
+    )
+    ranker = br.Ranker(
+        br.Auto(k=5), n_estimators=10, qid_column="query", relative_features=relative
+    ).fit(table, table["label"])
+    table.iloc[:, ::-1].rename(columns=str.upper).to_csv(
+        "other.csv", sep=";", decimal=",", index=False
+    )
+    table.to_parquet("other.parquet")
+    for name in ("rows.csv", "other.csv", "other.parquet"):
+        printed = pd.read_csv(
+            io.StringIO(run(f"predict model.brk {name}").out),
+            converters={0: str},
+            float_precision="round_trip",
+        )
+        assert printed.iloc[:, 0].tolist() == table["query"].tolist()
+        assert np.array_equal(printed["score"], ranker.predict(table)) and np.array_equal(
+            printed["rank"], ranker.rank(table)
+        )
+
+
+def test_letor_files_of_any_width(run, tmp_path):
+    (tmp_path / "train.txt").write_text(
+        "".join(f"{row % 2} qid:{row // 4} 1:{row % 2} 3:{row % 3}\n" for row in range(40))
+    )
+    run("train train.txt -o model.brk --backend linear")
+    outputs = set()
+    for extra in ("", "3:0", "9:5"):
+        (tmp_path / "test.txt").write_text(f"0 qid:1 1:1 {extra}\n0 qid:1 1:0\n")
+        outputs.add(run("predict model.brk test.txt").out)
+    assert len(outputs) == 1
+
+
+def test_evaluate_compare_and_export(run, table, tmp_path):
+    run(TRAIN)
+    run(TRAIN + " --features e -o weak.brk")
+    assert (
+        "ties=worst"
+        in run("evaluate model.brk rows.csv --metric map,mrr --ties worst --json out.json").out
+    )
+    expected = br.scorer("map", ties="worst")(br.load("model.brk"), table, table["label"])
+    assert json.loads((tmp_path / "out.json").read_text())["results"]["map"][
+        "mean"
+    ] == pytest.approx(expected)
+    run("compare weak.brk model.brk rows.csv --fail-if-worse")
+    run("compare model.brk model.brk rows.csv --fail-if-worse")
+    run("compare model.brk weak.brk rows.csv")
+    assert (
+        "significantly worse" in run("compare model.brk weak.brk rows.csv --fail-if-worse", 3).err
+    )
+    assert json.loads(run("export weak.brk --to onnx -o weak.onnx").out)["features"] == ["e"]
+    assert "--codes" in run("export model.brk --to lightgbm -o model.txt", 1).err
+
+
+def test_training_on_clicks(run, data):
+    log = br.simulate_clicks(data.y, data.X[:, 3], qid=data.qid)
+    log[["session", "position", "click"]].assign(a=data.X[log["row"], 0]).to_csv(
+        "log.csv", index=False
+    )
+    printed = run(
+        "train log.csv --qid session --label click --position position --n-estimators 6 -o model.brk"
+    ).out
+    assert printed.startswith("Features (1): a\nPropensities by display rank: 1.000, 0.")
+    assert (
+        "propensities=given"
+        in run("evaluate model.brk log.csv --label click --position position").out
+    )
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("train missing.csv -o m", "no file missing.csv"),
+        ("train rows.csv -o m", "--qid"),
+        (TRAIN + " -o rows.csv", "already uses"),
+        (TRAIN + " -o nowhere/m", "folder does not exist"),
+        (TRAIN + " --objective nonsense", "must be one of"),
+        ("predict rows.csv rows.csv", "not a boostrank model"),
+        ("bench .. --objectives nonsense", "must be one of"),
+    ],
+)
+def test_a_failure_is_one_line(run, line, message):
+    printed = run(line, 1)
+    assert message in printed.err and printed.err.count("\n") == 1 and not printed.out
+
+
+def test_bench_without_data_says_that_it_is_synthetic(run, tmp_path):
+    printed = run(
+        "bench --objectives mse,auto --backends lightgbm --n-estimators 5 --json out.json --report out.html"
+    )
+    results = json.loads((tmp_path / "out.json").read_text())["results"]
+    assert (
+        "synthetic" in printed.out and "[3/3]" in printed.err and (tmp_path / "out.html").exists()
+    )
+    assert len(results) == 3 and all(
+        f"{100 * line['ndcg@10']:.2f}" in printed.out for line in results
+    )
+
+
+def test_a_huge_feature_id_is_refused_without_allocating(run, tmp_path):
+    import tracemalloc
+
+    (tmp_path / "huge.txt").write_text("1 qid:1 2000000000:1\n")
+    run("train huge.txt -o m", 1)
+    tracemalloc.start()
+    try:
+        assert "go up to" in run("train huge.txt -o m", 1).err
+        assert tracemalloc.get_traced_memory()[1] < 50e6
+    finally:
+        tracemalloc.stop()
+
+
+def test_movie_search_from_grid_search_to_another_process(movies, python, tmp_path):
+    rows = movies.sample(frac=1, random_state=0, ignore_index=True)
+    X = rows.drop(columns=["query", "doc_id", "grade", "fold"])
+    search = GridSearchCV(
+        br.Ranker(qid_column="query_id", n_estimators=10),
+        {"num_leaves": [2, 15]},
+        cv=br.QueryKFold(2, qid_column="query_id"),
+    )
+    search.fit(X, rows["grade"], groups=rows["fold"]).best_estimator_.save(tmp_path / "model.brk")
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    words = [
+        "predict",
+        *(str(tmp_path / name) for name in ("model.brk", "rows.csv")),
+        "-o",
+        str(tmp_path / "scores.parquet"),
+    ]
+    python(f"from boostrank.cli.main import main; raise SystemExit(main({words}))")
+    written = pd.read_parquet(tmp_path / "scores.parquet")
+    assert (
+        np.array_equal(written["score"], search.predict(X))
+        and written["query_id"].tolist() == rows["query_id"].tolist()
+    )
