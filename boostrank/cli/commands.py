@@ -29,7 +29,7 @@ def say(message: str) -> None:
 
 
 def check_outputs(args: Namespace) -> None:
-    """Raise before any work if an output cannot be written, or would replace another file in use."""
+    """Raise before any work if an output cannot be written, or would replace a file in use."""
     used = [Path(path).resolve() for path in _given(args, "data", "model", "baseline").values()]
     for path in _given(args, "output", "json", "report").values():
         check_writable(path)

@@ -206,7 +206,14 @@ _elementwise([abs, np.abs, math.fabs], 1, _unary("fabs"))
 _elementwise([np.sqrt, math.sqrt], 1, _unary("sqrt"))
 _elementwise([np.minimum, min], 2, _extreme("<"))
 _elementwise([np.maximum, max], 2, _extreme(">"))
-for _name, _symbol in dict(lt="<", le="<=", gt=">", ge=">=", eq="==", ne="!=").items():
+for _name, _symbol in {
+    "lt": "<",
+    "le": "<=",
+    "gt": ">",
+    "ge": ">=",
+    "eq": "==",
+    "ne": "!=",
+}.items():
     _elementwise([getattr(operator, _name)], 2, _comparison(_symbol), mask=True)
 define(operator.and_, _mask_result, lambda code: code.builder.and_(*code.values), [LanesType] * 2)
 define(operator.or_, _mask_result, lambda code: code.builder.or_(*code.values), [LanesType] * 2)

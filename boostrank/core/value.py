@@ -1,6 +1,6 @@
 """The base of objectives, their parts and metrics: small immutable values."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import partial
 from typing import Any, ClassVar, dataclass_transform
 
@@ -29,7 +29,7 @@ _CLEANERS = {
 }
 
 
-@dataclass_transform(kw_only_default=True, frozen_default=True)
+@dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(field,))
 class _Frozen:
     def __init_subclass__(cls) -> None:
         dataclass(frozen=True, kw_only=True, repr=False)(cls)
@@ -56,7 +56,7 @@ class Value(_Frozen):
 
     def options(self) -> dict[str, Any]:
         """Return the keyword arguments that rebuild this value."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
+        return {option.name: getattr(self, option.name) for option in fields(self)}  # type: ignore[arg-type]
 
     def __getstate__(self) -> dict[str, Any]:
         return self.options()  # Copies and pickles leave caches behind.

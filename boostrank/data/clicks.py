@@ -96,7 +96,8 @@ def skip_above_pairs(clicks: Any, *, qid: Any, row_id: Any, position: Any) -> Pa
     places = queries.places()
     if (clash := (shown_at[1:] == shown_at[:-1]) & (places[1:] > 0)).any():
         raise ValueError(
-            f"Two rows of {queries.name_of(int(clash.argmax()))} share a position. Give each shown list its own id."
+            f"Two rows of {queries.name_of(int(clash.argmax()))} share a position. Give each "
+            "shown list its own id."
         )
     skipped = queries.labels[rows] <= 0
     skips_before = np.cumsum(skipped) - skipped
@@ -144,7 +145,7 @@ def simulate_clicks(
     Returns
     -------
     DataFrame
-        One row per impression: ``session``, ``qid``, ``row`` (of the input), ``position``, ``click``.
+        Each impression's ``session``, ``qid``, ``row`` of the input, ``position`` and ``click``.
     """
     queries, rng = Queries.build(y, qid=qid), np.random.default_rng(random_state)
     cascades = choice("model", model, ["position", "cascade"]) == "cascade"

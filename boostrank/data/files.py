@@ -53,7 +53,8 @@ def load_file(
     if not is_table(path):
         if layout.roles or layout.features or layout.text:
             raise ValueError(
-                f"{path} is read as LETOR text, which has no named columns. A table's name must end in .csv, .tsv or .parquet."
+                f"{path} is read as LETOR text, which has no named columns. A table's name must "
+                "end in .csv, .tsv or .parquet."
             )
         data = read_letor(path, zero_based=layout.zero_based)
         return LoadedFile(data.X, {"qid": data.qid, "label": data.y}, {})
@@ -73,7 +74,8 @@ def load_file(
             names[role] = name
     if clash := [role for role, name in names.items() if name in listed.values()]:
         raise ValueError(
-            f"{names[clash[0]]!r} is the {clash[0]} column, so it cannot be a feature. Take it out of --features."
+            f"{names[clash[0]]!r} is the {clash[0]} column, so it cannot be a feature. Take it "
+            "out of --features."
         )
     features = listed or {name: name for name in table.names if name not in names.values()}
     # Unasked, only the ids, labels and folds are of use.

@@ -62,7 +62,7 @@ def parts_by_query(qid: np.ndarray, seed: int = 0) -> np.ndarray:
 
 
 def rotation(data: RankingData, parts: np.ndarray) -> list[Callable[[], Split]]:
-    """Return LETOR's rotation: the first fold validates on the last part but one and tests on the last."""
+    """Return LETOR's rotation, whose first fold validates and tests on the last two parts."""
     count = parts.max() + 1
 
     def split(fold: int) -> Split:
@@ -80,21 +80,17 @@ def find_folds(path: PathLike, layout: Layout | None = None) -> Folds:
     is_zip = path.is_file() and path.suffix.lower() == ".zip"
     if is_zip and not zipfile.is_zipfile(path):
         raise ValueError(f"{path} is not a complete zip file. Fetch it again.")
+    files: list[Source]
     if path.is_file() and not is_zip:
         files, (protocol, loaders) = [path], _one_file(path, layout)
     else:
         files, protocol, loaders = _in_folder(zipfile.Path(path) if is_zip else path, layout)
     digest = hashlib.sha256(repr(layout).encode())
-    sizes = [
-        side
-        for file in files
-        if not is_zip
-        for side in file.parent.iterdir()
-        if side.name.endswith(".query")
-    ]
-    for file in [path] if is_zip else [*files, *sorted(set(sizes), key=str)]:
+    folders = set() if is_zip else {Path(str(file)).parent for file in files}
+    sizes = sorted(side for folder in folders for side in folder.glob("*.query"))
+    for file in [path] if is_zip else [*files, *sizes]:
         with file.open("rb") as stream:
-            digest.update(hashlib.file_digest(stream, "sha256").digest())  # type: ignore[arg-type]
+            digest.update(hashlib.file_digest(stream, "sha256").digest())  # type: ignore[call-overload]
     return Folds(path.resolve().name, protocol, digest.hexdigest(), loaders)
 
 

@@ -52,7 +52,7 @@ class RankingData:
         """The size of each query. Raises if a query's rows are not together."""
         return group_sizes(self.qid)
 
-    def take(self, rows: np.ndarray) -> "RankingData":
+    def take(self, rows: np.ndarray | slice) -> "RankingData":
         """Return some rows, given by number or by mask."""
         return RankingData(getattr(self.X, "iloc", self.X)[rows], self.y[rows], self.qid[rows])
 
@@ -105,8 +105,8 @@ def read_letor(
 @contextmanager
 def _opened(source: Source) -> Iterator[IO[bytes]]:
     try:
-        with source.open("rb") as raw:
-            yield gzip.open(raw) if source.suffix.lower() == ".gz" else raw  # type: ignore[misc]
+        with source.open("rb") as raw, gzip.open(raw) as unzipped:
+            yield unzipped if source.suffix.lower() == ".gz" else raw  # type: ignore[misc]
     except (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error) as error:
         raise ValueError(f"{source} is damaged or cut short ({error}). Fetch it again.") from None
 
@@ -231,7 +231,7 @@ def _typed_ids(ids: list[bytes]) -> np.ndarray:
     return np.array(names, object)
 
 
-def _ids_from_query_file(source: Source, n_rows: int) -> np.ndarray:
+def _ids_from_query_file(source: Any, n_rows: int) -> np.ndarray:
     names = [source.name + ".query", re.sub(r"(?i)\.gz$", "", source.name) + ".query"]
     beside = next((file for name in names if (file := source.parent / name).exists()), None)
     if beside is None:

@@ -3,7 +3,7 @@
 Compiled code has no bounds checks. The text must end in a newline, which stops every scan.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,7 +35,7 @@ class Parsed(NamedTuple):
 
 
 @kernel
-def parse(text: np.ndarray, first_id: int, out: Parsed) -> tuple[int, int, int, int, int]:
+def parse(text: np.ndarray, first_id: int, out: Parsed) -> tuple[int, Any, int, int, int]:
     """Return a status, the offset of any fault, and the counts of rows, id changes and columns.
 
     Features beyond the width of ``out.features`` are counted and not stored.
@@ -102,7 +102,7 @@ def _number(text: np.ndarray, start: np.uint64) -> tuple[float, np.uint64]:
     sign = -1.0 if text[start] == _MINUS else 1.0
     first = start + np.uint64((text[start] == _MINUS) | (text[start] == _PLUS))
     whole, at = _digits(text, first, 0)
-    count, exponent = np.int64(at - first), 0
+    count, exponent = np.int64(at - first), np.int64(0)
     if text[at] == _DOT:
         whole, end = _digits(text, at + _ONE, whole)
         exponent = 1 - np.int64(end - at)
@@ -115,7 +115,7 @@ def _number(text: np.ndarray, start: np.uint64) -> tuple[float, np.uint64]:
 
 @part
 def _long_number(
-    text: np.ndarray, first: np.uint64, at: np.uint64, exponent: int
+    text: np.ndarray, first: np.uint64, at: np.uint64, exponent: Any
 ) -> tuple[float, np.uint64]:
     """Finish a number that has an exponent, or more digits than an integer holds."""
     whole = 0
@@ -147,7 +147,7 @@ def _word(text: np.ndarray, at: np.uint64) -> tuple[float, np.uint64]:
 
 
 @part
-def _digits(text: np.ndarray, at: np.uint64, whole: int) -> tuple[int, np.uint64]:
+def _digits(text: np.ndarray, at: np.uint64, whole: Any) -> tuple[int, np.uint64]:
     while _ZERO <= text[at] <= _ZERO + 9:
         whole = whole * 10 + (np.int64(text[at]) - _ZERO)
         at += _ONE

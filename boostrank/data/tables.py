@@ -129,7 +129,8 @@ class Table:
         name, count = Counter(filter(None, header)).most_common(1)[0] if any(header) else ("", 0)
         if not fit[at][0]:
             raise ValueError(
-                f"No row of {self.path} is a header with any of the columns {list(expected)[:10]}. Name yours with --qid and --label."
+                f"No row of {self.path} is a header with any of the columns "
+                f"{list(expected)[:10]}. Name yours with --qid and --label."
             )
         if count > 1:
             raise ValueError(f"{self.path} has {count} columns named {name!r}. Rename or drop one.")
@@ -146,7 +147,8 @@ class Table:
         for row in self._db.sql(f"FROM cells WHERE {uneven} LIMIT 1").fetchall():
             cells = [cell for cell in row if cell is not None]
             raise ValueError(
-                f"{self.path}: the row that starts {cells[:3]} has {len(cells)} cells, but the header "
+                f"{self.path}: the row that starts {cells[:3]} has {len(cells)} cells, but the "
+                "header "
                 f"has {width}. Complete it, quote cells that hold the separator, or delete it."
             )
         return header
@@ -165,7 +167,8 @@ class Table:
                 doubt = f"{with_comma.iloc[0]!r} in column {name!r}"
         if doubt:
             raise ValueError(
-                f"{self.path}: {doubt} may have a decimal comma or a thousands separator. Pass --decimal , or --decimal ."
+                f"{self.path}: {doubt} may have a decimal comma or a thousands separator. Pass "
+                "--decimal , or --decimal ."
             )
         return False
 
@@ -184,8 +187,10 @@ class Table:
             > strings.count() / 2
         ):
             raise ValueError(
-                f"{self.path}: column {name!r} holds numbers, but data row {failed.index[0] + 1} has "
-                f"{failed.iloc[0]!r}. Correct it, state the decimal mark with --decimal, or list the column in --text."
+                f"{self.path}: column {name!r} holds numbers, but data row {failed.index[0] + 1} "
+                "has "
+                f"{failed.iloc[0]!r}. Correct it, state the decimal mark with --decimal, or list "
+                "the column in --text."
             )
         return _blank_as_missing(
             self._db.sql(f"SELECT {self._sql[name]} FROM cells").df().iloc[:, 0]

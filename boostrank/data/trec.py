@@ -44,8 +44,8 @@ def read_trec(qrels: PathLike, run: PathLike, *, complete: bool = False) -> Trec
         ["query", "document"], ascending=[True, False]
     )
     labels, scores = (rows[name].fillna(0).to_numpy(float) for name in ("label", "score"))
-    ids = (rows[name].to_numpy(object) for name in ("query", "document"))
-    return TrecRun(np.maximum(labels, 0), scores, *ids, rows["score"].notna().to_numpy())
+    qid, doc_id = (rows[name].to_numpy(object) for name in ("query", "document"))
+    return TrecRun(np.maximum(labels, 0), scores, qid, doc_id, rows["score"].notna().to_numpy())
 
 
 def _read(path: PathLike, fields: list[str], value: str) -> pd.DataFrame:

@@ -44,7 +44,7 @@ class BaseRanker(BaseEstimator):
         row_id: Any = None,
         pairs: Any = None,
     ) -> float:
-        """Return NDCG@10, under the conventions of ``eval_metric``; with no labels, pair accuracy."""
+        """Return NDCG@10, or with no labels pair accuracy, under ``eval_metric``'s conventions."""
         measure = self._score_metric(
             "ndcg@10" if y is not None or pairs is None else "pair_accuracy"
         )

@@ -119,7 +119,8 @@ def columns_of(X: Any) -> Columns:
         return Columns(X)
     if hasattr(X, "dask"):
         raise TypeError(
-            "This would gather the Dask data on one machine. Use DaskRanker's fit, predict and score, or call compute() first."
+            "This would gather the Dask data on one machine. Use DaskRanker's fit, predict and "
+            "score, or call compute() first."
         )
     if isinstance(X, pd.DataFrame):
         columns: Columns = _PandasColumns(X)

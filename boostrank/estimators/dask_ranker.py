@@ -59,7 +59,8 @@ class DaskRanker(Ranker):
         refused = [name for name, value in (unsupported | options).items() if value is not None]
         if refused or fit.backend == "linear":
             raise ValueError(
-                f"DaskRanker does not support {(refused or ['the linear backend'])[0]}. Use Ranker, on one machine."
+                f"DaskRanker does not support {(refused or ['the linear backend'])[0]}. Use "
+                "Ranker, on one machine."
             )
         given = [self.qid_column if qid is None else qid, y, sample_weight]
         frame, features = _with_roles(X, [*given, groups], self.qid_column)
@@ -70,7 +71,7 @@ class DaskRanker(Ranker):
                 own if own is not None or not isinstance(name, str) else name for own, name in twins
             ]
             held = _with_roles(X_val, roles, self.qid_column)[0]
-        vars(self).update(
+        self.__dict__.update(
             cluster.watched(client, lambda: _train(client, fit, frame, features, held))
         )
         return self
@@ -121,7 +122,8 @@ def _with_roles(X: Any, roles: list[Any], qid_column: Any) -> tuple[Any, list[st
             continue
         if not (given in X.columns if isinstance(given, str) else hasattr(given, "dask")):
             raise ValueError(
-                f"The {role.strip('_')} must be a column's name or a Dask Series, not {given!r:.60}."
+                f"The {role.strip('_')} must be a column's name or a Dask Series, not "
+                f"{given!r:.60}."
             )
         columns[role] = X[given] if isinstance(given, str) else given
         taken.add(columns[role].name)

@@ -69,7 +69,13 @@ def _probe_rows(ranker: Any) -> np.ndarray:
             points = thresholds[(features == feature) & (np.abs(thresholds) > 1e-30)]
             points = np.clip(points, -1e38, 1e38).astype(np.float32)
             values = np.concatenate(
-                [points, *(np.nextafter(points, side) for side in np.float32([-np.inf, np.inf]))]
+                [
+                    points,
+                    *(
+                        np.nextafter(points, side)
+                        for side in np.array([-np.inf, np.inf], np.float32)
+                    ),
+                ]
             )
         rows[:, feature] = rng.choice(np.append(values, [0, 1, np.nan]), _PROBE_ROWS)
     return rows

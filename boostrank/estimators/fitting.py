@@ -180,7 +180,8 @@ class Fit:
         if not isinstance(self.objective, Objective):
             if queries.positions is not None or queries.pairs is not None:
                 raise ValueError(
-                    f"{self.ranker.objective} would ignore position= and pairs=. Use one of boostrank's."
+                    f"{self.ranker.objective} would ignore position= and pairs=. Use one of "
+                    "boostrank's."
                 )
             return None, None
         objective = replace(self.objective, n_jobs=self.objective.n_jobs or told.n_threads)

@@ -137,7 +137,7 @@ def _decode(value: Any) -> Any:
 
 
 def _value_types() -> dict[str, type]:
-    def descendants(parent: type) -> Iterator[type]:
+    def descendants(parent: Any) -> Iterator[type]:
         for child in parent.__subclasses__():
             yield child
             yield from descendants(child)

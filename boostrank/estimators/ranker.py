@@ -107,6 +107,8 @@ class Ranker(BaseRanker):
     [2, 1, 1, 2]
     """
 
+    objective: Any
+
     __metadata_request__fit = dict.fromkeys(
         [*FIT_METADATA, *VALIDATION_METADATA, "init_model"], True
     )
@@ -154,7 +156,7 @@ class Ranker(BaseRanker):
         return params
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters. ``objective__k`` and its like replace the objective with a changed copy."""
+        """Set parameters. ``objective__k`` and its like set a changed copy of the objective."""
         nested = [name for name in params if name.startswith("objective__")]
         options = {name.removeprefix("objective__"): params.pop(name) for name in nested}
         super().set_params(**params)
@@ -162,7 +164,8 @@ class Ranker(BaseRanker):
             objective = resolve(self.objective)
             if unknown := sorted(options.keys() - objective.options().keys()):
                 raise ValueError(
-                    f"{objective!r} has no option {unknown[0]!r}. It has {list(objective.options())}."
+                    f"{objective!r} has no option {unknown[0]!r}. It has "
+                    f"{list(objective.options())}."
                 )
             self.objective = replace(objective, **options)
         return self
@@ -223,7 +226,7 @@ class Ranker(BaseRanker):
             pairs_val,
             groups_val,
         )
-        vars(self).update(Fit(self, init_model).run(rows, validation))
+        self.__dict__.update(Fit(self, init_model).run(rows, validation))
         return self
 
     def predict(self, X: Any, qid: Any = None) -> np.ndarray:
@@ -316,7 +319,7 @@ class Ranker(BaseRanker):
 
     @property
     def needs_qid(self) -> bool:
-        return getattr(self, "relative_", self.relative_features)
+        return bool(getattr(self, "relative_", self.relative_features))
 
     @property
     def booster_(self) -> Any:

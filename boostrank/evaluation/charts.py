@@ -92,7 +92,8 @@ def curves(
         path = " ".join(
             f"{x(a):.1f},{y(max(b, y_ticks[0])):.1f}" for a, b in zip(xs, ys, strict=True)
         )
-        style = f'fill="none" stroke="{colour_of[name]}" stroke-width="{2.5 if colour_of[name] == _INK else 1.3}"'
+        width = 2.5 if colour_of[name] == _INK else 1.3
+        style = f'fill="none" stroke="{colour_of[name]}" stroke-width="{width}"'
         shapes.append(f'<polyline points="{path}" {style}><title>{escape(name)}</title></polyline>')
     return _svg(440, 304, f"Validation NDCG@10 by {unit}", shapes)
 

@@ -26,7 +26,8 @@ class Evaluation(Mapping[str, float]):
     Attributes
     ----------
     table : DataFrame
-        Per metric, the ``mean``, its interval ``low`` to ``high``, and queries ``scored`` and ``skipped``.
+        Per metric: the ``mean``, its interval from ``low`` to ``high``, and how many queries were
+        ``scored`` and ``skipped``.
     per_query : DataFrame
         Values by query id. A skipped query has NaN.
     by_segment : DataFrame

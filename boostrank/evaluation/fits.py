@@ -71,7 +71,6 @@ def fit_catboost(
         {}
         if as_shipped
         else {
-            "iterations": settings["n_estimators"],
             "learning_rate": settings["learning_rate"],
             "depth": min(math.ceil(math.log2(settings["num_leaves"])), 10),
             "rsm": settings["colsample_bytree"],
@@ -80,6 +79,7 @@ def fit_catboost(
     )
     model = catboost.CatBoostRanker(
         loss_function=loss,
+        iterations=min(settings["n_estimators"], 1000) if as_shipped else settings["n_estimators"],
         eval_metric="NDCG:top=10;type=Exp",
         early_stopping_rounds=settings["early_stopping_rounds"],
         random_seed=settings["random_state"],

@@ -7,18 +7,19 @@ import platform
 import time
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from hashlib import sha256
 from importlib import metadata
+from itertools import count, product
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from sklearn.model_selection import ParameterSampler
 
 from boostrank import __version__
 from boostrank.core.checks import job_count, one_line, whole_number
 from boostrank.core.files import write_atomically
+from boostrank.core.ids import group_ids
 from boostrank.core.jit import source_digest
 from boostrank.core.queries import Queries
 from boostrank.core.threads import Threads
@@ -30,6 +31,7 @@ from boostrank.evaluation.results import METRICS, FitRecord, Results
 from boostrank.metrics.metric import metric
 
 _PACKAGES = ("numpy", "numba", "lightgbm", "xgboost", "xgboost-cpu", "catboost")
+_WARM_UP_ROWS = 60_000  # Enough for the kernels that only large data uses.
 _SEARCH_SPACE = {
     "learning_rate": [0.02, 0.05, 0.1, 0.2],
     "num_leaves": [4, 8, 16, 32, 64, 128],
@@ -60,84 +62,73 @@ def run_benchmark(
     cache_folder: Path | None = None,
     report: Callable[[str], object] = lambda message: None,
 ) -> Results:
-    """Run a benchmark. Finished fits are kept in ``cache_folder``, and reused if nothing changed."""
-    n_jobs = Threads(job_count(plan.n_jobs)).count
-    whole_number("seeds", plan.seeds, most=1000)
-    results = Results(folds, asdict(plan) | {"n_jobs": n_jobs}, _environment(), list(rows))
-    results.problems = {
-        row.name: f"skipped: {row.backend} is not installed" for row in rows if not row.is_installed
-    }
+    """Run a benchmark. Fits are kept in ``cache_folder``, and reused if nothing has changed."""
+    plan = replace(plan, n_jobs=Threads(job_count(plan.n_jobs)).count)
+    seeds = range(whole_number("seeds", plan.seeds, most=1000))
     trials = [{}, *_trials(whole_number("tune", plan.tune, most=200) - 1)]
-    identity = [
+    results = Results(folds, asdict(plan), _environment(), list(rows))
+    for row in (row for row in rows if not row.is_installed):
+        results.problems[row.name] = f"skipped: {row.backend} is not installed"
+    run = [
         folds.fingerprint,
-        {**results.plan, "seeds": None},
+        asdict(replace(plan, seeds=0)),
         results.environment,
         source_digest(""),
     ]
-    total, warmed = len(folds.loaders) * len(rows) * plan.seeds, set()
+    turns, total = count(1), len(folds.loaders) * len(rows) * len(seeds)
     for fold, load in enumerate(folds.loaders):
         split = load()
-        test = Queries.build(split.test.y, qid=split.test.qid)
-        size = defaults.Size(
-            len(Queries.build(split.train.y, qid=split.train.qid)), len(split.train.y)
-        )
-        settings = {
-            "early_stopping_rounds": defaults.PATIENCE,
-            **defaults.tree_settings(size, plan.trees, True),
-            "n_jobs": n_jobs,
-        }
-        results.add_fold(test.ids, split, settings)
-        for turn, (row, seed) in enumerate(
-            (row, seed) for row in rows for seed in range(plan.seeds)
-        ):
+        settings = _settings(split, plan)
+        results.add_fold(split, settings)
+        for (row, seed), turn in zip(product(rows, seeds), turns, strict=False):
             if row.name in results.problems:
                 continue
-            progress = f"[{fold * len(rows) * plan.seeds + turn + 1}/{total}] fold {fold + 1}, {row.name}, seed {seed}"
-            key = sha256(json.dumps([identity, fold, row.name, seed]).encode()).hexdigest()
+            tries = [{**settings, **trial, "random_state": seed} for trial in trials]
+            key = sha256(json.dumps([run, fold, row.name, seed]).encode()).hexdigest()
             path = cache_folder and cache_folder / f"{key}.json"
-            if record := _recall(path):
-                progress += " (from an earlier run)"
+            try:
+                earlier = _recall(path)
+                record = earlier or _measure(row, split, tries)
+            except Exception as error:  # Hours of other rows must not be lost to one.
+                outcome = results.problems[row.name] = (
+                    f"failed on fold {fold + 1}: {one_line(error)}"
+                )
             else:
-                try:
-                    if row.name not in warmed:
-                        warmed.add(row.name)
-                        _warm_up(row, split, settings)
-                    record = _measure(
-                        row,
-                        split,
-                        test,
-                        [{**settings, **trial, "random_state": seed} for trial in trials],
-                    )
-                except Exception as error:  # Hours of other rows must not be lost to one.
-                    results.problems[row.name] = f"failed on fold {fold + 1}: {one_line(error)}"
-                    report(f"{progress}: {results.problems[row.name]}")
-                    continue
-                if path:
+                results.records[row.name, fold, seed] = record
+                outcome = f"{record.rounds} rounds, {record.seconds:.1f} s"
+                if earlier:
+                    outcome += " (from an earlier run)"
+                elif path:
                     path.parent.mkdir(parents=True, exist_ok=True)
                     write_atomically(path, json.dumps(record._asdict()))
-            results.records[row.name, fold, seed] = record
-            report(f"{progress}: {record.rounds} rounds, {record.seconds:.1f} s")
-        del split
+            report(f"[{turn}/{total}] fold {fold + 1}, {row.name}, seed {seed}: {outcome}")
+        del split  # Two folds at once would double the memory.
     return results
 
 
-def _trials(count: int) -> list[dict[str, Any]]:
-    return list(ParameterSampler(_SEARCH_SPACE, count, random_state=0)) if count else []
+def _settings(split: Split, plan: Plan) -> dict[str, Any]:
+    size = defaults.Size(len(group_ids(split.train.qid).ids), len(split.train.y))
+    trees = defaults.tree_settings(size, plan.trees, stops_early=True)
+    return {"early_stopping_rounds": defaults.PATIENCE, **trees, "n_jobs": plan.n_jobs}
+
+
+def _trials(n: int) -> list[dict[str, Any]]:
+    return list(ParameterSampler(_SEARCH_SPACE, n, random_state=0)) if n else []
 
 
 def _warm_up(row: Contender, split: Split, settings: dict[str, Any]) -> None:
-    """Import and compile before the clock starts."""
-    sample = split.train.take(np.arange(min(len(split.train.y), 500)))
-    with contextlib.suppress(Exception), warnings.catch_warnings():  # The real fit reports faults.
+    """Import and compile before the clock starts. The real fit reports any fault."""
+    sample = split.train.take(slice(_WARM_UP_ROWS))
+    with contextlib.suppress(Exception), warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        row.fit(Split(sample, sample, sample), {**settings, "n_estimators": 1, "random_state": 0})
+        row.fit(Split(sample, sample, sample), {**settings, "n_estimators": 1})
 
 
-def _measure(
-    row: Contender, split: Split, test: Queries, trials: list[dict[str, Any]]
-) -> FitRecord:
+def _measure(row: Contender, split: Split, trials: list[dict[str, Any]]) -> FitRecord:
     """Fit each trial, and test the one that validates best."""
-    valid, fits = Queries.build(split.valid.y, qid=split.valid.qid), []
+    _warm_up(row, split, trials[0])
+    valid, test = (Queries.build(part.y, qid=part.qid) for part in split[1:])
+    fits = []
     for settings in trials:
         started = time.perf_counter()
         trained = row.fit(split, settings)
@@ -174,7 +165,8 @@ def _recall(path: Path | None) -> FitRecord | None:
 def _environment() -> dict[str, str]:
     versions = {"boostrank": __version__, "python": platform.python_version()}
     for name in _PACKAGES:
-        versions |= {name: found.version for found in metadata.distributions(name=name)}
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
     return {
         **versions,
         "machine": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",

@@ -31,7 +31,8 @@ def html_report(results: Results) -> str:
         ),
         _section(
             "Difference from the built-in",
-            "Paired by query, with 95% intervals. Colour and * mark a difference that is significant "
+            "Paired by query, with 95% intervals. Colour and * mark a difference that is "
+            "significant "
             "after Holm's correction. Grey ones may be noise.",
             [differences_chart(results, baseline) for baseline in results.comparisons],
         ),
@@ -86,7 +87,8 @@ def _table(cells: pd.DataFrame, classes: Mapping[Any, str] | None = None) -> str
         + "</tr>"
         for name, line in cells.iterrows()
     ]
-    return f'<div class="scroll"><table><thead><tr>{head}</tr></thead><tbody>{"".join(rows)}</tbody></table></div>'
+    table = f"<table><thead><tr>{head}</tr></thead><tbody>{''.join(rows)}</tbody></table>"
+    return f'<div class="scroll">{table}</div>'
 
 
 def _curves(results: Results, comparison: Comparison) -> str:
@@ -104,7 +106,8 @@ def _curves(results: Results, comparison: Comparison) -> str:
     plots = charts.curves(by_round, colours, "rounds") + charts.curves(
         by_second, colours, "seconds"
     )
-    return f'<h3>Beside {escape(comparison.baseline)}</h3><div class="grid wide">{plots}</div><div class="legend">{legend}</div>'
+    heading = f"<h3>Beside {escape(comparison.baseline)}</h3>"
+    return f'{heading}<div class="grid wide">{plots}</div><div class="legend">{legend}</div>'
 
 
 def _queries(comparison: Comparison) -> str:
@@ -121,7 +124,8 @@ def _queries(comparison: Comparison) -> str:
     }
     return (
         f"<h3>Against {escape(comparison.baseline)}, on a scale of ±{100 * reach:.0f} points</h3>"
-        f'<div class="grid">{plots}</div><details><summary>The worst queries</summary>{_fact_table(worst)}</details>'
+        f'<div class="grid">{plots}</div>'
+        f"<details><summary>The worst queries</summary>{_fact_table(worst)}</details>"
     )
 
 

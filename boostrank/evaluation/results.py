@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from boostrank.core.ids import group_ids
 from boostrank.data.folds import Folds, Split
 from boostrank.evaluation.comparing import Comparison, compare_values
 from boostrank.evaluation.contenders import Contender
@@ -55,9 +56,9 @@ class Results:
     fold_facts: list[dict[str, Any]] = field(default_factory=list)
     test_ids: list[Any] = field(default_factory=list)
 
-    def add_fold(self, test_ids: np.ndarray, split: Split, settings: dict[str, Any]) -> None:
+    def add_fold(self, split: Split, settings: dict[str, Any]) -> None:
         """Note a fold's test queries, sizes and settings."""
-        self.test_ids += test_ids.tolist()
+        self.test_ids += group_ids(split.test.qid).ids.tolist()
         rows = {name: len(part.y) for name, part in split._asdict().items()}
         self.fold_facts.append(
             {"rows": rows, "features": split.train.X.shape[1], "settings": settings}
@@ -138,14 +139,15 @@ class Results:
         """Say what was measured, in a sentence."""
         skipped = int(np.isnan(self.values(self.finished[0].name)[0]).sum()) if self.finished else 0
         return (
-            f"{self.folds.name}: {self.folds.protocol}; {self.plan['seeds']} seed(s). Test NDCG x 100 over "
+            f"{self.folds.name}: {self.folds.protocol}; {self.plan['seeds']} seed(s). Test NDCG x "
+            "100 over "
             f"{len(self.test_ids) - skipped:,} queries, skipping {skipped:,} with no relevant row "
             f"({metric(HEADLINE).conventions})."
         )
 
     def __str__(self) -> str:
         notes = [f"{name} {problem}" for name, problem in self.problems.items()]
-        legend = "Differences are in NDCG@10, from each host's first row. * marks p < 0.05 (paired t-test)."
+        legend = "Differences are in NDCG@10, from each host's first row. * is p < 0.05, paired."
         return "\n".join([self.summary, "", self.display_table().to_string(), "", legend, *notes])
 
     def to_json(self) -> str:

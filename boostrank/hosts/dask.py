@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,6 @@ distributed: Any = require("distributed", "dask")
 dask: Any = require("dask", "dask")
 dask_array: Any = require("dask.array", "dask")
 
-T = TypeVar("T")
 _POLL_SECONDS = 0.5
 
 
@@ -39,9 +38,10 @@ def is_frame(X: Any) -> bool:
     return dask.is_dask_collection(X) and hasattr(X, "columns")
 
 
-def watched(client: Any, work: Callable[[], T]) -> T:
+def watched(client: Any, work: Callable[[], Any]) -> Any:
     """Do work on the cluster, giving up if a worker is lost: the hosts would wait for ever."""
-    workers, outcome = set(client.nthreads()), []
+    workers = set(client.nthreads())
+    outcome: list[tuple[Any, BaseException | None]] = []
 
     def run() -> None:
         try:
@@ -61,7 +61,8 @@ def watched(client: Any, work: Callable[[], T]) -> T:
             time.sleep(2 * _POLL_SECONDS)  # A peer may notice a loss before the scheduler.
         if lost := workers - set(client.nthreads()):
             raise RuntimeError(
-                f"The worker {min(lost)} was lost in training, so no model was made. Find the cause "
+                f"The worker {min(lost)} was lost in training, so no model was made. Find the "
+                "cause "
                 "(often memory) in its log, call client.restart(), and fit again."
             ) from error
         if error is not None:

@@ -49,7 +49,7 @@ class Metric(Value):
         changed = [f", {key}={value!r}" for key, value in options.items() if value != defaults[key]]
         return f"metric({self.name!r}{''.join(changed)})"
 
-    def with_propensities(self, curve: np.ndarray | None, queries: Queries) -> "Metric":
+    def with_propensities(self, curve: Any, queries: Queries) -> "Metric":
         """Return this metric weighted by a model's clipped curve, unless it has its own.
 
         Display ranks that the model never saw count as its last one.

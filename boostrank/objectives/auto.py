@@ -3,11 +3,13 @@
 import numpy as np
 
 from boostrank.core.gains import Gain
+from boostrank.core.lane_moves import convert
+from boostrank.core.lanes import Lanes
 from boostrank.core.queries import Queries
 from boostrank.objectives.base import LabelTotals, Objective, Request, Terms
 from boostrank.objectives.blend import Blend
 from boostrank.objectives.pairwise import LambdaRank
-from boostrank.objectives.pointwise import MSE
+from boostrank.objectives.pointwise import MSE, Pointwise
 
 _REGRESSION_WEIGHT = 0.15
 _FEW_QUERIES = 200
@@ -25,13 +27,33 @@ def _standardised_labels(queries: Queries, mean: float, spread: float) -> np.nda
     return (queries.labels - mean) / spread
 
 
+class _ClickRate(Pointwise):
+    """Poisson regression, whose log link makes a log-propensity offset exactly right."""
+
+    mean_propensity: float
+
+    def shift(self, queries: Queries) -> float:
+        return np.log(
+            max(queries.derived(LabelTotals.of).labels / queries.n_rows, 1e-12)
+            / self.mean_propensity
+        )
+
+    @staticmethod
+    def formula(target: Lanes, score: Lanes, precision: np.ndarray) -> tuple[Lanes, Lanes, Lanes]:
+        target, score = convert(target, precision), convert(score, precision)
+        rate = np.exp(score)
+        # The true curvature is the rate. Averaging in the target bounds a rare click's step.
+        return rate - target * score, rate - target, 0.5 * (rate + target)
+
+
 class Auto(Objective):
     """`LambdaRank` on noisy ranks, plus squared error that fades as queries grow in number.
 
     Noise spreads the pair weights over the rankings that are nearly as likely as the current one.
     Regression on standardised labels uses what the grades say across queries, which steadies small
     data. Its weight is 0.15 up to 200 queries, and falls in proportion beyond. Labels must be 0 or
-    more. The recipe may improve between releases.
+    more. With position bias, Poisson regression on the clicks takes over as the bias grows. The
+    recipe may improve between releases.
 
     Parameters
     ----------
@@ -57,13 +79,22 @@ class Auto(Objective):
         spread = np.sqrt(max(totals.squares / totals.n_rows - mean**2, 0)) or 1
         weight = _REGRESSION_WEIGHT * min(_FEW_QUERIES / totals.n_queries, 1)
         regression = _StandardisedMSE(mean=mean, spread=spread)
-        return Blend([(self.for_clicks(), 1), (regression, weight)], n_jobs=self.n_jobs)
+        return Blend([(self._ranking, 1), (regression, weight)], n_jobs=self.n_jobs)
 
-    def for_clicks(self) -> Objective:
+    def for_clicks(self, mean_propensity: float) -> Objective:
+        # Pairs overrate a lone click far down the list, so the stronger the bias, the less they count.
+        rates = (
+            _ClickRate(mean_propensity=mean_propensity),
+            _REGRESSION_WEIGHT * max(1 - mean_propensity, 1e-6),
+        )
+        return Blend([(self._ranking, mean_propensity**2), rates], n_jobs=self.n_jobs)
+
+    @property
+    def _ranking(self) -> Objective:
         return LambdaRank(**self.options(), noise=1, normalize="query")
 
     def as_true_loss(self) -> Objective:
-        return self.for_clicks().as_true_loss()
+        return self._ranking.as_true_loss()
 
     def derive(self, request: Request) -> Terms:
         return request.queries.derived(_recipe, self).derive(request)

@@ -44,8 +44,8 @@ class Request(NamedTuple):
     def blank_terms(self) -> Terms:
         """Allocate results. Only ``values`` starts at zero."""
         n_rows = self.queries.n_rows
-        grad, hess = np.empty((2, n_rows), self.dtype)
-        return Terms(grad, hess, np.zeros(n_rows if self.precise else 0))
+        both: np.ndarray = np.empty((2, n_rows), self.dtype)
+        return Terms(both[0], both[1], np.zeros(n_rows if self.precise else 0))
 
 
 class LabelTotals(NamedTuple):
@@ -96,7 +96,7 @@ class Objective(Value):
         """Return the objective with whatever it would read from the whole dataset fixed."""
         return self
 
-    def for_clicks(self) -> "Objective":
+    def for_clicks(self, mean_propensity: float) -> "Objective":
         """Return the objective to use when log-propensities are added to the scores."""
         if not self.scores_log_odds:
             raise ValueError(

@@ -52,8 +52,8 @@ class Blend(Objective):
     def given_totals(self, totals: LabelTotals) -> Objective:
         return self._with_each(lambda part: part.given_totals(totals))
 
-    def for_clicks(self) -> Objective:
-        return self._with_each(lambda part: part.for_clicks())
+    def for_clicks(self, mean_propensity: float) -> Objective:
+        return self._with_each(lambda part: part.for_clicks(mean_propensity))
 
     def _with_each(self, change: Callable[[Objective], Objective]) -> Objective:
         return Blend([(change(part), weight) for part, weight in self.parts], n_jobs=self.n_jobs)

@@ -34,17 +34,19 @@ class PositionBias:
     def __init__(
         self, objective: Objective, queries: Queries, positions: np.ndarray, curve: Any, clip: float
     ) -> None:
-        self._objective, self._queries, self._positions = objective.for_clicks(), queries, positions
+        self._objective, self._queries, self._positions = objective, queries, positions
         self._clip = number("The propensity clip", clip, most=1)
         self._given = None if curve is None else np.array(clean_propensities(curve))
         if self._given is None:
             queries.check_labels(queries.labels >= 0, "0 or more to learn position bias from")
             if queries.pairs is not None and not queries.labels.any():
                 raise ValueError(
-                    "Position bias is learned from clicks. Pass them as labels, or give propensities."
+                    "Position bias is learned from clicks. Pass them as labels, or give "
+                    "propensities."
                 )
         self._clicks = (queries.labels > 0) * (1.0 if queries.weights is None else queries.weights)
         self._clicks_at = np.bincount(positions, self._clicks)[1:]
+        self._shown_at = np.bincount(positions)[1:]
         self._restart()
 
     def _restart(self) -> None:
@@ -54,8 +56,13 @@ class PositionBias:
     def _adopt(self, curve: np.ndarray) -> None:
         self._curve = curve
         self.propensities = np.maximum(curve, self._clip)
-        logs = np.log(propensities_at(np.arange(1, len(self._clicks_at) + 1), curve, self._clip))
-        self._offsets = np.append(0, logs / getattr(self._objective, "sigma", 1))[self._positions]
+        by_rank = propensities_at(np.arange(1, len(self._shown_at) + 1), curve, self._clip)
+        self._offsets = np.append(0, np.log(by_rank) / getattr(self._objective, "sigma", 1))[
+            self._positions
+        ]
+        self._corrected = self._objective.for_clicks(
+            float(np.average(by_rank, weights=self._shown_at))
+        )
 
     def for_host(self, scores: Any, host: str) -> Gradients:
         """Return a round's gradients, updating the propensities every few rounds."""
@@ -70,7 +77,7 @@ class PositionBias:
         # Ranks follow the bare scores, since those are what the model will rank by.
         threads = Threads(self._objective.n_jobs, host)
         request = Request(self._queries, scores + self._offsets, threads, held_scores=scores)
-        return self._objective.terms(request)[:2]
+        return self._corrected.terms(request)[:2]
 
     def _update(self, scores: np.ndarray) -> None:
         queries, expected = self._queries, np.zeros(len(self._curve) + 1)

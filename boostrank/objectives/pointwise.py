@@ -16,10 +16,10 @@ from boostrank.objectives.base import Objective, Request, Terms
 
 def _row_loop(formula: Function) -> Function:
     def one_query(job: Any, query: int, start: int, stop: int, scratch: Scratch) -> None:
-        targets, scores, (grad, hess, values) = job
+        targets, scores, shift, (grad, hess, values) = job
         for at in range(start, stop, WIDTH):
             value, slope, curvature = formula(
-                load_padded(targets, at, 0), load_padded(scores, at, 0), grad
+                load_padded(targets, at, 0), load_padded(scores, at, 0) + shift, grad
             )
             store_clipped(grad[:stop], at, slope)
             store_clipped(hess[:stop], at, curvature)
@@ -29,22 +29,28 @@ def _row_loop(formula: Function) -> Function:
     return one_query
 
 
-class _Pointwise(Objective):
+class Pointwise(Objective):
+    """A target for each row, and a formula for its loss, slope and curvature."""
+
     by_query: ClassVar[bool] = False
     formula: ClassVar[Function]
 
     def targets(self, queries: Queries) -> np.ndarray:
         return queries.labels
 
+    def shift(self, queries: Queries) -> float:
+        """Return what is added to every score."""
+        return 0.0
+
     def derive(self, request: Request) -> Terms:
         terms = request.blank_terms()
-        job = self.targets(request.queries), request.scores, terms
+        job = self.targets(request.queries), request.scores, self.shift(request.queries), terms
         one_query = compose(_row_loop, type(self).formula)
         for_each_query(one_query, job, request.queries, request.threads)
         return terms
 
 
-class MSE(_Pointwise):
+class MSE(Pointwise):
     """Squared error, ``(score - label)**2 / 2``, for any labels. The Hessian is exact.
 
     Examples
@@ -61,7 +67,7 @@ class MSE(_Pointwise):
         return 0.5 * residual * residual, residual, 1.0
 
 
-class Logistic(_Pointwise):
+class Logistic(Pointwise):
     """Cross-entropy of ``sigmoid(score)`` against ``min(label, 1)``. The Hessian is exact.
 
     Parameters

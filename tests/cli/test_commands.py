@@ -90,7 +90,8 @@ def test_training_on_clicks(run, data):
         "log.csv", index=False
     )
     printed = run(
-        "train log.csv --qid session --label click --position position --n-estimators 6 -o model.brk"
+        "train log.csv --qid session --label click --position position --n-estimators 6 -o "
+        "model.brk"
     ).out
     assert printed.startswith("Features (1): a\nPropensities by display rank: 1.000, 0.")
     assert (
@@ -118,7 +119,8 @@ def test_a_failure_is_one_line(run, line, message):
 
 def test_bench_without_data_says_that_it_is_synthetic(run, tmp_path):
     printed = run(
-        "bench --objectives mse,auto --backends lightgbm --n-estimators 5 --json out.json --report out.html"
+        "bench --objectives mse,auto --backends lightgbm --n-estimators 5 --json out.json "
+        "--report out.html"
     )
     results = json.loads((tmp_path / "out.json").read_text())["results"]
     assert (

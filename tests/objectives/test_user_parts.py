@@ -74,8 +74,8 @@ def test_check_objective_says_what_is_wrong(loss, complaint):
 
 
 @pytest.mark.parametrize(
-    "loss", [lambda z: (z, z), lambda z: (open(z), z, z), lambda a, b: (a, b, b)]
-)  # noqa: PTH123, SIM115
+    "loss", [lambda z: (z, z), lambda z: (z.unknown, z, z), lambda a, b: (a, b, b)]
+)
 def test_a_function_of_the_wrong_shape_is_explained(loss):
     with pytest.raises(TypeError, match=r"returns \(loss, slope, curvature\)"):
         br.PairObjective(pair_loss=loss).gradients([1, 0], [0, 0], group=[2])

@@ -1,0 +1,135 @@
+"""Inputs, clocks and tables that the benchmarks share."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import boostrank as br
+from boostrank.data.letor import RankingData
+
+DATA = Path(os.environ.get("BOOSTRANK_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+class Timing(NamedTuple):
+    """One line of the speed table, in seconds."""
+
+    work: str
+    peer: str
+    ours: float
+    theirs: float
+
+    def cells(self) -> list[str]:
+        times = [f"{1000 * seconds:,.{2 if seconds < 0.01 else 0}f}" for seconds in self[2:]]
+        return [self.work, self.peer, *times, f"{self.theirs / self.ours:.2f}x"]
+
+
+def print_row(*cells: Any, header: bool = False) -> None:
+    """Print one row of a Markdown table."""
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+    if header:
+        print("|" + "---|" * len(cells))
+
+
+def seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def race(*works: Callable[[], object], turns: int = 7, warm_up: bool = True) -> list[float]:
+    """Return each one's median time. They take turns, by default after one to warm up."""
+    times = [[seconds(work) for work in works] for _ in range(turns + warm_up)]
+    return np.median(times[warm_up:], axis=0).tolist()
+
+
+def run_python(code: str, **environment: str) -> list[float]:
+    """Run code in a new process, and return the numbers on the last line that it prints."""
+    done = subprocess.run(
+        [sys.executable, "-c", code],
+        env=os.environ | environment,
+        stdout=subprocess.PIPE,
+        text=True,
+        check=True,
+        cwd=Path(__file__).parent,
+    )
+    return list(map(float, done.stdout.splitlines()[-1].split()))
+
+
+def peak_memory() -> int:
+    """Return this process's peak resident bytes. Linux only."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
+
+
+@cache
+def mslr_sized(n_queries: int = 6000, random_state: int = 0) -> RankingData:
+    """Synthetic data with MSLR-WEB10K Fold1's shape: about 723,000 x 136 in 6,000 queries."""
+    return br.make_ranking(n_queries, n_features=136, mean_size=120, random_state=random_state)
+
+
+def write_letor(data: RankingData, path: Path) -> None:
+    """Append LETOR text as MSLR has it: every feature, whole numbers bare, others to 6 places."""
+    import polars as pl
+
+    with path.open("ab") as file:
+        for first in range(0, len(data.y), 100_000):
+            part = data.take(slice(first, first + 100_000))
+            frame = (
+                pl.DataFrame(part.X)
+                .cast(pl.Float64)
+                .with_columns(y=part.y.astype(int), qid=part.qid)
+            )
+            features = [
+                pl.format(
+                    f"{number}:{{}}", pl.col(name).round(6).cast(pl.String).str.strip_suffix(".0")
+                )
+                for number, name in enumerate(frame.columns[:-2], 1)
+            ]
+            lines = frame.select("y", pl.format("qid:{}", "qid").alias("id"), *features)
+            lines.write_csv(file, separator=" ", include_header=False, quote_style="never")
+
+
+MOVIE_NON_FEATURES = ["query_id", "query", "doc_id", "grade", "fold"]
+
+
+def movie_search() -> tuple[RankingData, np.ndarray]:
+    """Return movie-search, in query order, and each row's fold."""
+    frame = pd.read_parquet(DATA / "movie-search" / "features.parquet").sort_values(
+        "query_id", kind="stable", ignore_index=True
+    )
+    X = frame.drop(columns=MOVIE_NON_FEATURES).astype({"genre": "category"})
+    return RankingData(
+        X, frame["grade"].to_numpy(float), pd.factorize(frame["query_id"])[0]
+    ), frame["fold"].to_numpy()
+
+
+def pooled(*patterns: str, n_features: int | None = None) -> RankingData:
+    """Read LETOR files as one set, numbering its queries from 0."""
+    sets = [
+        br.read_letor(path, n_features=n_features)
+        for pattern in patterns
+        for path in sorted(DATA.glob(pattern))
+    ]
+    if not sets:
+        raise SystemExit(
+            f"No {patterns[0]} in {DATA}. Set BOOSTRANK_TEST_DATA; see docs/benchmark.md."
+        )
+    sizes = np.concatenate([data.group for data in sets])
+    X, y = (np.concatenate([getattr(data, name) for data in sets]) for name in "Xy")
+    return RankingData(X, y, np.repeat(np.arange(len(sizes)), sizes))
+
+
+SMALL_SETS = {
+    "mslr-sample": lambda: pooled("mslr-sample/*.txt.gz"),
+    "mq2008": lambda: pooled("mq2008/S*"),
+    "lightgbm-example": lambda: pooled(
+        "lightgbm-example/rank.train", "lightgbm-example/rank.test", n_features=300
+    ),
+}

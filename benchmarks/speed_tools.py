@@ -1,0 +1,175 @@
+"""Evaluation, readers and start-up."""
+
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytrec_eval
+import xgboost as xgb
+from common import Timing, mslr_sized, race, run_python, write_letor
+from scipy import stats
+from sklearn.metrics import roc_auc_score
+
+import boostrank as br
+from boostrank.data.files import Layout, load_file
+
+TREC_NAMES = {
+    "ndcg@10": "ndcg_cut.10",
+    "map": "map",
+    "mrr": "recip_rank",
+    "precision@10": "P.10",
+    "recall@10": "recall.10",
+}
+
+
+def evaluation() -> Iterator[Timing]:
+    data, rng = mslr_sized(), np.random.default_rng(6)
+    scores = data.y + 2 * rng.normal(size=len(data.y))
+    queries = np.split(np.arange(len(scores)), np.cumsum(data.group)[:-1])
+    qrels = {str(q): {str(row): int(data.y[row]) for row in rows} for q, rows in enumerate(queries)}
+    run = {str(q): {str(row): float(scores[row]) for row in rows} for q, rows in enumerate(queries)}
+    peer = partial(pytrec_eval.RelevanceEvaluator(qrels, set(TREC_NAMES.values())).evaluate, run)
+    ours = partial(br.evaluate, data.y, scores, metrics=list(TREC_NAMES))
+    names = pd.Series(data.qid).astype(str)
+    for name, options in {
+        "1 thr": {"qid": data.qid, "n_jobs": 1},
+        "2 thr": {"qid": data.qid},
+        "string ids": {"qid": names},
+    }.items():
+        yield Timing(
+            f"`evaluate`, five metrics, {name}",
+            "pytrec_eval",
+            *race(partial(ours, **options), peer),
+        )
+    ours = partial(br.evaluate, data.y, scores, qid=data.qid)
+    yield Timing(
+        "`evaluate`, `err@10` and `hit_rate@10`",
+        "pytrec_eval, five metrics",
+        *race(partial(ours, metrics=["err@10", "hit_rate@10"]), peer),
+    )
+    mixed = [rows for rows in queries if 0 < (data.y[rows] > 0).mean() < 1]
+    loops = {
+        "kendall_tau": (
+            "SciPy, per query",
+            lambda: [stats.kendalltau(data.y[r], scores[r]) for r in mixed],
+        ),
+        "auc": (
+            "scikit-learn, per query",
+            lambda: [roc_auc_score(data.y[r] > 0, scores[r]) for r in mixed],
+        ),
+    }
+    for name, (library, loop) in loops.items():
+        yield Timing(
+            f"`evaluate`, `{name}`", library, *race(partial(ours, metrics=name), loop, turns=1)
+        )
+    qid = np.repeat(np.arange(30_000), 24)
+    y = rng.choice(data.y, len(qid))
+    systems = {f"system {number}": y + 2 * rng.normal(size=len(y)) for number in range(5)}
+    for test in ("t", "randomization"):
+        (taken,) = race(partial(br.compare, systems, y, qid=qid, test=test), turns=3)
+        yield Timing(
+            f"`compare`, 5 systems, 30,000 queries, {test} test", "the 2 s target", taken, 2.0
+        )
+
+
+def readers() -> Iterator[Timing]:
+    data = mslr_sized().take(slice(320_000))
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # XGBoost has deprecated its text loader.
+        text = Path(folder, "train.txt")
+        write_letor(data, text)
+        for threads in (1, 2):
+            times = race(
+                partial(br.read_letor, text, n_jobs=threads),
+                partial(xgb.DMatrix, f"{text}?format=libsvm", nthread=2),
+                turns=3,
+            )
+            yield Timing(
+                f"`read_letor`, {text.stat().st_size / 1e6:.0f} MB, {threads} thr",
+                "XGBoost's loader, 2 thr",
+                *times,
+            )
+        grown, arrays = run_python(
+            "import boostrank as br, common; before = common.peak_memory(); d = "
+            f"br.read_letor({str(text)!r});"
+            "print(common.peak_memory() - before, d.X.nbytes + d.y.nbytes + d.qid.nbytes)"
+        )
+        print(
+            f"read_letor's peak memory grew by {grown / arrays:.2f} times the arrays returned.",
+            file=sys.stderr,
+        )
+
+        frame = (
+            pd.DataFrame(data.X[:100_000])
+            .add_prefix("f")
+            .assign(qid=data.qid[:100_000], label=data.y[:100_000])
+        )
+        csv, parquet, model = (
+            str(Path(folder, name)) for name in ("rows.csv", "rows.parquet", "model.brk")
+        )
+        frame.to_csv(csv, index=False)
+        frame.to_parquet(parquet)
+        for path, peer in ((csv, pd.read_csv), (parquet, pd.read_parquet)):
+            times = race(partial(load_file, path, Layout()), partial(peer, path), turns=3)
+            yield Timing(f"Reading {Path(path).suffix}, 100,000 x 138", "pandas", *times)
+        script = (
+            f"import lightgbm as lgb, pandas as pd; f = pd.read_csv({csv!r});"
+            "lgb.LGBMRanker(n_estimators=100, colsample_bytree=0.5, max_bin=63, verbose=-1)"
+            ".fit(f.iloc[:, :-2], f.label, "
+            f"group=f.groupby('qid').size()).booster_.save_model({model + '.txt'!r})"
+        )
+        train = _command(
+            "-m",
+            "boostrank",
+            "train",
+            csv,
+            "-o",
+            model,
+            "--n-estimators",
+            "100",
+            "--num-leaves",
+            "31",
+        )
+        yield Timing(
+            "`boostrank train` on that CSV",
+            "a pandas and `LGBMRanker` script",
+            *race(train, _command("-c", script), turns=2),
+        )
+        script = (
+            f"import lightgbm as lgb, pandas as pd; f = pd.read_csv({csv!r});"
+            f"booster = lgb.Booster(model_file={model + '.txt'!r});"
+            "print(f[['qid']].assign(score=booster.predict(f.iloc[:, :-2])).to_csv())"
+        )
+        predict = _command("-m", "boostrank", "predict", model, csv)
+        yield Timing(
+            "`boostrank predict` on that CSV",
+            "a pandas and LightGBM script",
+            *race(predict, _command("-c", script), turns=2),
+        )
+
+
+def _command(*words: str) -> partial:
+    return partial(subprocess.run, [sys.executable, *words], check=True, capture_output=True)
+
+
+def start_up() -> Iterator[Timing]:
+    code = (
+        "import time; started = time.perf_counter(); import boostrank as br;"
+        "br.LambdaRank().gradients([1, 0], [0, 0], group=[2]); print(time.perf_counter() - started)"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        cold, *warm = (run_python(code, NUMBA_CACHE_DIR=folder)[0] for _ in range(6))
+    yield Timing("First gradient, cold cache", "the 5 s target", cold, 5.0)
+    yield Timing("First gradient, warm cache", "the 1 s target", float(np.median(warm)), 1.0)
+    yield Timing(
+        "`boostrank --help`",
+        "the 0.5 s target",
+        race(_command("-m", "boostrank", "--help"))[0],
+        0.5,
+    )
