@@ -44,10 +44,10 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def race(*works: Callable[[], object], turns: int = 7, warm_up: bool = True) -> list[float]:
-    """Return each one's median time. They take turns, by default after one to warm up."""
-    times = [[seconds(work) for work in works] for _ in range(turns + warm_up)]
-    return np.median(times[warm_up:], axis=0).tolist()
+def race(*works: Callable[[], object], turns: int = 7) -> list[float]:
+    """Return each one's median time. They take turns, after one to warm up."""
+    times = [[seconds(work) for work in works] for _ in range(turns + 1)]
+    return np.median(times[1:], axis=0).tolist()
 
 
 def run_python(code: str, **environment: str) -> list[float]:

@@ -5,10 +5,12 @@ built-in's final model there. A fresh fit of that length is then timed and teste
 default fit, which knows no target. All times include building the dataset and validating.
 """
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-from common import movie_search, mslr_sized, print_row, race
+import pandas as pd
+from common import movie_search, mslr_sized, print_row, seconds
 from peers import lgbm_ranker, xgb_ranker
 
 import boostrank as br
@@ -26,56 +28,54 @@ def ndcg(trained, data) -> float:
     return br.evaluate(data.y, trained.predict(data.X, data.qid), qid=data.qid)["ndcg@10"]
 
 
-def timed(fit, turns: int):
+def timed(fit):
     results = []
-    (taken,) = race(lambda: results.append(fit()), turns=turns, warm_up=False)
+    taken = seconds(lambda: results.append(fit()))
     return results[0], taken
 
 
-def measure(name: str, split: Split, backend: str, turns: int) -> None:
+def measure(split: Split, backend: str) -> Iterator[tuple]:
+    """Yield each model's name, rounds, test NDCG@10 and seconds."""
     peer, built_in = HOSTS[backend]
-    theirs, their_time = timed(partial(peer, split, {**SHARED, "early_stopping_rounds": 50}), turns)
 
-    def show(label: str, trained, taken: float) -> None:
-        print_row(
-            name,
-            label,
-            trained.rounds,
-            f"{100 * ndcg(trained, split.test):.2f}",
-            f"{taken:.2f}",
-            f"{taken / their_time:.2f}",
-        )
+    def line(label: str, trained, taken: float) -> tuple:
+        return label, trained.rounds, 100 * ndcg(trained, split.test), taken
 
-    show(f"{backend}'s own ranker, early stopping", theirs, their_time)
+    theirs, taken = timed(partial(peer, split, {**SHARED, "early_stopping_rounds": 50}))
+    yield line(f"{backend}'s own ranker, early stopping", theirs, taken)
     for objective in ("auto", built_in):
         fit = partial(fit_ranker, split, SHARED, objective=objective, backend=backend)
         fit(n_estimators=1)  # Compiles.
-        full, taken = timed(fit, turns)
-        label = f"`Ranker({objective!r})` on {backend}"
-        show(f"{label}, early stopping", full, taken)
+        full, taken = timed(fit)
+        label = f"`Ranker({objective!r})`"
+        yield line(f"{label}, early stopping", full, taken)
         matches = np.flatnonzero(np.array(full.curve) >= ndcg(theirs, split.valid))
-        if len(matches):
-            show(
-                f"{label}, until it matches",
-                *timed(partial(fit, n_estimators=int(matches[0]) + 1), turns),
-            )
+        # A ranker that never matches is charged for its whole fit.
+        short = (
+            timed(partial(fit, n_estimators=int(matches[0]) + 1)) if len(matches) else (full, taken)
+        )
+        yield line(f"{label}, until it matches", *short)
 
 
 if __name__ == "__main__":
     print_row(
-        "Data",
-        "Model",
-        "Rounds",
-        "Test NDCG@10",
-        "Seconds",
-        "Share of the host's time",
-        header=True,
+        "Data", "Model", "Rounds", "Test NDCG@10", "Seconds", "Share of the time", header=True
     )
     synthetic = mslr_sized(10_000, random_state=1)
     sets = {
-        "movie-search": (*movie_search(), 3),
-        "synthetic, MSLR-size": (synthetic, parts_by_query(synthetic.qid), 1),
+        "movie-search": rotation(*movie_search()),
+        "synthetic": rotation(synthetic, parts_by_query(synthetic.qid))[:1],
     }
-    for name, (data, parts, turns) in sets.items():
+    for name, loaders in sets.items():
         for backend in HOSTS:
-            measure(name, rotation(data, parts)[0](), backend, turns)
+            lines = [line for load in loaders for line in measure(load(), backend)]
+            means = pd.DataFrame(lines).groupby(0, sort=False).mean()
+            for label, rounds, score, taken in means.itertuples():
+                print_row(
+                    name,
+                    label,
+                    f"{rounds:.0f}",
+                    f"{score:.2f}",
+                    f"{taken:.2f}",
+                    f"{taken / means.iat[0, 2]:.2f}",
+                )

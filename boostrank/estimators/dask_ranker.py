@@ -142,7 +142,7 @@ def _train(client: Any, fit: Fit, frame: Any, features: list[str], held: Any) ->
     }
     schema = replace(schema, vocabularies=vocabularies)
     totals = LabelTotals(*np.sum([survey.totals for survey in surveys], axis=0))
-    size = defaults.Size(int(totals.n_queries), int(totals.n_rows))
+    size = defaults.Size(int(totals.n_queries), int(totals.n_rows), len(features))
     lowest, highest = min(s.lowest for s in surveys), max(s.highest for s in surveys)
 
     fraction = 0.0 if held is not None else fit.validation_fraction(size)

@@ -7,7 +7,7 @@ VALIDATION_FRACTION = 0.1
 QUERIES_TO_STOP_ON = (
     500  # On fewer, the best round is mostly noise, and a fixed length does better.
 )
-_MANY_QUERIES = 2000
+_MANY_QUERIES, _MANY_ROWS, _MANY_FEATURES = 2000, 500_000, 32
 
 
 class Size(NamedTuple):
@@ -15,6 +15,7 @@ class Size(NamedTuple):
 
     n_queries: int
     n_rows: int
+    n_features: int
 
 
 def holds_out(size: Size) -> bool:
@@ -25,19 +26,19 @@ def holds_out(size: Size) -> bool:
 def tree_settings(size: Size, chosen: dict[str, Any], stops_early: bool) -> dict[str, Any]:
     """Return the settings common to both hosts, with ``chosen`` in place of the defaults."""
     many = size.n_queries >= _MANY_QUERIES
-    leaves = 31 if many else 7
+    leaves = 7 if not many else 15 if size.n_rows < _MANY_ROWS else 31
     if chosen.get("max_depth", -1) > 0:  # Whoever sets only the depth expects to get it.
         leaves = 2 ** min(chosen["max_depth"], 12)
     return {
-        "n_estimators": 2000 if stops_early else 200 if many else 400,
-        "learning_rate": 0.1 if many else 0.05,
+        "n_estimators": 2000 if stops_early else 150 if many else 400,
+        "learning_rate": 0.2 if many else 0.05,
         "num_leaves": leaves,
         "max_depth": -1,
         "min_child_weight": 1e-3,
         "subsample": 1.0,
-        "colsample_bytree": 0.5,
+        "colsample_bytree": 0.8 if many and size.n_features < _MANY_FEATURES else 0.5,
         "reg_alpha": 0.0,
-        "reg_lambda": 3.0,
+        "reg_lambda": 10.0 if many else 3.0,
         "max_bin": 63,
         **chosen,
     }

@@ -34,11 +34,11 @@ class Fit:
     def run(self, rows: Rows, validation: Rows) -> dict[str, Any]:
         """Train, and return the fitted attributes."""
         data = Checked.of(rows, self.ranker.qid_column, "fit")
-        size = defaults.Size(len(data.queries), data.queries.n_rows)
         if self.earlier is None:
             schema = Schema.learn(data.columns, data.not_features)
         else:
             schema = self.earlier.schema_.extended(data.columns)
+        size = defaults.Size(len(data.queries), data.queries.n_rows, len(schema.names))
         train, *valid = self._encoded_sets(schema, data, rows, validation, size)
         patience = self.patience(len(valid[0].queries) if valid else 0)
         highest = data.queries.labels.max()

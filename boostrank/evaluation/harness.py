@@ -107,7 +107,7 @@ def run_benchmark(
 
 
 def _settings(split: Split, plan: Plan) -> dict[str, Any]:
-    size = defaults.Size(len(group_ids(split.train.qid).ids), len(split.train.y))
+    size = defaults.Size(len(group_ids(split.train.qid).ids), *split.train.X.shape)
     trees = defaults.tree_settings(size, plan.trees, stops_early=True)
     return {"early_stopping_rounds": defaults.PATIENCE, **trees, "n_jobs": plan.n_jobs}
 

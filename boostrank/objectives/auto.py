@@ -82,7 +82,7 @@ class Auto(Objective):
         return Blend([(self._ranking, 1), (regression, weight)], n_jobs=self.n_jobs)
 
     def for_clicks(self, mean_propensity: float) -> Objective:
-        # Pairs overrate a lone click far down the list, so the stronger the bias, the less they count.
+        # Pairs overrate a lone click far down the list, so they count less as the bias grows.
         rates = (
             _ClickRate(mean_propensity=mean_propensity),
             _REGRESSION_WEIGHT * max(1 - mean_propensity, 1e-6),

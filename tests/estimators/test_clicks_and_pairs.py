@@ -38,7 +38,7 @@ def test_debiasing_unlearns_the_old_ranker(log, data, host, propensities, tmp_pa
     )
     assert ranker.score(features, data.y, data.qid) > naive.score(features, data.y, data.qid) + 0.02
     assert ranker.feature_importances_[-1] < 0.75 * naive.feature_importances_[-1]
-    np.testing.assert_allclose(ranker.propensities_, CURVE, rtol=0.35)
+    np.testing.assert_allclose(ranker.propensities_, CURVE, atol=0.12)
     ranker.save(tmp_path / "model.brk")
     assert np.array_equal(br.load(tmp_path / "model.brk").propensities_, ranker.propensities_)
     known = {"qid": clicks["session"], "position": clicks["position"]}
