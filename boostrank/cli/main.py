@@ -1,5 +1,6 @@
 """Run a command, and turn any failure into one line."""
 
+import io
 import os
 import shlex
 import sys
@@ -14,6 +15,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     args = build_parser().parse_args(words)
     args.command_line = shlex.join(["boostrank", *words])
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
 
     from boostrank.cli import commands
     from boostrank.core.checks import one_line

@@ -68,6 +68,9 @@ class Queries:
         positions = None if position is None else own(clean_positions(position, n_rows))
         return cls(offsets, order, ids, own(labels), weights, positions, None, grouped)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_derived": {}}
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 

@@ -22,7 +22,7 @@ _CLEANERS = {
     "threshold": _optional(partial(checks.number, "threshold")),
     "propensities": _optional(clean_propensities),
     **{name: partial(checks.number, name, most=1) for name in ("decay", "clip")},
-    "max_grade": partial(checks.number, "max_grade", most=60),
+    "max_grade": partial(checks.number, "max_grade", most=50),
     **{name: partial(checks.number, name) for name in ("sigma", "margin")},
     **{name: partial(checks.number, name, zero=True) for name in ("mu", "noise")},
     **{name: partial(checks.whole_number, name, most=10_000) for name in ("draws", "per_row")},

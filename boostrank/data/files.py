@@ -93,5 +93,7 @@ def load_file(
     )
     if frame.empty:
         raise ValueError(f"{path} has no data rows.")
+    if "qid" in names and str(frame[names["qid"]].iloc[-1]).lower() in ("total", "grand total"):
+        raise ValueError(f"The last row of {path} looks like a total, not a query. Delete it.")
     X = frame[list(features.values())].set_axis(list(features), axis=1)
     return LoadedFile(X, {role: frame[name].to_numpy() for role, name in names.items()}, names)

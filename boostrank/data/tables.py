@@ -15,7 +15,7 @@ from boostrank.core.files import PathLike, replacing
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".parquet", ".pq")
 _TITLE_ROWS = 100
-_MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none"]
+_MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none")
 _MAYBE_THOUSANDS = r"[-+]?[1-9]\d{0,2},\d{3}"
 # Cells stay text until their column's role is known. Only a short row yields nulls.
 _READ_CSV = """read_csv($path, header = false, all_varchar = true, null_padding = true,
@@ -42,20 +42,21 @@ class Table:
             config={"temp_directory": "", "autoinstall_known_extensions": False}
         )
         self._db.execute("SET enable_progress_bar = false")
-        source = "read_parquet($path, hive_partitioning = false)" if self._typed else _READ_CSV
+        pattern = glob.escape(str(Path(path).resolve()))
         try:
-            self._db.execute(
-                f"CREATE TABLE cells AS FROM {source}",
-                {"path": glob.escape(str(Path(path).resolve()))},
-            )
+            if self._typed:
+                self._db.read_parquet(pattern, hive_partitioning=False).create_view("cells")
+            else:
+                self._db.execute(f"CREATE TABLE cells AS FROM {_READ_CSV}", {"path": pattern})
         except duckdb.Error as error:
             cause = " ".join(
                 line for line in str(error).splitlines()[:3] if not line.startswith("Original")
             )
             raise ValueError(
-                f"Cannot read {path}. Save it as UTF-8 CSV or as Parquet. {cause}"
+                f"Cannot read {path}. Save it as Parquet, or as UTF-8 CSV with one kind of line "
+                f"end. {cause}"
             ) from None
-        columns = self._db.table("cells").columns
+        columns = self._db.sql("FROM cells").columns
         names = columns if self._typed else self._take_header(columns, expected)
         quoted = ['"' + column.replace('"', '""') + '"' for column in columns]
         self._sql = {name: column for name, column in zip(names, quoted, strict=True) if name}
@@ -90,28 +91,40 @@ class Table:
         decimal: str | None = None,
     ) -> pd.DataFrame:
         """Return columns. Those in neither ``text`` nor ``numbers`` are typed by their content."""
-        cells = [self._sql[name] for name in names]
         if self._typed:
-            return (
-                self._db.sql(f"SELECT {', '.join(cells)} FROM cells").df().set_axis(names, axis=1)
-            )
-        cast = [
-            c if n in text else f"try_cast({c} AS DOUBLE)"
-            for n, c in zip(names, cells, strict=True)
-        ]
-        frame = self._db.sql(f"SELECT {', '.join(cast)} FROM cells").df().set_axis(names, axis=1)
-        unread = {n: self._strings(n) for n in names if n not in text and frame[n].isna().any()}
-        unread = {n: s for n, s in unread.items() if (s.notna() & frame[n].isna()).any()}
+            cells = ", ".join(self._sql[name] for name in names)
+            return self._db.sql(f"SELECT {cells} FROM cells").df().set_axis(names, axis=1)
+        frame = self._doubles([name for name in names if name not in text])
+        unread = {
+            name: self._strings(name)
+            for name in frame
+            if frame[name].hasnans and self._has_words(name)
+        }
         commas = decimal == "," or (decimal is None and self._has_decimal_commas(unread))
+        columns = dict(frame.items())
         for name in names:
             if name in text:
-                frame[name] = _blank_as_missing(frame[name])
+                columns[name] = self._text(name)
             elif name in unread or commas:
                 strings = unread[name] if name in unread else self._strings(name)
-                frame[name] = self._convert(
+                columns[name] = self._convert(
                     name, strings, "," if commas else ".", decimal, name in numbers
                 )
-        return frame
+        return pd.DataFrame({name: columns[name] for name in names}, copy=False)
+
+    def _doubles(self, names: list[str]) -> pd.DataFrame:
+        casts = (f"coalesce(try_cast({self._sql[name]} AS DOUBLE), 'NaN')" for name in names)
+        arrays = self._db.sql(f"SELECT {', '.join(casts)} FROM cells").fetchnumpy() if names else {}
+        return pd.DataFrame(dict(zip(names, arrays.values(), strict=True)), copy=False)
+
+    def _has_words(self, name: str) -> bool:
+        cell = self._sql[name]
+        is_word = f"try_cast({cell} AS DOUBLE) IS NULL AND lower(trim({cell})) NOT IN {_MISSING}"
+        return bool(self._db.sql(f"SELECT 1 FROM cells WHERE {is_word} LIMIT 1").fetchall())
+
+    def _text(self, name: str) -> pd.Series:
+        cell = self._sql[name]
+        return self._db.sql(f"SELECT nullif(trim({cell}), '') FROM cells").df().iloc[:, 0]
 
     def _take_header(self, columns: list[str], expected: Collection[str]) -> list[str]:
         top = [
@@ -155,7 +168,7 @@ class Table:
 
     def _strings(self, name: str) -> pd.Series:
         strings = self._db.sql(f"SELECT trim({self._sql[name]}) FROM cells").df().iloc[:, 0]
-        return strings.mask(strings.str.lower().isin(_MISSING))
+        return strings.mask(strings.str.lower().isin(_MISSING)).str.replace("\N{MINUS SIGN}", "-")
 
     def _has_decimal_commas(self, columns: dict[str, pd.Series]) -> bool:
         doubt = None
@@ -192,9 +205,7 @@ class Table:
                 f"{failed.iloc[0]!r}. Correct it, state the decimal mark with --decimal, or list "
                 "the column in --text."
             )
-        return _blank_as_missing(
-            self._db.sql(f"SELECT {self._sql[name]} FROM cells").df().iloc[:, 0]
-        )
+        return self._text(name)
 
 
 def _grouping(decimal_mark: str) -> str:
@@ -209,10 +220,6 @@ def _as_numbers(strings: pd.Series, decimal_mark: str) -> pd.Series:
     cells = pd.DataFrame({"cell": strings.str.lower().replace({"true": "1", "false": "0"})})
     with duckdb.connect() as db:
         return db.from_df(cells).select("try_cast(cell AS DOUBLE)").df().iloc[:, 0]
-
-
-def _blank_as_missing(strings: pd.Series) -> pd.Series:
-    return strings.mask(strings.str.strip() == "")
 
 
 def write_table(frame: pd.DataFrame, path: PathLike | None) -> None:

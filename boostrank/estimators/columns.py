@@ -100,7 +100,10 @@ class _PolarsColumns(Columns):
         return self.data.to_series(index).to_numpy()
 
     def numbers(self, rows: slice, indices: Sequence[int], dtype: type) -> np.ndarray:
-        block = self.data[rows, list(indices)]
+        block = (
+            self.data if list(indices) == list(range(self.width)) else self.data[:, list(indices)]
+        )
+        block = block[rows] if rows.stop - rows.start < self.n_rows else block
         if any(_polars_kind(column_type) != "number" for column_type in set(block.dtypes)):
             raise TypeError("it is not numeric")
         return block.to_numpy(order="c").astype(dtype, copy=False)

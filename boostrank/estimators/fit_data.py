@@ -3,8 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from boostrank.core.checks import check_length
+from boostrank.core.ids import id_array
 from boostrank.core.pairs import judged_queries
 from boostrank.core.queries import Queries
 from boostrank.core.threads import Threads
@@ -45,8 +47,8 @@ class Checked(NamedTuple):
         known = {"weight": rows.sample_weight, "position": rows.position, "row_id": rows.row_id}
         queries = judged_queries(rows.y, qid, pairs=rows.pairs, **known)
         # A column that was also passed as the label, id or position must not be learned from.
-        names = [getattr(given, "name", None) for given in (rows.y, rows.qid, rows.position)]
-        excluded = {i for i, name in enumerate(columns.names or []) if name in names}
+        given = rows.y, rows.qid, rows.position
+        excluded = {index for series in given for index in _source_of(series, columns)}
         if qid_column is not None:
             excluded.add(find_column(columns, qid_column))
         return cls(columns, queries, rows.groups, excluded)
@@ -58,6 +60,15 @@ class Checked(NamedTuple):
             return hold_out(np.arange(len(queries)), fraction, seed)
         units = split_units(queries.restore(queries.spread(queries.ids)), self.groups)
         return hold_out(queries.arrange(units)[queries.offsets[:-1]], fraction, seed)
+
+
+def _source_of(series: Any, columns: Columns) -> list[int]:
+    """The column with a Series' name and values. The name alone survives arithmetic."""
+    name = getattr(series, "name", None)
+    if not columns.names or name not in columns.names:
+        return []
+    index = columns.names.index(name)
+    return [index] if pd.Index(columns.values(index)).equals(pd.Index(id_array(series))) else []
 
 
 class Encoded(NamedTuple):

@@ -63,6 +63,8 @@ class Schema:
 
     def locate(self, columns: Columns) -> list[int]:
         """Return the index of each feature in this data."""
+        if self.by_name and columns.names == self.names:
+            return list(range(len(self.names)))
         if self.by_name and columns.names:
             index_of = {name: index for index, name in enumerate(columns.names)}
             if missing := [name for name in self.names if name not in index_of]:
@@ -70,6 +72,8 @@ class Schema:
                     f"X lacks the columns {missing[:20]}, which the model was fitted on."
                 )
             return [index_of[name] for name in self.names]
+        if self.by_name and columns.width == len(self.names):
+            return list(range(columns.width))
         if columns.width != self.input_width:
             raise ValueError(
                 f"X has {columns.width} features, but Ranker is expecting {self.input_width} "
@@ -89,19 +93,16 @@ class Schema:
         ``order`` is a permutation of the rows. ``spare`` columns are left blank on the right.
         Unknown categories become missing values.
         """
+        if order is None and not spare and self._takes_as_is(columns.data, dtype):
+            return columns.data
         sources = self.locate(columns)
         if sparse.issparse(columns.data):
             return self._encode_sparse(columns, sources, dtype, order)
         numeric = [sources[feature] for feature in self.numeric]
         step = max(_CELLS_AT_ONCE // len(sources), 1)
         blocks = [slice(first, first + step) for first in range(0, columns.n_rows, step)]
-        if order is None and not spare and not self.vocabularies:
-            if len(blocks) == 1:
-                return self._numbers(columns, blocks[0], numeric, dtype)
-            if _is_ready(columns.data, len(sources), dtype):
-                for rows in blocks:
-                    self._numbers(columns, rows, numeric, dtype)
-                return columns.data
+        if order is None and not spare and not self.vocabularies and len(blocks) == 1:
+            return self._numbers(columns, blocks[0], numeric, dtype)
         matrix = np.empty((columns.n_rows, len(sources) + spare), dtype)
         slots = None if order is None else np.empty_like(order)
         if slots is not None:
@@ -119,6 +120,17 @@ class Schema:
                     block[:, feature] = codes[rows]
             matrix[rows if slots is None else slots[rows], : len(sources)] = block
         return matrix
+
+    def _takes_as_is(self, X: Any, dtype: type) -> bool:
+        if self.vocabularies or type(X) is not np.ndarray or X.dtype != dtype:
+            return False
+        if not (X.flags.c_contiguous and X.shape[1] == self.input_width == len(self.names)):
+            return False
+        cells = X.ravel()
+        return not any(
+            np.isinf(cells[at : at + _CELLS_AT_ONCE]).any()
+            for at in range(0, len(cells), _CELLS_AT_ONCE)
+        )
 
     def _encode_text(self, columns: Columns, feature: int, source: int) -> np.ndarray:
         places, values = columns.distinct(source)
@@ -161,13 +173,10 @@ class Schema:
 
 
 def as_text(value: Any) -> str:
-    """Spell a category. 7, 7.0 and "7" are one, since files and missing values change types."""
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
-
-
-def _is_ready(data: Any, width: int, dtype: type) -> bool:
-    is_array = isinstance(data, np.ndarray) and data.flags.c_contiguous
-    return is_array and data.shape[1] == width and data.dtype == dtype
+    """Spell a category. 7, 7.0 and " 7" are one, since files and missing values change types."""
+    return (
+        str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
+    )
 
 
 def _infinite(columns: Columns, index: int) -> ValueError:

@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from itertools import accumulate
 from typing import Any, Self
 
@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from boostrank.hosts.contract import Settings, Training
+from boostrank.hosts.tree_walk import Forest, read_forest, round_down, tree_fields, walk
 
 _NAMES = {
     "learning_rate": "learning_rate",
@@ -60,7 +61,20 @@ class Model:
         return self.booster.current_iteration()
 
     def predict(self, X: Any, n_threads: int) -> np.ndarray:
-        return np.asarray(self.booster.predict(X, raw_score=True, num_threads=n_threads))
+        if self._forest is None or sparse.issparse(X):
+            return np.asarray(self.booster.predict(X, raw_score=True, num_threads=n_threads))
+        return walk(self._forest, np.require(X, np.float32, "C"), self._n_outputs, n_threads)
+
+    @cached_property
+    def _forest(self) -> Forest | None:
+        return read_forest(self.booster.model_to_string())
+
+    @cached_property
+    def _n_outputs(self) -> int:
+        return self.booster.num_model_per_iteration()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.booster,)
 
     def stages(self, X: np.ndarray) -> Iterator[np.ndarray]:
         """Yield the scores after each round."""
@@ -87,12 +101,9 @@ class Model:
 
     def split_points(self) -> tuple[np.ndarray, np.ndarray]:
         """Return every split's feature and threshold."""
-        text = self.booster.model_to_string()
-        features, thresholds = (
-            " ".join(re.findall(f"^{field}=(.*)", text, re.MULTILINE)).split()
-            for field in ("split_feature", "threshold")
-        )
-        return np.array(features, int), np.array(thresholds, float)
+        trees = tree_fields(self.booster.model_to_string())
+        features = np.concatenate([tree["split_feature"] for tree in trees])
+        return features, np.concatenate([tree["threshold"] for tree in trees])
 
     def plain_predict(self, X: np.ndarray) -> np.ndarray:
         """Predict as somebody who has only the exported file would."""
@@ -111,11 +122,8 @@ class Model:
 
 
 def _round_thresholds_down(line: re.Match[str]) -> str:
-    """ONNX holds float32 thresholds. Rounding down sends every float32 the same way as before."""
-    exact = np.clip(np.array(line[1].split(), float), -3e38, 3e38)
-    nearest = exact.astype(np.float32)
-    lower = np.where(nearest > exact, np.nextafter(nearest, np.float32(-np.inf)), nearest)
-    return "threshold=" + " ".join(map(repr, lower.tolist()))
+    """ONNX holds float32 thresholds, which the converter would round to the nearest."""
+    return "threshold=" + " ".join(map(repr, round_down(np.array(line[1].split(), float)).tolist()))
 
 
 def train(training: Training) -> Model:
@@ -163,7 +171,9 @@ def train(training: Training) -> Model:
             raise
         raise ValueError("Every feature is constant, so there is nothing to split on.") from None
     kept = monitor.rounds_to_keep + (earlier.n_rounds if earlier else 0)
-    return Model(booster).cut(kept)
+    return Model(booster).cut(
+        min(kept, booster.best_iteration or kept)
+    )  # A callback may ask for fewer.
 
 
 def parameters(settings: Settings) -> dict[str, Any]:

@@ -148,9 +148,9 @@ def train(training: Training) -> Model:
         callbacks=[round_end, *training.callbacks],
         verbose_eval=False,
     )
-    return Model(booster).cut(
-        training.monitor.rounds_to_keep + (earlier.n_rounds if earlier else 0)
-    )
+    kept = training.monitor.rounds_to_keep + (earlier.n_rounds if earlier else 0)
+    best = int(booster.attr("best_iteration") or kept) + 1  # A callback may ask for fewer.
+    return Model(booster).cut(min(kept, best))
 
 
 def matrix_options(settings: Settings, n_features: int) -> dict[str, Any]:

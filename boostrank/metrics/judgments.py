@@ -1,5 +1,6 @@
 """What the labels mean under a set of conventions. All of it is computed once per dataset."""
 
+import weakref
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +16,9 @@ class Judgments:
     """Per-row and per-query facts that do not depend on scores."""
 
     def __init__(self, queries: Queries, conventions: Conventions) -> None:
-        self.queries, self.conventions = queries, conventions
+        # The queries own this object. A cycle would keep their arrays until a full collection.
+        self.queries: Queries = weakref.proxy(queries)
+        self.conventions = conventions
         self.ideal_dcgs: dict[tuple[int | None, bool], np.ndarray] = {}
 
     @cached_property

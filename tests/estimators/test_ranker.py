@@ -116,6 +116,32 @@ def test_predictions_ignore_column_order_and_the_batchs_categories(table, small)
     )
 
 
+def test_a_column_is_left_out_only_if_it_is_the_label_or_the_id(table):
+    ranker = br.Ranker(n_estimators=2)
+    assert "label" not in ranker.fit(table, table["label"], table["query"]).feature_names_
+    assert (
+        ranker.predict(table[ranker.feature_names_].to_numpy()).tolist()
+        == ranker.predict(table).tolist()
+    )
+    assert ranker.fit(table, table["a"] > 0, table["query"]).feature_names_ == [
+        *"abcdef",
+        "kind",
+        "label",
+    ]
+
+
+def test_a_hosts_own_early_stopping_is_honoured(data, host):
+    stop = (
+        lgb.early_stopping(3)
+        if host == "lightgbm"
+        else xgb.callback.EarlyStopping(rounds=3, maximize=True)
+    )
+    ranker = br.Ranker(backend=host, validation_fraction=0.3, callbacks=[stop]).fit(
+        data.X, data.y, data.qid
+    )
+    assert ranker.best_iteration_ == len(ranker.evals_result_["valid"]["ndcg@10"]) - 3
+
+
 def test_large_frames_are_encoded_in_blocks(table, monkeypatch):
     expected = fitted(table, n_estimators=5).predict(table)
     monkeypatch.setattr("boostrank.estimators.schema._CELLS_AT_ONCE", 700)
