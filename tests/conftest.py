@@ -40,7 +40,7 @@ def data():
 def table(data):
     """The same rows shuffled, with string ids, a text column that matters, and missing values."""
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame(data.X, columns=list("abcdef"))
+    frame = pd.DataFrame(data.X.copy(), columns=list("abcdef"))
     frame["kind"] = np.where(
         data.y + rng.normal(size=len(frame)) > 1, "good", rng.choice(["x", "y"], len(frame))
     )

@@ -86,7 +86,9 @@ def _openmp(host: str | None, pid: int) -> ctypes.CDLL | None:
         flags = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6])
         if pid != _FIRST_PID or flags & _FORKED_WITHOUT_EXEC:
             return None
-        library = ctypes.CDLL(_LIBRARIES[host], mode=os.RTLD_NOLOAD)
-    except OSError:
+        mapped = os.fsdecode(Path("/proc/self/maps").read_bytes()).splitlines()
+        path = next(line[line.index("/") :] for line in mapped if f"/{_LIBRARIES[host]}" in line)
+        library = ctypes.CDLL(path, mode=os.RTLD_NOLOAD)
+    except (OSError, StopIteration):
         return None
     return library if hasattr(library, "GOMP_parallel") else None

@@ -62,3 +62,6 @@ class HingeLoss(PairLoss):
         shortfall = np.maximum(settings[0] - margin, 0)
         active = np.where(shortfall > 0, 1.0, 0.0)
         return shortfall, -active, active * (1 / settings[0])
+
+
+LOSSES = {"logistic": LogisticLoss, "squared_hinge": SquaredHingeLoss, "hinge": HingeLoss}

@@ -8,7 +8,13 @@ from boostrank.core.checks import choice
 from boostrank.core.gains import Gain
 from boostrank.core.jit import Function
 from boostrank.objectives.base import Objective, Request, Terms
-from boostrank.objectives.pair_losses import HingeLoss, LogisticLoss, PairLoss, SquaredHingeLoss
+from boostrank.objectives.pair_losses import (
+    LOSSES,
+    HingeLoss,
+    LogisticLoss,
+    PairLoss,
+    SquaredHingeLoss,
+)
 from boostrank.objectives.pair_recipe import PairRecipe
 from boostrank.objectives.selections import AllPairs, NoisyNeighbours, Selection, TopK
 from boostrank.objectives.user_parts import UserWeighting
@@ -21,8 +27,6 @@ from boostrank.objectives.weightings import (
     Uniform,
     Weighting,
 )
-
-_LOSSES = {"logistic": LogisticLoss, "squared_hinge": SquaredHingeLoss, "hinge": HingeLoss}
 
 
 class _Pairwise(Objective):
@@ -282,7 +286,7 @@ class PairObjective(_Weighted):
 
     def recipe(self) -> PairRecipe:
         own = self.pair_loss
-        loss = own if callable(own) else _LOSSES[choice("pair_loss", own, _LOSSES)]()
+        loss = own if callable(own) else LOSSES[choice("pair_loss", own, LOSSES)]()
         if self.weighting is None:
             return self._with_parts(loss, Uniform())
         if callable(self.weighting):

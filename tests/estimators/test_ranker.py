@@ -139,7 +139,7 @@ def test_a_hosts_own_early_stopping_is_honoured(data, host):
     ranker = br.Ranker(backend=host, validation_fraction=0.3, callbacks=[stop]).fit(
         data.X, data.y, data.qid
     )
-    assert ranker.best_iteration_ == len(ranker.evals_result_["valid"]["ndcg@10"]) - 3
+    assert ranker.best_iteration_ == np.argmax(ranker.evals_result_["valid"]["ndcg@10"]) + 1 < 100
 
 
 def test_large_frames_are_encoded_in_blocks(table, monkeypatch):

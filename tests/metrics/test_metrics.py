@@ -98,11 +98,8 @@ def test_the_lightgbm_preset(name, data, y, scores):
 def test_the_xgboost_preset(ours, theirs, data, y, scores):
     y = y if "ndcg" in ours else y > 1
     matrix = xgb.DMatrix(data.X, y, group=data.group, base_margin=scores)
-    expected = float(
-        xgb.Booster({"objective": "rank:ndcg", "eval_metric": theirs}, [matrix])
-        .eval(matrix)
-        .split(":")[-1]
-    )
+    params = {"objective": "rank:ndcg", "eval_metric": theirs, "eta": 0}
+    expected = float(xgb.train(params, matrix, 1).eval(matrix).split(":")[-1])
     assert br.evaluate(y, scores, qid=data.qid, metrics=ours, preset="xgboost")[
         ours
     ] == pytest.approx(expected, abs=1e-6)

@@ -11,6 +11,7 @@ import xgboost as xgb
 from sklearn.base import clone
 
 import boostrank as br
+from boostrank.objectives.pair_losses import LOSSES
 from boostrank.objectives.registry import OBJECTIVES
 
 RANDOM = [
@@ -28,10 +29,13 @@ EVERY = list(
             *(br.LambdaRank(metric=name) for name in ("map", "mrr", "err")),
             br.LambdaRank(selection=br.LambdaEx(k=3)),
             br.RankSVM(squared=False),
+            *(br.PairObjective(pair_loss=name) for name in LOSSES),
             br.Blend([(br.RankNet(), 1), (br.QueryMSE(), 0.1)]),
         ]
     )
 )
+
+FLAT = br.RankSVM(squared=False), br.PairObjective(pair_loss="hinge")
 
 every = pytest.mark.parametrize("objective", EVERY, ids=repr)
 
@@ -53,7 +57,7 @@ def test_is_a_value(objective, data):
 
 @every
 def test_derivatives_are_those_of_its_loss(objective):
-    br.check_objective(objective, exact_hessian=getattr(objective, "squared", True))
+    br.check_objective(objective, exact_hessian=objective not in FLAT)
 
 
 @every
