@@ -159,7 +159,7 @@ def fits() -> Iterator[Timing]:
             times = race(
                 partial(ranker.fit, data.X, data.y, data.qid),
                 partial(_native_fit, ranker, data),
-                turns=3 if size == "MSLR-size" else 15,
+                turns=2 if size == "MSLR-size" else 15,
             )
             yield Timing(
                 f"`Ranker.fit`, {backend}, {size}, 100 rounds",

@@ -13,7 +13,7 @@ from boostrank.core.checks import whole_number
 from boostrank.core.files import check_writable, write_atomically
 from boostrank.data.files import Layout
 from boostrank.data.folds import find_folds, synthetic_folds
-from boostrank.data.tables import write_table
+from boostrank.data.table_output import write_table
 from boostrank.evaluation import harness, model_runs
 from boostrank.evaluation.contenders import contenders
 from boostrank.evaluation.report import html_report

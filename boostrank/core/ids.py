@@ -20,8 +20,8 @@ def id_array(ids: Any, name: str = "qid") -> Any:
     """Return ids as a flat NumPy or pandas array, with no id changed."""
     if isinstance(ids, list | tuple):  # NumPy would turn [1, "1"] into two equal strings.
         return np.fromiter(ids, object, len(ids))
-    if hasattr(ids, "iloc") and ids.ndim == 1 and not isinstance(ids.dtype, np.dtype):
-        return ids.array
+    if hasattr(ids, "factorize") and not isinstance(ids.dtype, np.dtype):
+        return getattr(ids, "array", ids)
     array = np.asarray(ids)
     if array.ndim == 2 and array.shape[1] == 1:
         return array[:, 0]

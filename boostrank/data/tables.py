@@ -1,22 +1,19 @@
-"""Read CSV, TSV and Parquet as people save them, and write results back."""
+"""Read CSV, TSV and Parquet as people save them."""
 
 import glob
-import sys
 from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
 
 import duckdb
-import numpy as np
 import pandas as pd
 
-from boostrank.core.files import PathLike, replacing
+from boostrank.core.files import PathLike
+from boostrank.data.spelled_numbers import as_numbers, decimal_mark, looks_numeric
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".parquet", ".pq")
 _TITLE_ROWS = 100
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none")
-_MAYBE_THOUSANDS = r"[-+]?[1-9]\d{0,2},\d{3}"
 # Cells stay text until their column's role is known. Only a short row yields nulls.
 _READ_CSV = """read_csv($path, header = false, all_varchar = true, null_padding = true,
     nullstr = chr(1), comment = '', quote = '"', parallel = false, hive_partitioning = false)"""
@@ -27,15 +24,16 @@ def is_table(path: PathLike) -> bool:
     return Path(path).name.lower().removesuffix(".gz").endswith(TABLE_SUFFIXES)
 
 
-def _is_parquet(path: PathLike) -> bool:
+def is_parquet(path: PathLike) -> bool:
+    """Whether a file's name says that it is Parquet."""
     return Path(path).suffix.lower() in (".parquet", ".pq")
 
 
 class Table:
-    """An open table. Its header is the first row that names one of the ``expected`` columns."""
+    """An open table. Its header is the row that names the most ``expected`` columns."""
 
     def __init__(self, path: PathLike, expected: Collection[str]) -> None:
-        self.path, self._typed = path, _is_parquet(path)
+        self.path, self._typed = path, is_parquet(path)
         if not Path(path).is_file():
             raise FileNotFoundError(f"There is no file {path}.")
         self._db = duckdb.connect(
@@ -100,16 +98,14 @@ class Table:
             for name in frame
             if frame[name].hasnans and self._has_words(name)
         }
-        commas = decimal == "," or (decimal is None and self._has_decimal_commas(unread))
+        mark = decimal or decimal_mark(unread, self.path)
         columns = dict(frame.items())
         for name in names:
             if name in text:
                 columns[name] = self._text(name)
-            elif name in unread or commas:
+            elif name in unread or mark == ",":
                 strings = unread[name] if name in unread else self._strings(name)
-                columns[name] = self._convert(
-                    name, strings, "," if commas else ".", decimal, name in numbers
-                )
+                columns[name] = self._convert(name, strings, mark, bool(decimal), name in numbers)
         return pd.DataFrame({name: columns[name] for name in names}, copy=False)
 
     def _doubles(self, names: list[str]) -> pd.DataFrame:
@@ -147,13 +143,17 @@ class Table:
             )
         if count > 1:
             raise ValueError(f"{self.path} has {count} columns named {name!r}. Rename or drop one.")
+        self._keep_data_rows(columns, header, at)
+        return header
+
+    def _keep_data_rows(self, columns: list[str], header: list[str], header_row: int) -> None:
         width = max(index for index, cell in enumerate(header) if cell) + 1
         blank = [f"coalesce(trim({column}), '') = ''" for column in columns]
         # CASE stops at a row's first filled cell, where AND would look at them all.
         is_blank = (
             "CASE " + " ".join(f"WHEN NOT ({test}) THEN false" for test in blank) + " ELSE true END"
         )
-        self._db.execute(f"DELETE FROM cells WHERE rowid <= {at} OR {is_blank}")
+        self._db.execute(f"DELETE FROM cells WHERE rowid <= {header_row} OR {is_blank}")
         uneven = " OR ".join(
             [f"{columns[width - 1]} IS NULL", *(f"NOT ({test})" for test in blank[width:])]
         )
@@ -161,89 +161,25 @@ class Table:
             cells = [cell for cell in row if cell is not None]
             raise ValueError(
                 f"{self.path}: the row that starts {cells[:3]} has {len(cells)} cells, but the "
-                "header "
-                f"has {width}. Complete it, quote cells that hold the separator, or delete it."
+                f"header has {width}. Complete it, quote cells that hold the separator, or delete "
+                "it."
             )
-        return header
 
     def _strings(self, name: str) -> pd.Series:
         strings = self._db.sql(f"SELECT trim({self._sql[name]}) FROM cells").df().iloc[:, 0]
         return strings.mask(strings.str.lower().isin(_MISSING)).str.replace("\N{MINUS SIGN}", "-")
 
-    def _has_decimal_commas(self, columns: dict[str, pd.Series]) -> bool:
-        doubt = None
-        for name, strings in columns.items():
-            with_comma = strings[strings.str.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?", na=False)]
-            if len(with_comma) and _as_numbers(strings, ",").count() > strings.count() / 2:
-                if not with_comma.str.fullmatch(_MAYBE_THOUSANDS).all():
-                    return True
-                doubt = f"{with_comma.iloc[0]!r} in column {name!r}"
-        if doubt:
-            raise ValueError(
-                f"{self.path}: {doubt} may have a decimal comma or a thousands separator. Pass "
-                "--decimal , or --decimal ."
-            )
-        return False
-
     def _convert(
-        self, name: str, strings: pd.Series, mark: str, stated: str | None, is_number: bool
+        self, name: str, strings: pd.Series, mark: str, grouped: bool, is_number: bool
     ) -> pd.Series:
-        plain = strings if stated is None else strings.str.replace(_grouping(mark), "", regex=True)
-        numbers = _as_numbers(plain, mark)
+        numbers = as_numbers(strings, mark, grouped)
         failed = strings[strings.notna() & numbers.isna()]
         if failed.empty:
             return numbers
-        # Numbers with a typo, a unit or a grouping mark must not pass for categories.
-        if (
-            is_number
-            or strings.str.fullmatch(r"[-+($€£]*\d[\d.,' \xa0eE+-]*[%)€]?", na=False).sum()
-            > strings.count() / 2
-        ):
+        if is_number or looks_numeric(strings):
             raise ValueError(
                 f"{self.path}: column {name!r} holds numbers, but data row {failed.index[0] + 1} "
-                "has "
-                f"{failed.iloc[0]!r}. Correct it, state the decimal mark with --decimal, or list "
-                "the column in --text."
+                f"has {failed.iloc[0]!r}. Correct it, state the decimal mark with --decimal, or "
+                "list the column in --text."
             )
         return self._text(name)
-
-
-def _grouping(decimal_mark: str) -> str:
-    return r"[.' ](?=\d{3}\b)" if decimal_mark == "," else r"[,' ](?=\d{3}\b)"
-
-
-def _as_numbers(strings: pd.Series, decimal_mark: str) -> pd.Series:
-    if decimal_mark == ",":
-        strings = strings.mask(strings.str.contains(".", regex=False, na=False)).str.replace(
-            ",", "."
-        )
-    cells = pd.DataFrame({"cell": strings.str.lower().replace({"true": "1", "false": "0"})})
-    with duckdb.connect() as db:
-        return db.from_df(cells).select("try_cast(cell AS DOUBLE)").df().iloc[:, 0]
-
-
-def write_table(frame: pd.DataFrame, path: PathLike | None) -> None:
-    """Write Parquet, TSV or CSV by the file's name, or CSV to standard output."""
-    if path is None:
-        _inert(frame).to_csv(sys.stdout, index=False, lineterminator="\n")
-        return
-    with replacing(path) as draft, duckdb.connect() as db:
-        if _is_parquet(path):
-            db.from_df(frame).write_parquet(str(draft))
-        else:
-            _inert(frame).to_csv(
-                draft, index=False, sep="\t" if ".tsv" in Path(path).name.lower() else ","
-            )
-
-
-def _inert(frame: pd.DataFrame) -> pd.DataFrame:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
-
-    def guard(cells: Any) -> Any:
-        if cells.dtype.kind in "biuf":
-            return cells
-        text = cells.astype(str)
-        risky = text.str.match(r"\s*[=+\-@]|[\t\r]") & ~text.str.fullmatch(r"[-+]?\d+\.?\d*")
-        return cells.astype(object).mask(np.asarray(risky), "'" + text)
-
-    return frame.apply(guard).set_axis(guard(frame.columns.to_series()), axis=1)

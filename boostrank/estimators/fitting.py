@@ -16,7 +16,7 @@ from boostrank.estimators.validation import ValidationScore, validation_metric
 from boostrank.hosts.contract import Settings, Training, host
 from boostrank.hosts.monitor import Monitor
 from boostrank.objectives.base import Objective
-from boostrank.objectives.debiased import PositionBias
+from boostrank.objectives.position_bias import PositionBias
 
 
 class Fit:
@@ -77,13 +77,10 @@ class Fit:
     def patience(self, n_validation_queries: int) -> int | None:
         """Return how many rounds without progress end the training, if any do."""
         rounds = self.ranker.early_stopping_rounds
-        if rounds is None or (
-            rounds == "auto" and n_validation_queries < defaults.QUERIES_TO_STOP_ON
-        ):
-            return None
-        return (
-            defaults.PATIENCE if rounds == "auto" else whole_number("early_stopping_rounds", rounds)
-        )
+        if rounds == "auto":
+            enough = n_validation_queries >= defaults.QUERIES_TO_STOP_ON
+            return defaults.PATIENCE if enough else None
+        return None if rounds is None else whole_number("early_stopping_rounds", rounds)
 
     def results(
         self, schema: Schema, told: Settings, model: Any, monitor: Monitor

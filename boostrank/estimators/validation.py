@@ -7,7 +7,7 @@ import numpy as np
 
 from boostrank.core.queries import Queries
 from boostrank.metrics.metric import Metric, metric
-from boostrank.objectives.debiased import PositionBias
+from boostrank.objectives.position_bias import PositionBias
 
 
 def validation_metric(eval_metric: Any, objective: Any, lowest: float, highest: float) -> Metric:

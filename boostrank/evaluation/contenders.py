@@ -13,14 +13,13 @@ from boostrank.hosts.contract import BACKENDS
 from boostrank.objectives.registry import OBJECTIVES
 
 BASELINES = {"lightgbm": "lightgbm:lambdarank", "xgboost": "xgboost:rank:ndcg"}
-CATBOOST = "catboost:YetiRank"
 BUILT_INS = (
     "lightgbm:lambdarank",
     "lightgbm:rank_xendcg",
     "lightgbm:regression",
     "xgboost:rank:ndcg",
     "xgboost:rank:pairwise",
-    CATBOOST,
+    "catboost:YetiRank",
 )
 
 
@@ -44,32 +43,33 @@ class Contender:
 
 def contenders(objectives: Sequence[str] | None, backends: Sequence[str] | None) -> list[Contender]:
     """Return the rows for some objectives and backends, with each host's baseline first."""
-    asked = [
-        name if ":" in name else choice("objective", name.lower(), OBJECTIVES)
-        for name in objectives or ()
-    ]
+    asked = [_known(name) for name in objectives or ()]
     names = asked or [*BUILT_INS, *OBJECTIVES]
     hosts = [choice("backend", name, [*BACKENDS, "catboost"]) for name in backends or BASELINES]
-    hosts += [
-        choice("A built-in's host", name.split(":")[0], [*BASELINES, "catboost"])
-        for name in (asked if backends else names)
-        if ":" in name
-    ]
+    hosts += filter(None, map(_host_of, asked if backends else names))
     fallback = BASELINES[next((host for host in hosts if host in BASELINES), "lightgbm")]
     rows = {}
     for backend in dict.fromkeys(hosts):
         baseline = BASELINES.get(backend, fallback)
-        own = [
-            n
-            for n in names
-            if n.startswith(backend + ":") or (":" not in n and backend != "catboost")
-        ]
-        for name in (baseline, *own):
-            owner = name.split(":")[0] if ":" in name else backend
-            fit = (
-                partial(fit_catboost, loss=name.partition(":")[2])
-                if owner == "catboost"
-                else partial(fit_ranker, objective=name, backend=owner)
-            )
-            rows[name, owner] = Contender(name, owner, fit, baseline)
-    return list(rows.values())
+        runs_here = [backend] if backend == "catboost" else [backend, ""]
+        for name in (baseline, *(name for name in names if _host_of(name) in runs_here)):
+            rows[name, _host_of(name) or backend] = baseline
+    return [Contender(*row, _fitter(*row), baseline) for row, baseline in rows.items()]
+
+
+def _host_of(name: str) -> str:
+    """The host of a built-in. Our objectives have none."""
+    return name.partition(":")[0] if ":" in name else ""
+
+
+def _known(name: str) -> str:
+    if not _host_of(name):
+        return choice("objective", name.lower(), OBJECTIVES)
+    choice("A built-in's host", _host_of(name), [*BASELINES, "catboost"])
+    return name
+
+
+def _fitter(objective: str, backend: str) -> Callable[[Split, dict[str, Any]], Trained]:
+    if backend == "catboost":
+        return partial(fit_catboost, loss=objective.partition(":")[2])
+    return partial(fit_ranker, objective=objective, backend=backend)

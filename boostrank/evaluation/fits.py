@@ -16,6 +16,8 @@ from boostrank.estimators.fit_data import encode
 from boostrank.estimators.ranker import Ranker
 from boostrank.estimators.schema import Schema
 
+_CATBOOST_NDCG, _CATBOOST_ROUNDS = "NDCG:top=10;type=Exp", 1000
+
 
 class Trained(NamedTuple):
     """One finished fit, with its validation score and elapsed seconds after each round."""
@@ -48,11 +50,9 @@ def fit_catboost(
     text = list(schema.vocabularies)
 
     def features(matrix: np.ndarray) -> Any:
-        return (
-            pd.DataFrame(matrix).fillna(dict.fromkeys(text, -1)).astype(dict.fromkeys(text, int))
-            if text
-            else matrix
-        )
+        if not text:
+            return matrix
+        return pd.DataFrame(matrix).fillna(dict.fromkeys(text, -1)).astype(dict.fromkeys(text, int))
 
     def pool(data: Any) -> Any:
         queries = unlabelled_queries(data.qid, len(data.y))
@@ -67,20 +67,18 @@ def fit_catboost(
             clock.append(time.perf_counter() - started)
             return True
 
-    trees = (
-        {}
-        if as_shipped
-        else {
+    trees = {"iterations": min(settings["n_estimators"], _CATBOOST_ROUNDS)}
+    if not as_shipped:
+        trees = {
+            "iterations": settings["n_estimators"],
             "learning_rate": settings["learning_rate"],
             "depth": min(math.ceil(math.log2(settings["num_leaves"])), 10),
             "rsm": settings["colsample_bytree"],
             "border_count": settings["max_bin"],
         }
-    )
     model = catboost.CatBoostRanker(
         loss_function=loss,
-        iterations=min(settings["n_estimators"], 1000) if as_shipped else settings["n_estimators"],
-        eval_metric="NDCG:top=10;type=Exp",
+        eval_metric=_CATBOOST_NDCG,
         early_stopping_rounds=settings["early_stopping_rounds"],
         random_seed=settings["random_state"],
         thread_count=settings["n_jobs"],
@@ -91,9 +89,8 @@ def fit_catboost(
     model.fit(pool(split.train), eval_set=pool(split.valid), callbacks=[Clock()])
     # CatBoost scores a query with no relevant row as 1. Take those out, as every other curve does.
     empty = (np.bincount(number_ids(split.valid.qid)[0], split.valid.y) == 0).mean()
-    curve = (np.array(model.evals_result_["validation"]["NDCG:top=10;type=Exp"]) - empty) / (
-        1 - empty
-    )
+    theirs = np.array(model.evals_result_["validation"][_CATBOOST_NDCG])
+    curve = (theirs - empty) / (1 - empty)
     return Trained(
         lambda X, _: model.predict(features(schema.encode(columns_of(X), np.float32))),
         model.tree_count_,

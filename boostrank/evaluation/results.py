@@ -140,9 +140,8 @@ class Results:
         skipped = int(np.isnan(self.values(self.finished[0].name)[0]).sum()) if self.finished else 0
         return (
             f"{self.folds.name}: {self.folds.protocol}; {self.plan['seeds']} seed(s). Test NDCG x "
-            "100 over "
-            f"{len(self.test_ids) - skipped:,} queries, skipping {skipped:,} with no relevant row "
-            f"({metric(HEADLINE).conventions})."
+            f"100 over {len(self.test_ids) - skipped:,} queries, skipping {skipped:,} with no "
+            f"relevant row ({metric(HEADLINE).conventions})."
         )
 
     def __str__(self) -> str:

@@ -62,8 +62,7 @@ def watched(client: Any, work: Callable[[], Any]) -> Any:
         if lost := workers - set(client.nthreads()):
             raise RuntimeError(
                 f"The worker {min(lost)} was lost in training, so no model was made. Find the "
-                "cause "
-                "(often memory) in its log, call client.restart(), and fit again."
+                "cause (often memory) in its log, call client.restart(), and fit again."
             ) from error
         if error is not None:
             raise error
