@@ -54,7 +54,8 @@ def contenders(objectives: Sequence[str] | None, backends: Sequence[str] | None)
         runs_here = [backend] if backend == "catboost" else [backend, ""]
         for name in (baseline, *(name for name in names if _host_of(name) in runs_here)):
             rows[name, _host_of(name) or backend] = baseline
-    return [Contender(*row, _fitter(*row), baseline) for row, baseline in rows.items()]
+    by_baseline = sorted(rows.items(), key=lambda item: item[1])
+    return [Contender(*row, _fitter(*row), baseline) for row, baseline in by_baseline]
 
 
 def _host_of(name: str) -> str:

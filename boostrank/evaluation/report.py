@@ -38,8 +38,8 @@ def html_report(results: Results) -> str:
         ),
         _section(
             "Learning curves",
-            "Validation NDCG@10 on the first fold and seed. Seconds include building the dataset. "
-            "Point at a line for its name.",
+            "The best validation NDCG@10 so far, on the first fold and seed. Seconds include "
+            "building the dataset. Point at a line for its name.",
             [_curves(results, comparison) for comparison in comparisons],
         ),
         _section(
@@ -98,8 +98,9 @@ def _curves(results: Results, comparison: Comparison) -> str:
     if not fits:
         return ""
     colours = charts.colours(list(fits))
-    by_round = {name: (range(1, len(fit.curve) + 1), fit.curve) for name, fit in fits.items()}
-    by_second = {name: (fit.clock, fit.curve) for name, fit in fits.items()}
+    best = {name: np.maximum.accumulate(fit.curve).tolist() for name, fit in fits.items()}
+    by_round = {name: (range(1, len(fit.curve) + 1), best[name]) for name, fit in fits.items()}
+    by_second = {name: (fit.clock, best[name]) for name, fit in fits.items()}
     legend = "".join(
         f'<span><i style="background:{c}"></i>{escape(name)}</span>' for name, c in colours.items()
     )
