@@ -16,7 +16,7 @@ from common import Timing, mslr_sized, race
 import boostrank as br
 
 ROUNDS = 12
-TREES = {"num_leaves": 31, "verbose": -1, "metric": "None", "force_col_wise": True}
+TREES = {"num_leaves": 31, "verbose": -1, "metric": "None"}
 
 
 class Clock(xgb.callback.TrainingCallback):
@@ -146,7 +146,7 @@ def _native_fit(ranker: br.Ranker, data: Any) -> Any:
         **{name: value for name, value in own.items() if name not in ("n_estimators", "n_outputs")},
     }
     return lgb.train(
-        {**params, "objective": objective},
+        {**params, "objective": objective, "force_col_wise": True},
         lgb.Dataset(data.X, data.y, group=data.group),
         own["n_estimators"],
     )

@@ -7,7 +7,7 @@ VALIDATION_FRACTION = 0.1
 QUERIES_TO_STOP_ON = (
     500  # On fewer, the best round is mostly noise, and a fixed length does better.
 )
-_MANY_ROWS, _MANY_FEATURES = 500_000, 32
+_MANY_ROWS = 500_000
 
 
 class Size(NamedTuple):
@@ -20,6 +20,11 @@ class Size(NamedTuple):
     @property
     def is_large(self) -> bool:
         return self.n_queries >= 2000 and self.n_rows >= 20_000
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether features are so many that others make up for a coarse or random split."""
+        return self.n_features >= 32
 
 
 def holds_out(size: Size) -> bool:
@@ -40,10 +45,10 @@ def tree_settings(size: Size, chosen: dict[str, Any], stops_early: bool) -> dict
         "max_depth": -1,
         "min_child_weight": 1e-3,
         "subsample": 1.0,
-        "colsample_bytree": 0.8 if large and size.n_features < _MANY_FEATURES else 0.5,
+        "colsample_bytree": 0.5 if size.is_wide else 0.8,
         "reg_alpha": 0.0,
         "reg_lambda": 10.0 if large else 3.0,
-        "max_bin": 63,
+        "max_bin": 63 if large or size.is_wide else 255,
         **chosen,
     }
 
@@ -53,7 +58,7 @@ def host_settings(backend: str, size: Size) -> dict[str, Any]:
     if backend != "lightgbm":
         return {}
     return {
-        "extra_trees": not size.is_large,
+        "extra_trees": size.is_wide and not size.is_large,
         # LightGBM's own floors, 20 and 3, would leave tiny data without a split.
         "min_data_in_leaf": min(max(size.n_rows // 50, 1), 20),
         "min_data_in_bin": 1,

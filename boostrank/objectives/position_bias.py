@@ -46,6 +46,7 @@ class PositionBias:
         self._clicks = (queries.labels > 0) * (1.0 if queries.weights is None else queries.weights)
         self._clicks_at = np.bincount(positions, self._clicks)[1:]
         self._shown_at = np.bincount(positions)[1:]
+        self._shifted = np.empty(queries.n_rows)
         self._restart()
 
     def _restart(self) -> None:
@@ -57,7 +58,7 @@ class PositionBias:
         self.propensities = np.maximum(curve, self._clip)
         by_rank = propensities_at(np.arange(1, len(self._shown_at) + 1), curve, self._clip)
         offsets = np.log(by_rank) / getattr(self._objective, "sigma", 1)
-        self._offsets = np.append(0, offsets)[self._positions]
+        self._offsets = np.append(0, offsets)
         mean_propensity = float(np.average(by_rank, weights=self._shown_at))
         self._corrected = self._objective.for_clicks(mean_propensity)
 
@@ -73,7 +74,8 @@ class PositionBias:
             self._round += 1
         # Ranks follow the bare scores, since those are what the model will rank by.
         threads = Threads(self._objective.n_jobs, host)
-        request = Request(self._queries, scores + self._offsets, threads, held_scores=scores)
+        _add_offsets(scores, self._positions, self._offsets, self._shifted)
+        request = Request(self._queries, self._shifted, threads, held_scores=scores)
         return self._corrected.terms(request)[:2]
 
     def _update(self, scores: np.ndarray) -> None:
@@ -100,6 +102,14 @@ class PositionBias:
             nearest = np.searchsorted(shown, np.arange(len(self._curve)), "right") - 1
             curve = estimates[np.maximum(nearest, 0)]
             self._adopt(np.minimum(curve / estimates[self._clicks_at[shown].argmax()], 1))
+
+
+@kernel
+def _add_offsets(
+    scores: np.ndarray, positions: np.ndarray, offsets: np.ndarray, out: np.ndarray
+) -> None:
+    for row in range(len(scores)):
+        out[row] = scores[row] + offsets[np.uint32(positions[row])]
 
 
 @kernel
@@ -130,12 +140,12 @@ def _expected_clicks(
         mass = first = second = 0.0
         for row in range(len(score)):
             lag = score[row] - best
-            chance = appeal[row] = appeal[row] * curve[position[row]]
+            chance = appeal[row] = appeal[row] * curve[np.uint32(position[row])]
             mass, first, second = mass + chance, first + chance * lag, second + chance * lag * lag
             slope += clicked[row] * lag
         share = n_clicks / mass
         for row in range(len(score)):
-            expected[position[row]] += share * appeal[row]
+            expected[np.uint32(position[row])] += share * appeal[row]
         slope -= share * first
         curvature += share * (second - first * first / mass)
     return slope, curvature
