@@ -1,3 +1,5 @@
+import signal
+
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
@@ -334,12 +336,15 @@ def test_callbacks_and_the_progress_bar(data, host, capsys):
     )
 
 
-def test_an_interrupt_stops_within_a_round_and_keeps_the_old_model(data):
+def test_an_interrupt_stops_within_a_round_and_keeps_the_old_model(data, request):
+    # A background job starts with Ctrl-C ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     rounds = []
 
     def interrupt(env):
         rounds.append(env.iteration)
-        __import__("signal").raise_signal(2)
+        signal.raise_signal(signal.SIGINT)
 
     ranker = br.Ranker(n_estimators=5).fit(data.X, data.y, data.qid)
     before = ranker.predict(data.X)
