@@ -1,6 +1,7 @@
 """`Ranker` for data that lives on a Dask cluster."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -82,9 +83,7 @@ class DaskRanker(Ranker):
             return super().predict(X, qid)
         self._check_fitted()
         self.schema_.locate(columns_of(X._meta_nonempty))
-        return X.map_partitions(
-            _predict, cluster.dask.delayed(self, traverse=False), meta=("score", "f8")
-        )
+        return X.map_partitions(partial(_predict, ranker=self), meta=("score", "f8"))
 
     def score(self, X: Any, y: Any = None, qid: Any = None, sample_weight: Any = None) -> float:  # type: ignore[override]
         """Return NDCG@10 over all workers' queries. The arguments are as in `fit`."""

@@ -11,6 +11,13 @@ from distributed import Client, LocalCluster
 import boostrank as br
 
 
+@pytest.fixture
+def host(host):
+    if host == "xgboost":
+        pytest.importorskip("xgboost", minversion="3.0")  # Older ones do not work with this Dask.
+    return host
+
+
 def start_cluster():
     return LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
 
