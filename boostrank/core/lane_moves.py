@@ -87,12 +87,16 @@ def repeat(source: Any, index: int) -> Lanes:
 
 
 def _gather(code: Emitter, kind: Any, array: Any) -> Any:
-    builder = code.builder
+    builder, indices = code.builder, code.values[1]
+    if code.context.enable_boundscheck:  # Checking every lane would take minutes to compile.
+        for extreme in ("smin", "smax"):
+            edge = code.intrinsic(f"vector.reduce.{extreme}.{{}}", indices.type.element, indices)
+            _address(code, kind, array, builder.sext(edge, _INDEX), _INDEX(1))
+    data = code.context.make_array(kind)(code.context, builder, array).data
     vector = code.context.get_value_type(LanesType(kind.dtype))(ir.Undefined)
     for position in map(ir.IntType(32), range(WIDTH)):
-        index = builder.sext(builder.extract_element(code.values[1], position), _INDEX)
-        element = builder.load(_address(code, kind, array, index, _INDEX(1)))
-        vector = builder.insert_element(vector, element, position)
+        index = builder.sext(builder.extract_element(indices, position), _INDEX)
+        vector = builder.insert_element(vector, builder.load(builder.gep(data, [index])), position)
     return vector
 
 
