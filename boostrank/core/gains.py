@@ -8,6 +8,8 @@ from boostrank.core.checks import choice, finite_array
 
 Gain = str | tuple[float, ...]
 
+DEFAULT_GAIN: Gain = "exp"
+
 _LARGEST_EXPONENT = 1000  # Leaves float64 room to add up a long query's gains.
 
 

@@ -3,7 +3,7 @@
 from typing import Any, ClassVar
 
 from boostrank.core.checks import choice
-from boostrank.core.gains import Gain
+from boostrank.core.gains import DEFAULT_GAIN, Gain
 from boostrank.core.propensities import DEFAULT_CLIP
 from boostrank.core.value import Value
 
@@ -41,7 +41,7 @@ class Conventions(Value):
         Reproduce that tool. Other options override its choices.
     """
 
-    gain: Gain = "exp"
+    gain: Gain = DEFAULT_GAIN
     ties: str = "average"
     empty: str = "skip"
     threshold: float | None = None

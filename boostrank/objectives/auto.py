@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from boostrank.core.gains import Gain
+from boostrank.core.gains import DEFAULT_GAIN, Gain
 from boostrank.core.lane_moves import convert
 from boostrank.core.lanes import Lanes
 from boostrank.core.queries import Queries
@@ -67,7 +67,7 @@ class Auto(Objective):
     """
 
     k: int | None = 30
-    gain: Gain = "exp"
+    gain: Gain = DEFAULT_GAIN
     random_state: int = 0
 
     @property

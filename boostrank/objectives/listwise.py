@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from boostrank.core import lane_math as lane_math  # Teaches numba np.exp of lanes.
-from boostrank.core.gains import Gain, gains
+from boostrank.core.gains import DEFAULT_GAIN, Gain, gains
 from boostrank.core.jit import part
 from boostrank.core.lane_moves import (
     convert,
@@ -89,7 +89,7 @@ class ListNet(Objective):
     [-0.5, 0.5]
     """
 
-    gain: Gain = "exp"
+    gain: Gain = DEFAULT_GAIN
 
     def derive(self, request: Request) -> Terms:
         job = request.queries.derived(_gains, self.gain), request.scores, request.blank_terms()
@@ -110,11 +110,13 @@ def _listnet(job: Any, query: int, start: int, stop: int, scratch: Scratch) -> N
 class XENDCG(Objective):
     """XE-NDCG (Bruch 2021), as in LightGBM's ``rank_xendcg``.
 
-    `ListNet` against targets ``2**label - u``, with ``u`` uniform and drawn afresh each round.
+    `ListNet` against targets ``gain + 1 - u``, with ``u`` uniform and drawn afresh each round.
     Labels must be 0 or more. The Hessian is that of `ListNet`.
 
     Parameters
     ----------
+    gain : {"exp", "linear"} or sequence, default "exp"
+        As in `LambdaRank`.
     newton : bool, default True
         Correct the gradient for the softmax's off-diagonal curvature. It is then the gradient of
         no loss.
@@ -127,6 +129,7 @@ class XENDCG(Objective):
     [0.25, 0.25]
     """
 
+    gain: Gain = DEFAULT_GAIN
     newton: bool = True
     random_state: int = 0
 
@@ -141,7 +144,7 @@ class XENDCG(Objective):
 
     def derive(self, request: Request) -> Terms:
         draws = request.ranked_by, self.random_state
-        worth = request.queries.derived(_gains, "exp")
+        worth = request.queries.derived(_gains, self.gain)
         job = worth, request.scores, draws, self.newton, request.blank_terms()
         for_each_query(_xendcg, job, request.queries, request.threads, doubles=4)
         return job[-1]

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from boostrank.core.checks import choice
-from boostrank.core.gains import Gain
+from boostrank.core.gains import DEFAULT_GAIN, Gain
 from boostrank.core.jit import Function
 from boostrank.objectives.base import Objective, Request, Terms
 from boostrank.objectives.pair_losses import (
@@ -134,7 +134,7 @@ class RankSVM(_Unweighted):
 
 class _Weighted(_Pairwise):
     k: int | None = 30
-    gain: Gain = "exp"
+    gain: Gain = DEFAULT_GAIN
     normalize: bool | str = True
     noise: float = 0.0
     selection: Selection | None = None

@@ -4,7 +4,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from boostrank.core.gains import Gain, relevance, stop_chances
+from boostrank.core.gains import DEFAULT_GAIN, Gain, relevance, stop_chances
 from boostrank.core.jit import Function, part
 from boostrank.core.label_order import gain_shares
 from boostrank.core.lanes import Lanes
@@ -75,7 +75,7 @@ class NDCGSwap(Weighting):
     """The change in DCG if the two rows swapped ranks, over the ideal DCG at ``k``."""
 
     k: int | None = 30
-    gain: Gain = "exp"
+    gain: Gain = DEFAULT_GAIN
 
     def row_gains(self, queries: Queries) -> np.ndarray:
         return gain_shares(queries, self.gain, self.k)
