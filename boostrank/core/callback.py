@@ -1,10 +1,12 @@
 """Read what a host hands to an objective or a metric."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
+from boostrank.core.caller import calling_booster, parameters_of
 from boostrank.core.ids import id_array
 from boostrank.core.queries import Queries
 
@@ -22,21 +24,30 @@ class HostCall:
     weights: Any
     group: Any
     dataset: Any = None  # Only LightGBM's native API passes one that can be inspected.
+    booster: Any = None  # The one that is calling. None if the user calls the callback directly.
 
     @classmethod
     def read(cls, first: Any, second: Any, weight: Any, group: Any) -> Self:
         """Native APIs pass ``(scores, data)``, and `LGBMRanker` passes plain arrays."""
+        host = "xgboost" if hasattr(second, "get_uint_info") else "lightgbm"
+        booster = calling_booster(host)
         if not hasattr(second, "get_label"):
-            return cls("lightgbm", second, first, weight, group)
-        labels, weights = second.get_label(), second.get_weight()
-        if not hasattr(second, "get_uint_info"):
-            return cls("lightgbm", first, labels, weights, second.get_group(), second)
+            return cls(host, second, first, weight, group, booster=booster)
+        labels = second.get_label()
+        weights = second.get_weight()
+        if host == "lightgbm":
+            return cls(host, first, labels, weights, second.get_group(), second, booster)
         if not len(labels):
             raise ValueError("The DMatrix has no labels. Pass label= when you build it.")
         sizes = np.diff(second.get_uint_info("group_ptr"))
         if len(sizes) and len(weights) == len(sizes):  # XGBoost weighs whole queries.
             weights = np.repeat(weights, sizes)
-        return cls("xgboost", first, labels, _or_none(weights), _or_none(sizes))
+        return cls(host, first, labels, _or_none(weights), _or_none(sizes), booster=booster)
+
+    @property
+    def params(self) -> Mapping[str, str]:
+        """The calling booster's parameters, as `parameters_of` describes them."""
+        return parameters_of(self.booster)
 
     @property
     def fold_rows(self) -> np.ndarray | None:

@@ -55,6 +55,24 @@ class Threads:
             _run_on_openmp(library, work, count)
 
 
+def is_forked() -> bool:
+    """Whether this process is a fork, in which a host must not be given more than one thread.
+
+    GNU OpenMP would wait for ever on the parent's threads, which a forked child does not have.
+    """
+    return os.getpid() != _FIRST_PID or _was_imported_in_a_fork()
+
+
+@cache
+def _was_imported_in_a_fork() -> bool:
+    try:
+        status = Path("/proc/self/stat").read_bytes()
+    except OSError:  # Only Linux has this file.
+        return False
+    fields_after_name = status.rpartition(b")")[2].split()
+    return bool(int(fields_after_name[6]) & _FORKED_WITHOUT_EXEC)
+
+
 def _run_on_openmp(library: ctypes.CDLL, work: Callable[[], object], count: int) -> None:
     errors: list[BaseException] = []
 
@@ -79,13 +97,9 @@ def _cores() -> int:
 @cache
 def _openmp(host: str | None, pid: int) -> ctypes.CDLL | None:
     """The host's loaded library, through which its own OpenMP runtime is reached."""
-    if host not in _LIBRARIES or sys.platform != "linux":
+    if host not in _LIBRARIES or sys.platform != "linux" or is_forked():
         return None
     try:
-        # After a fork, libgomp waits for ever on threads that the child does not have.
-        flags = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6])
-        if pid != _FIRST_PID or flags & _FORKED_WITHOUT_EXEC:
-            return None
         mapped = os.fsdecode(Path("/proc/self/maps").read_bytes()).splitlines()
         path = next(line[line.index("/") :] for line in mapped if f"/{_LIBRARIES[host]}" in line)
         library = ctypes.CDLL(path, mode=os.RTLD_NOLOAD)
