@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from boostrank.core.gains import Gain, discounts, gains
+from boostrank.core.gains import Gain, discounts, row_gains
 from boostrank.core.jit import part
 from boostrank.core.queries import Queries
 from boostrank.core.ranking import Ranking, rank_queries
@@ -34,7 +34,7 @@ def label_levels(queries: Queries, values: np.ndarray | None = None) -> np.ndarr
 
 def gain_shares(queries: Queries, gain: Gain, k: int | None) -> np.ndarray:
     """Return each row's gain above its query's lowest, over the query's ideal DCG at ``k``."""
-    worth = gains(queries.labels, gain)
+    worth = row_gains(queries, gain)
     table = discounts(np.arange(1, queries.longest + 1))
     table[k or len(table) :] = 0
     ideal = queries.sums(worth[ideal_ranking(queries).rows] * table[queries.places()])

@@ -154,6 +154,10 @@ class Queries:
         arrangement = offsets_of(self.sizes[keep]), self.rows[rows], self.ids[keep]
         return type(self)(*arrangement, self.labels[rows], weights, positions, pairs, self.grouped)
 
+    def with_weight(self) -> Self:
+        """Leave out the queries whose rows all weigh zero."""
+        return self if self.weights is None else self.select(self.query_weights > 0)
+
     def check_labels(self, valid: np.ndarray, rule: str) -> None:
         """Raise, naming the caller's row, if a label is not marked valid."""
         check_rows("Labels", self.labels, valid, rule, self.order)
