@@ -32,12 +32,37 @@ def id_array(ids: Any, name: str = "qid") -> Any:
 
 def number_ids(ids: Any, name: str = "qid") -> tuple[np.ndarray, np.ndarray]:
     """Number ids from 0 by first appearance. Return each row's number and the distinct ids."""
+    codes, distinct = number_values(ids, name)
+    _refuse_rounded_ids(distinct, name)
+    return codes, distinct
+
+
+def number_values(values: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Like `number_ids`, for values such as times, which rounding does not spoil."""
     import pandas as pd
 
-    codes, distinct = pd.factorize(id_array(ids, name))
+    codes, distinct = pd.factorize(id_array(values, name))
     if len(codes) and codes.min() < 0:
         raise ValueError(f"{name} is null in row {codes.argmin()}. Fill it in or drop that row.")
     return codes, np.asarray(distinct)
+
+
+def _refuse_rounded_ids(ids: np.ndarray, name: str) -> None:
+    """Raise for floats so large that neighbouring whole numbers have become one."""
+    import pandas as pd
+
+    if ids.dtype == object and pd.api.types.infer_dtype(ids) == "floating":
+        ids = np.array(ids.tolist())
+    if ids.dtype.kind != "f":
+        return
+    exact_below = 2.0 ** (np.finfo(ids.dtype).nmant + 1)
+    rounded = np.abs(ids) >= exact_below
+    if rounded.any():
+        raise ValueError(
+            f"{name} holds {ids[rounded.argmax()]:.0f}, which is too large for {ids.dtype} to tell "
+            "from its neighbours, so different ids may have merged. Keep ids as integers or text "
+            "from the moment they are read."
+        )
 
 
 def group_ids(ids: Any, n_rows: int | None = None) -> Grouping:

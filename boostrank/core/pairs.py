@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from boostrank.core.alignment import check_aligned
 from boostrank.core.checks import check_length, check_rows, finite_array
 from boostrank.core.ids import id_array, number_ids, offsets_of
 from boostrank.core.queries import Queries, RowPairs
@@ -34,6 +35,7 @@ class Pairs:
     def __init__(
         self, qid: Any, winner: Any, loser: Any, *, weight: Any = None, target: Any = None
     ) -> None:
+        check_aligned(qid=qid, winner=winner, loser=loser, weight=weight, target=target)
         self.qid, self.winner, self.loser = (
             np.asarray(id_array(ids, "Pairs' ids")) for ids in (qid, winner, loser)
         )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from boostrank.core.alignment import check_aligned
 from boostrank.core.checks import check_length, choice, finite_array, number, whole_number
 from boostrank.core.gains import gains
 from boostrank.core.ids import id_array
@@ -87,6 +88,7 @@ def skip_above_pairs(clicks: Any, *, qid: Any, row_id: Any, position: Any) -> Pa
     >>> skip_above_pairs([0, 1, 0], qid=[7, 7, 7], row_id=list("abc"), position=[1, 2, 3]).loser
     array(['a'], dtype=object)
     """
+    check_aligned(clicks=clicks, qid=qid, row_id=row_id, position=position)
     queries = Queries.build(clicks, qid=qid, position=position)
     if queries.positions is None:
         raise ValueError("skip_above_pairs needs each row's position.")
@@ -147,7 +149,9 @@ def simulate_clicks(
     DataFrame
         Each impression's ``session``, ``qid``, ``row`` of the input, ``position`` and ``click``.
     """
-    queries, rng = Queries.build(y, qid=qid), np.random.default_rng(random_state)
+    check_aligned(y=y, scores=scores, qid=qid)
+    queries = Queries.build(y, qid=qid)
+    rng = np.random.default_rng(random_state)
     cascades = choice("model", model, ["position", "cascade"]) == "cascade"
     bias, floor = (
         number("bias", bias, zero=True),

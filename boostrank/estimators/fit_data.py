@@ -53,6 +53,12 @@ class Checked(NamedTuple):
             excluded.add(find_column(columns, qid_column))
         return cls(columns, queries, rows.groups, excluded)
 
+    def schema(self, earlier: Schema | None, allow_perfect_features: Any) -> Schema:
+        """Choose the features, or keep those of the model that training continues."""
+        if earlier is None:
+            return Schema.learn(self.columns, self.not_features)
+        return earlier.extended(self.columns)
+
     def held_out(self, fraction: float, seed: int) -> np.ndarray:
         """Mark a share of the queries, keeping groups whole."""
         queries = self.queries

@@ -1,6 +1,7 @@
 """The scikit-learn ranker."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -73,6 +74,9 @@ class Ranker(BaseRanker):
         Add each numeric feature's percentile within its query. `predict` then needs ids.
     qid_column : str or int, optional
         The column of ``X`` that holds query ids. It is never a feature.
+    allow_perfect_features : bool or list, default False
+        A feature that orders the labels of every query without a mistake was most likely computed
+        from them, so `fit` refuses it. List the columns that are sound, or allow all with True.
     propensities : sequence, optional
         With ``position=``, the known chance that display ranks 1, 2, ... are examined.
     propensity_clip : float, default 0.02
@@ -136,6 +140,7 @@ class Ranker(BaseRanker):
         eval_metric: Any = None,
         relative_features: bool = False,
         qid_column: str | int | None = None,
+        allow_perfect_features: bool | Sequence[str | int] = False,
         propensities: Any = None,
         propensity_clip: float = DEFAULT_CLIP,
         params: dict[str, Any] | None = None,

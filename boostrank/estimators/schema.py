@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -23,6 +23,12 @@ class Schema:
     indices: list[int]
     input_width: int
     vocabularies: dict[int, list[str]]  # For each text feature, the value of each code.
+    # The defaults below are what a model saved without these fields has always done.
+    input_names: list[str] | None = None  # Every column given to fit, features or not.
+    matches_spellings: bool = False  # Whether "Yes" finds the category "yes", and 2 finds "002".
+    knots: dict[int, list[float]] = field(default_factory=dict)  # See precision.py.
+    large: list[int] = field(default_factory=list)  # Features with more digits than float32.
+    deciles: list[list[float]] = field(default_factory=list)  # See column_order.py.
 
     @classmethod
     def learn(cls, columns: Columns, excluded: Collection[int]) -> Self:

@@ -7,8 +7,9 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import _safe_indexing, check_consistent_length, check_random_state
 
+from boostrank.core.alignment import check_aligned
 from boostrank.core.checks import check_length, number, whole_number
-from boostrank.core.ids import number_ids
+from boostrank.core.ids import number_ids, number_values
 from boostrank.estimators.columns import query_ids, require_ids
 
 
@@ -82,6 +83,7 @@ class QueryKFold(BaseCrossValidator):
         self, X: Any, y: Any = None, groups: Any = None, qid: Any = None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield the training rows and the test rows of each fold."""
+        check_aligned(X=X, y=y, groups=groups, qid=qid)
         qid = query_ids(X, qid, self.qid_column)
         require_ids(groups if qid is None else qid, "QueryKFold")
         units = split_units(qid, groups)
@@ -134,6 +136,8 @@ def train_test_split(
     """
     import pandas as pd
 
+    numbered = {f"array {number}": array for number, array in enumerate(arrays, start=1)}
+    check_aligned(**numbered, qid=qid, groups=groups, time=time)
     units = split_units(require_ids(qid, "train_test_split"), groups)
     check_consistent_length(units, time, *arrays)
     if number("test_size", test_size) >= 1:
@@ -141,7 +145,7 @@ def train_test_split(
     if time is None:
         is_test = hold_out(units, test_size, random_state)
     else:
-        codes, moments = number_ids(time, "time")
+        codes, moments = number_values(time, "time")
         if pd.api.types.infer_dtype(moments) == "string":
             raise ValueError("time is text, which may not sort by date. Use pandas.to_datetime.")
         ends = np.zeros(units.max() + 1, np.int64)
