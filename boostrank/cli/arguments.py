@@ -11,7 +11,7 @@ ROLES = {
     "label": "labels (default: label, grade or relevance)",
     "weight": "row weights",
     "position": "display ranks from 1, to correct clicks for",
-    "groups": "a unit, such as a user, that the validation split keeps whole",
+    "groups": "a unit of several queries, such as a user, to split and resample whole",
     "fold": "cross-validation folds (default: fold, if there is one)",
 }
 TREE_OPTIONS = {
@@ -74,7 +74,7 @@ def _training_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _metric_options(parser: argparse.ArgumentParser) -> None:
-    _data_options(parser, "qid", "label", "weight", "position")
+    _data_options(parser, "qid", "label", "weight", "position", "groups")
     parser.add_argument("--gain", choices=["exp", "linear"])
     parser.add_argument("--ties", choices=["average", "order", "worst"])
     parser.add_argument("--empty", choices=["skip", "zero", "one"])
@@ -120,7 +120,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     bench.add_argument("--no-cache", action="store_true", help="neither reuse nor keep fits")
     _training_options(bench)
-    _data_options(bench, "qid", "label", "fold", features=True)
+    _data_options(bench, "qid", "label", "fold", "groups", features=True)
 
     train = command("train", "fit a ranker and save it", "data")
     train.add_argument("-o", "--output", required=True, metavar="MODEL")

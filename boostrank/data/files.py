@@ -72,7 +72,9 @@ def load_file(
             names[role] = table.require(*candidates, advice=f"Name the column with --{role}.")
         elif (name := table.find(*candidates)) and name not in listed.values():
             names[role] = name
-    if clash := [role for role, name in names.items() if name in listed.values()]:
+    # A group, such as a search term, is known when rows are scored, so it may be a feature too.
+    clash = [role for role, name in names.items() if name in listed.values() and role != "groups"]
+    if clash:
         raise ValueError(
             f"{names[clash[0]]!r} is the {clash[0]} column, so it cannot be a feature. Take it "
             "out of --features."
@@ -84,10 +86,10 @@ def load_file(
         for role, name in names.items()
         if role in (*required, *layout.roles, "qid", "fold")
     }
-    text = [table.require(name) for name in layout.text] + [
-        names[role] for role in _IDS if role in names
-    ]
-    numbers = [table.require(name) for name in layout.numbers] + [*names.values()]
+    not_features = {role: name for role, name in names.items() if name not in features.values()}
+    categories = [table.require(name) for name in layout.text]
+    text = categories + [name for role, name in not_features.items() if role in _IDS]
+    numbers = [table.require(name) for name in layout.numbers] + [*not_features.values()]
     frame = table.read(
         list(dict.fromkeys([*features.values(), *names.values()])), text, numbers, layout.decimal
     )
@@ -96,4 +98,6 @@ def load_file(
     if "qid" in names and str(frame[names["qid"]].iloc[-1]).lower() in ("total", "grand total"):
         raise ValueError(f"The last row of {path} looks like a total, not a query. Delete it.")
     X = frame[list(features.values())].set_axis(list(features), axis=1)
+    # This type tells a ranker that the column is meant as categories, even if it spells numbers.
+    X = X.astype({name: "category" for name, column in features.items() if column in categories})
     return LoadedFile(X, {role: frame[name].to_numpy() for role, name in names.items()}, names)

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -42,6 +42,16 @@ class Folds:
     protocol: str
     fingerprint: str
     loaders: Sequence[Callable[[], Split]]
+    group_of_query: Mapping[Hashable, Hashable] | None = None  # Where queries are not independent.
+
+
+class _Found(NamedTuple):
+    """The files that hold a benchmark's data, and the folds made of them."""
+
+    files: list[Source]
+    protocol: str
+    loaders: list[Callable[[], Split]]
+    group_of_query: Mapping[Hashable, Hashable] | None = None
 
 
 def synthetic_folds() -> Folds:
@@ -80,23 +90,24 @@ def find_folds(path: PathLike, layout: Layout | None = None) -> Folds:
     is_zip = path.is_file() and path.suffix.lower() == ".zip"
     if is_zip and not zipfile.is_zipfile(path):
         raise ValueError(f"{path} is not a complete zip file. Fetch it again.")
-    files: list[Source]
     if path.is_file() and not is_zip:
-        files, (protocol, loaders) = [path], _one_file(path, layout)
+        found = _one_file(path, layout)
     else:
-        files, protocol, loaders = _in_folder(zipfile.Path(path) if is_zip else path, layout)
+        found = _in_folder(zipfile.Path(path) if is_zip else path, layout)
+    if "groups" in layout.roles and found.group_of_query is None:
+        raise ValueError(f"--groups names a column, but the files in {path} are LETOR text.")
     digest = hashlib.sha256(repr(layout).encode())
-    folders = set() if is_zip else {Path(str(file)).parent for file in files}
+    folders = set() if is_zip else {Path(str(file)).parent for file in found.files}
     sizes = sorted(side for folder in folders for side in folder.glob("*.query"))
-    for file in [path] if is_zip else [*files, *sizes]:
+    for file in [path] if is_zip else [*found.files, *sizes]:
         with file.open("rb") as stream:
             digest.update(hashlib.file_digest(stream, "sha256").digest())  # type: ignore[call-overload]
-    return Folds(path.resolve().name, protocol, digest.hexdigest(), loaders)
+    return Folds(
+        path.resolve().name, found.protocol, digest.hexdigest(), found.loaders, found.group_of_query
+    )
 
 
-def _in_folder(
-    folder: Source, layout: Layout
-) -> tuple[list[Source], str, list[Callable[[], Split]]]:
+def _in_folder(folder: Source, layout: Layout) -> _Found:
     read = partial(_read_alike, zero_based=layout.zero_based)
     if folds := _named(folder, r"fold\d+") or (
         [folder] if _named(folder, r"train(\.txt)?(\.gz)?") else []
@@ -105,17 +116,17 @@ def _in_folder(
         loaders: list[Callable[[], Split]] = [
             partial(lambda t: Split(*read(t)), triple) for triple in triples
         ]
-        return (
+        return _Found(
             [file for triple in triples for file in triple],
             f"{len(folds)} given fold(s)",
             loaders,
         )
     if len(files := _named(folder, r"s\d(\.txt)?(\.gz)?")) >= 3:
         data, parts = _pooled(read(files))
-        return files, f"rotation over S1..S{len(files)}", rotation(data, parts)
+        return _Found(files, f"rotation over S1..S{len(files)}", rotation(data, parts))
     if len(files := _named(folder, r".+\.(train|test)")) == 2:
         data, _ = _pooled(read(files))
-        return (
+        return _Found(
             files,
             f"{N_FOLDS}-fold cross-validation by query, both files pooled",
             rotation(data, parts_by_query(data.qid)),
@@ -124,7 +135,7 @@ def _in_folder(
     if len(others) == 1 and others[0].is_dir():
         return _in_folder(others[0], layout)
     if len(others) == 1 and isinstance(others[0], Path):
-        return others, *_one_file(others[0], layout)
+        return _one_file(others[0], layout)
     raise ValueError(f"Cannot tell the folds in {folder}. {_LAYOUTS}")
 
 
@@ -169,17 +180,27 @@ def _crosses(qid: np.ndarray, parts: np.ndarray) -> bool:
     return bool(pd.Series(parts).groupby(number_ids(qid)[0]).nunique().max() > 1)
 
 
-def _one_file(path: Path, layout: Layout) -> tuple[str, list[Callable[[], Split]]]:
+def _one_file(path: Path, layout: Layout) -> _Found:
     loaded = load_file(path, layout)
     data = RankingData(loaded.X, loaded.values["label"], loaded.values["qid"])
+    units = data.qid
+    unit_name = "query"
+    group_of_query = None
+    if "groups" in loaded.values:
+        units = loaded.values["groups"]
+        unit_name = repr(loaded.names["groups"])
+        if _crosses(data.qid, number_ids(units, "groups")[0]):
+            raise ValueError(f"A query has more than one {unit_name}. Groups hold whole queries.")
+        group_of_query = dict(zip(data.qid.tolist(), units.tolist(), strict=True))
     if "fold" not in loaded.values:
-        return f"{N_FOLDS}-fold cross-validation by query", rotation(data, parts_by_query(data.qid))
+        protocol = f"{N_FOLDS}-fold cross-validation by {unit_name}"
+        return _Found([path], protocol, rotation(data, parts_by_query(units)), group_of_query)
     codes, names = number_ids(loaded.values["fold"], "fold")
     parts = names.argsort().argsort()[codes]
-    if not 3 <= len(names) <= 100 or _crosses(data.qid, parts):
+    if not 3 <= len(names) <= 100 or _crosses(units, parts):
+        whole = "queries" if group_of_query is None else "groups"
         raise ValueError(
-            f"The column {loaded.names['fold']!r} must put whole queries into 3 to 100 folds."
+            f"The column {loaded.names['fold']!r} must put whole {whole} into 3 to 100 folds."
         )
-    return f"rotation over the {len(names)} values of {loaded.names['fold']!r}", rotation(
-        data, parts
-    )
+    protocol = f"rotation over the {len(names)} values of {loaded.names['fold']!r}"
+    return _Found([path], protocol, rotation(data, parts), group_of_query)

@@ -70,9 +70,8 @@ def prediction_table(model: Any, path: PathLike, layout: Layout) -> pd.DataFrame
 
 def judging_arguments(data: LoadedFile, models: list[Any], propensities: Any) -> dict[str, Any]:
     """Return what `evaluate` and `compare` need. One propensity curve judges all the models."""
-    arguments: dict[str, Any] = {
-        role: data.values[role] for role in ("qid", "weight", "position") if role in data.values
-    }
+    roles = ("qid", "weight", "position", "groups")
+    arguments: dict[str, Any] = {role: data.values[role] for role in roles if role in data.values}
     if "position" in arguments and propensities is None:
         curves = (getattr(model, "propensities_", None) for model in models)
         propensities = next((curve for curve in curves if curve is not None), None)
