@@ -1,5 +1,7 @@
 """The choices on which libraries' metrics differ."""
 
+from collections.abc import Iterable
+from difflib import get_close_matches
 from typing import Any, ClassVar
 
 from boostrank.core.checks import choice
@@ -16,14 +18,25 @@ PRESETS: dict[str, dict[str, Any]] = {
     "trec_eval": {"gain": "linear", "ties": "order", "empty": "zero", "threshold": 1.0},
 }
 
+# Names that other libraries use, and that no spelling check would match with ours.
+_OTHER_NAMES = {
+    "label_gain": "gain",
+    "query_id": "qid",
+    "alpha": "confidence",
+    "seed": "random_state",
+}
+_CUTOFF_NAMES = ("k", "at", "eval_at", "cutoff", "top_k")
+
 
 class Conventions(Value):
     """How metrics are computed.
 
     Parameters
     ----------
-    gain : {"exp", "linear"} or sequence, default "exp"
-        ``2**label - 1``, the label itself, or a table by grade.
+    gain : {"grades", "exp", "linear", "shifted"} or sequence, default "grades"
+        ``"grades"`` is ``2**label - 1`` for whole labels up to 31 or any up to 10, and refuses
+        others. ``"exp"`` is the same without that check. ``"linear"`` is the label itself, and
+        ``"shifted"`` the label minus its query's lowest. A sequence is a table by grade.
     ties : {"average", "order", "worst"}, default "average"
         The exact mean over all orders of tied rows; row order; or the lowest labels first.
     empty : {"skip", "zero", "one"}, default "skip"
@@ -38,7 +51,8 @@ class Conventions(Value):
     clip : float, default 0.02
         The floor on propensities.
     preset : {"lightgbm", "xgboost", "sklearn", "trec_eval"}, optional
-        Reproduce that tool. Other options override its choices.
+        Reproduce that tool, or raise where its figure cannot be reproduced. Other options
+        override its choices.
     """
 
     gain: Gain = DEFAULT_GAIN
@@ -62,10 +76,30 @@ class Conventions(Value):
             for name, value in self.options().items()
             if name in ("gain", "ties", "empty") or value != getattr(Conventions, name)
         }
+        if self.gain == DEFAULT_GAIN:  # Its check does not change the formula.
+            stated["gain"] = "exp"
         return ", ".join(f"{name}={value}" for name, value in stated.items())
 
 
 def conventions(preset: str | None = None, **options: Any) -> Conventions:
     """Return a preset's conventions, or the default ones, with some options changed."""
+    check_option_names(options)
     base = {} if preset is None else PRESETS[choice("preset", preset, PRESETS)]
     return Conventions(**{**base, **options, "preset": preset})
+
+
+def check_option_names(names: Iterable[str], other_arguments: Iterable[str] = ()) -> None:
+    """Raise unless each name is a convention. The message also offers ``other_arguments``."""
+    known = [*other_arguments, *Conventions().options()]
+    for name in names:
+        if name in known:
+            continue
+        similar = get_close_matches(_OTHER_NAMES.get(name, name), known, n=1)
+        advice = ""
+        if name in _CUTOFF_NAMES:
+            advice = " Put the cut-off in the metric's name, as in 'ndcg@10'."
+        elif similar:
+            advice = f" Did you mean {similar[0]}=?"
+        raise TypeError(
+            f"There is no argument {name}=.{advice} The options are {', '.join(known)}."
+        )

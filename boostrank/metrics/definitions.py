@@ -1,5 +1,6 @@
 """Each metric, as a formula and what it is divided by."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from boostrank.core.queries import Queries
 from boostrank.core.query_loop import for_each_query
 from boostrank.core.ranking import Ranking, rank_queries
 from boostrank.core.threads import Threads
-from boostrank.metrics import formulas
+from boostrank.metrics import formulas, presets
 from boostrank.metrics.conventions import Conventions
 from boostrank.metrics.judgments import Judgments
 
@@ -52,6 +53,7 @@ def rank_run(
 ) -> Run:
     """Rank finite scores that are in query order."""
     lengths = queries.sizes
+    scores = presets.stored_scores(scores, conventions)
     if retrieved is not None:
         lengths = queries.sums(retrieved.astype(np.int64))
         scores = np.where(retrieved, scores, np.finfo(np.float64).min)
@@ -99,7 +101,9 @@ def _dcg(run: Run, k: int | None) -> Outcome:
 
 
 def _ndcg(run: Run, k: int | None) -> Outcome:
+    presets.check_cutoff("ndcg", k, run.judged)
     ideal = _ideal_dcg(run, k, True)
+    presets.check_weights_of_empty_queries(ideal == 0, run.judged)
     return Outcome(np.minimum(_dcg(run, k).earned, ideal), ideal, _ideal_dcg(run, k, False))
 
 
@@ -108,6 +112,7 @@ def _hits(run: Run, k: int | None) -> np.ndarray:
 
 
 def _precision(run: Run, k: int | None) -> Outcome:
+    presets.check_cutoff("precision", k, run.judged)
     shown = np.maximum(run.lengths, 1)
     if k is not None:
         shown = np.minimum(shown, k) if run.judged.conventions.preset == "xgboost" else k
@@ -122,6 +127,7 @@ def _recall(run: Run, k: int | None) -> Outcome:
 
 
 def _map(run: Run, k: int | None) -> Outcome:
+    presets.check_cutoff("map", k, run.judged)
     preset, possible = run.judged.conventions.preset, run.judged.n_relevant
     formula = formulas.threshold_precision_sum if preset == "sklearn" else formulas.precision_sum
     if k is not None and preset != "trec_eval":
@@ -151,6 +157,7 @@ def _ordered_share(run: Run, levels: np.ndarray) -> Outcome:
 
 
 def _auc(run: Run, k: None) -> Outcome:
+    presets.check_auc(run.judged.conventions)
     return _ordered_share(run, run.judged.relevance_levels)
 
 
@@ -175,6 +182,27 @@ def _kendall_tau(run: Run, k: None) -> Outcome:
     ordered = np.maximum(run.apply(formulas.ordered_pairs, levels), 1)
     possible = np.sqrt(run.judged.queries.sums(levels) * ordered)
     return Outcome(run.apply(formulas.pair_balance, levels), possible)
+
+
+class Range(NamedTuple):
+    """The values that a query can have."""
+
+    lowest: float
+    highest: float
+
+    @property
+    def width(self) -> float:
+        return self.highest - self.lowest
+
+
+def value_range(kind: str, conventions: Conventions) -> Range:
+    """Return the range of a metric."""
+    if kind == "kendall_tau":
+        return Range(-1.0, 1.0)
+    # Dividing clicks by propensities can lift a query's precision above 1.
+    if kind == "dcg" or (kind == "precision" and conventions.propensities is not None):
+        return Range(0.0, math.inf)
+    return Range(0.0, 1.0)
 
 
 class Definition(NamedTuple):

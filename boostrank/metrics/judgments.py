@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from boostrank.core.gains import discounts, gains, relevance, stop_chances
+from boostrank.core.gains import discounts, relevance, row_gains, stop_chances
 from boostrank.core.label_order import label_levels
 from boostrank.core.propensities import propensities_at
 from boostrank.core.queries import Queries
@@ -23,7 +23,7 @@ class Judgments:
 
     @cached_property
     def gains(self) -> np.ndarray:
-        return gains(self.queries.labels, self.conventions.gain)
+        return row_gains(self.queries, self.conventions.gain)
 
     @cached_property
     def relevance(self) -> np.ndarray:
