@@ -1,17 +1,36 @@
 """Read TREC relevance judgments and runs."""
 
-import csv
+import bz2
+import gzip
+import lzma
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, overload
 
 import numpy as np
-import pandas as pd
 
 from boostrank.core.files import PathLike
+
+Values = dict[str, dict[str, float]]  # Labels or scores, by query and then by document.
+
+_OPENERS: dict[str, Callable[..., IO[str]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_FIELD = re.compile(r"[^ \t\n]+")  # str.split would also cut an id at a no-break space.
+_QRELS_FIELDS = ["query", "iteration", "document", "label"]
+_RUN_FIELDS = ["query", "Q0", "document", "rank", "score", "tag"]
+_BEIR_HEADER = ["query-id", "corpus-id", "score"]
+_BEIR_FIELDS = ["query", "document", "label"]
+_LARGEST_SCORE = 1e308  # Stands in for infinity, since metrics take only finite scores.
 
 
 @dataclass(frozen=True)
 class TrecRun:
-    """One row per document that was retrieved or judged. Pass ``retrieved`` on to `evaluate`."""
+    """One row per document that was retrieved or judged.
+
+    A document that was not retrieved has the score NaN. Pass ``retrieved`` on to `evaluate`.
+    """
 
     y: np.ndarray
     scores: np.ndarray
@@ -20,52 +39,160 @@ class TrecRun:
     retrieved: np.ndarray
 
 
-def read_trec(qrels: PathLike, run: PathLike, *, complete: bool = False) -> TrecRun:
-    """Join a qrels file and a run file as trec_eval does.
+@dataclass(frozen=True)
+class TrecRuns:
+    """Several runs on the same rows, for `compare`. ``scores`` and ``retrieved`` are by name."""
+
+    y: np.ndarray
+    scores: dict[str, np.ndarray]
+    qid: np.ndarray
+    doc_id: np.ndarray
+    retrieved: dict[str, np.ndarray]
+
+
+@overload
+def read_trec(qrels: PathLike, run: PathLike, *, complete: bool = False) -> TrecRun: ...
+@overload
+def read_trec(
+    qrels: PathLike, run: Mapping[str, PathLike], *, complete: bool = False
+) -> TrecRuns: ...
+def read_trec(
+    qrels: PathLike, run: PathLike | Mapping[str, PathLike], *, complete: bool = False
+) -> TrecRun | TrecRuns:
+    """Join a qrels file and one or more run files as trec_eval does.
 
     Unjudged documents and negative judgments get label 0. Rows are sorted by descending document
-    id, which is how trec_eval breaks ties. Queries with no judgment are left out.
+    id, which is how trec_eval breaks ties. Queries with no judgment are left out, and so are
+    lines that start with ``#``.
 
     Parameters
     ----------
-    qrels, run : path
-        Lines of ``query iteration document label``, and of ``query Q0 document rank score tag``.
+    qrels : path
+        Lines of ``query iteration document label``, or BEIR's three columns under their header.
+    run : path or dict
+        Lines of ``query Q0 document rank score tag``. For `compare`, give each run's path by its
+        name. A query that any of them answers is kept, and the others retrieve nothing for it.
     complete : bool, default False
-        Keep judged queries that the run never answered, as ``trec_eval -c`` does.
+        Keep judged queries that no run answered, as ``trec_eval -c`` does.
+
+    Returns
+    -------
+    TrecRun or TrecRuns
+        ``y``, ``scores``, ``qid``, ``doc_id`` and ``retrieved``. If ``run`` is a dict, so are
+        ``scores`` and ``retrieved``.
     """
-    judged = _read(qrels, ["query", "iteration", "document", "label"], "label")
-    ranked = _read(run, ["query", "Q0", "document", "rank", "score", "tag"], "score")
-    ranked = ranked[ranked["query"].isin(judged["query"])]
-    if ranked.empty:
-        raise ValueError(f"{qrels} and {run} have no query in common. Check their ids.")
-    if not complete:
-        judged = judged[judged["query"].isin(ranked["query"])]
-    rows = ranked.merge(judged, how="outer").sort_values(
-        ["query", "document"], ascending=[True, False]
+    if isinstance(run, list | tuple):
+        raise TypeError('Give several runs by name, as in {"bm25": path, "dense": path}.')
+    if isinstance(run, Mapping):
+        return _join(qrels, run, complete)
+    joined = _join(qrels, {"run": run}, complete)
+    return TrecRun(
+        joined.y, joined.scores["run"], joined.qid, joined.doc_id, joined.retrieved["run"]
     )
-    labels, scores = (rows[name].fillna(0).to_numpy(float) for name in ("label", "score"))
-    qid, doc_id = (rows[name].to_numpy(object) for name in ("query", "document"))
-    return TrecRun(np.maximum(labels, 0), scores, qid, doc_id, rows["score"].notna().to_numpy())
 
 
-def _read(path: PathLike, fields: list[str], value: str) -> pd.DataFrame:
-    layout = f"Each line must be: {' '.join(fields)}."
-    try:
-        table = pd.read_csv(
-            path, sep=r"\s+", header=None, dtype=str, na_filter=False, quoting=csv.QUOTE_NONE
-        )
-        table.columns = pd.Index(fields)
-    except ValueError as error:
-        raise ValueError(f"Cannot read {path}: {str(error).strip()}. {layout}") from None
-    numbers = pd.to_numeric(table[value], errors="coerce")
-    faults = {
-        f"has no finite {value}. {layout}": ~np.isfinite(numbers),
-        "repeats a document of its query. Keep one.": table.duplicated(["query", "document"]),
+def _join(qrels: PathLike, paths: Mapping[str, PathLike], complete: bool) -> TrecRuns:
+    judged = _read_qrels(qrels)
+    runs = {name: _read_run(path) for name, path in paths.items()}
+    for name, run in runs.items():
+        _check_query_ids(judged, run, f"{qrels} and {paths[name]}")
+
+    documents: dict[str, list[str]] = {}
+    for query in sorted(judged):
+        answers = [run[query] for run in runs.values() if query in run]
+        if answers or complete:
+            documents[query] = sorted(set(judged[query]).union(*answers), reverse=True)
+
+    def column(values: Values, missing: float) -> np.ndarray:
+        cells: list[float] = []
+        for query, names in documents.items():
+            known = values.get(query, {})
+            cells.extend(known.get(name, missing) for name in names)
+        return np.array(cells)
+
+    scores = {
+        name: column(run, np.nan).clip(-_LARGEST_SCORE, _LARGEST_SCORE)
+        for name, run in runs.items()
     }
-    for fault, rows in faults.items():
-        if rows.any():
-            raise ValueError(f"{path}: {' '.join(table[rows].iloc[0])!r} {fault}")
-    # to_numeric may be a digit off, which could split a tie.
-    return table[["query", "document"]].assign(
-        **{value: table[value].to_numpy(object).astype(float)}
+    return TrecRuns(
+        y=np.maximum(column(judged, 0.0), 0),
+        scores=scores,
+        qid=np.array([query for query, names in documents.items() for _ in names], object),
+        doc_id=np.array([name for names in documents.values() for name in names], object),
+        retrieved={name: ~np.isnan(values) for name, values in scores.items()},
+    )
+
+
+def _check_query_ids(judged: Values, run: Values, files: str) -> None:
+    """Raise if a run's queries would be left out only because of how their ids are written."""
+    unanswered = {query.lstrip("0"): query for query in judged if query not in run}
+    for query in run:
+        if query not in judged and query.lstrip("0") in unanswered:
+            raise ValueError(
+                f"{files} write a query as {unanswered[query.lstrip('0')]!r} and as {query!r}. "
+                "Write its id the same way in both."
+            )
+    if judged.keys().isdisjoint(run):
+        raise ValueError(f"{files} have no query in common. Check their ids.")
+
+
+def _read_qrels(path: PathLike) -> Values:
+    labels: Values = {}
+    layout = _QRELS_FIELDS
+    for fields in _lines(path):
+        if fields == _BEIR_HEADER:
+            layout = _BEIR_FIELDS
+            continue
+        label = _number(fields[-1])
+        if len(fields) != len(layout) or not math.isfinite(label):
+            raise _bad_line(path, fields, layout)
+        _add(labels, path, query=fields[0], document=fields[-2], value=label)
+    return labels
+
+
+def _read_run(path: PathLike) -> Values:
+    scores: Values = {}
+    for fields in _lines(path):
+        if len(fields) < len(_RUN_FIELDS):
+            raise _bad_line(path, fields, _RUN_FIELDS)
+        query, _, document, rank, text, _, *comment = fields
+        score = _number(text)
+        # Words after the tag are ignored, unless a space in an id has pushed the fields along.
+        if math.isnan(score) or (comment and not rank.isdecimal()):
+            raise _bad_line(path, fields, _RUN_FIELDS)
+        _add(scores, path, query, document, score)
+    return scores
+
+
+def _lines(path: PathLike) -> Iterator[list[str]]:
+    """Yield the fields of each line that is neither blank nor a comment."""
+    opener = _OPENERS.get(Path(path).suffix.lower(), open)
+    with opener(
+        Path(path).expanduser(), "rt", encoding="utf-8-sig", errors="surrogateescape"
+    ) as file:
+        for line in file:
+            fields = _FIELD.findall(line)
+            if fields and not fields[0].startswith("#"):
+                yield fields
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
+
+
+def _add(values: Values, path: PathLike, query: str, document: str, value: float) -> None:
+    known = values.setdefault(query, {})
+    if document in known:
+        raise ValueError(f"{path} repeats a document, {document!r} of query {query!r}. Keep one.")
+    known[document] = value
+
+
+def _bad_line(path: PathLike, fields: list[str], layout: list[str]) -> ValueError:
+    value = "score" if "score" in layout else "label"
+    return ValueError(
+        f"{path}: {' '.join(fields)[:200]!r} has no finite {value} in its place. "
+        f"Each line must be: {' '.join(layout)}."
     )
