@@ -1,23 +1,38 @@
 """Evaluate one system's scores."""
 
+import inspect
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from boostrank.core.checks import check_length, finite_array, job_count, number
-from boostrank.core.ids import id_array
-from boostrank.core.pairs import judged_queries
+from boostrank.core.ids import id_array, number_ids
+from boostrank.core.pairs import Pairs, judged_queries
 from boostrank.core.queries import Queries
 from boostrank.core.threads import Threads
-from boostrank.evaluation.statistics import Estimate
-from boostrank.metrics.definitions import Run, rank_run
+from boostrank.evaluation.intervals import Estimate
+from boostrank.metrics.conventions import check_option_names
+from boostrank.metrics.definitions import Run, rank_run, value_range
 from boostrank.metrics.metric import Metric, metric
 
-PerQuery = tuple[np.ndarray, np.ndarray]  # Values and weights.
+
+class PerQuery(NamedTuple):
+    """A metric's value and weight for each query. A skipped query has NaN and 0."""
+
+    values: np.ndarray
+    weights: np.ndarray
+
+
+class Segments(NamedTuple):
+    """Each query's segment, as an index into ``names``."""
+
+    codes: np.ndarray
+    names: Sequence[Any]
 
 
 class Evaluation(Mapping[str, float]):
@@ -37,15 +52,25 @@ class Evaluation(Mapping[str, float]):
     """
 
     def __init__(
-        self, results: dict[Metric, PerQuery], ids: np.ndarray, segments: Any, confidence: float
+        self,
+        results: dict[Metric, PerQuery],
+        ids: np.ndarray,
+        segments: Segments | None,
+        groups: np.ndarray | None,
+        confidence: float,
     ) -> None:
         self._results = {measure.name: result for measure, result in results.items()}
-        self._estimates = {name: Estimate.of(*result) for name, result in self._results.items()}
-        self._ids, self._segments, self.confidence = ids, segments, confidence
+        self._ranges = {
+            measure.name: value_range(measure.kind, measure.conventions) for measure in results
+        }
+        self._ids = ids
+        self._segments = segments
+        self._groups = groups
+        self.confidence = confidence
         self.conventions = {measure.name: measure.conventions for measure in results}
 
     def __getitem__(self, name: str) -> float:
-        return self._estimates[name.lower()].mean
+        return Estimate.of(*self._results[name.lower()]).mean
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._results)
@@ -76,32 +101,37 @@ class Evaluation(Mapping[str, float]):
         ]
         return pd.DataFrame(rows).set_index(["segment", "metric"])
 
-    def _summary(self, name: str, queries: Any) -> dict[str, Any]:
-        values, weights = (column[queries] for column in self._results[name])
-        estimate, skipped = Estimate.of(values, weights), int(np.isnan(values).sum())
-        low, high = estimate.interval(self.confidence)
+    def _summary(self, name: str, queries: np.ndarray | slice) -> dict[str, Any]:
+        values = self._results[name].values[queries]
+        weights = self._results[name].weights[queries]
+        groups = None if self._groups is None else self._groups[queries]
+        estimate = Estimate.of(values, weights, groups)
+        low, high = estimate.interval(self.confidence, self._ranges[name])
+        skipped = int(np.isnan(values).sum())
         counts = {"scored": len(values) - skipped, "skipped": skipped}
         return {"metric": name, "mean": estimate.mean, "low": low, "high": high, **counts}
 
     def __repr__(self) -> str:
         stated = "; ".join(dict.fromkeys(map(str, self.conventions.values())))
         table = self.table.to_string(float_format="{:.4f}".format, index_names=False)
-        return f"{table}\n{self.confidence:.0%} intervals; {stated}"
+        n_groups = None if self._groups is None else len(np.unique(self._groups))
+        return f"{table}\n{describe_intervals(self.confidence, n_groups)}; {stated}"
 
 
 def evaluate(
-    y: Any,
-    scores: Any,
+    y: ArrayLike | None,
+    scores: ArrayLike,
     *,
-    qid: Any = None,
-    group: Any = None,
+    qid: ArrayLike | None = None,
+    group: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
     metrics: str | Metric | Sequence[str | Metric] = "ndcg@10",
-    weight: Any = None,
-    segment: Any = None,
-    retrieved: Any = None,
-    position: Any = None,
-    pairs: Any = None,
-    row_id: Any = None,
+    weight: ArrayLike | None = None,
+    segment: ArrayLike | None = None,
+    retrieved: ArrayLike | None = None,
+    position: ArrayLike | None = None,
+    pairs: Pairs | None = None,
+    row_id: ArrayLike | None = None,
     confidence: float = 0.95,
     n_jobs: int | None = None,
     **conventions: Any,
@@ -114,6 +144,9 @@ def evaluate(
         One label and one score per row.
     qid, group : array-like
         One query id per row, or the size of each query.
+    groups : array-like, optional
+        One id per row for a unit that holds several queries, such as a search term or a user. The
+        intervals then treat these units as independent, and not the queries. Means do not change.
     metrics : str or list, default "ndcg@10"
         Names as in `metric`, or metrics.
     weight : array-like, optional
@@ -128,6 +161,8 @@ def evaluate(
         Explicit `Pairs` for ``pair_accuracy``. ``y`` may then be None.
     confidence : float, default 0.95
         The level of the intervals.
+    n_jobs : int, optional
+        Threads to use, as for objectives.
     **conventions
         ``gain``, ``ties``, ``empty``, ``preset`` and the other `Conventions`.
 
@@ -136,6 +171,7 @@ def evaluate(
     >>> round(evaluate([1, 0, 0], [0.5, 0.5, 0.5], qid=["q"] * 3)["ndcg@10"], 4)
     0.7103
     """
+    check_arguments(evaluate, conventions)
     queries = judged_queries(
         y, qid, group=group, weight=weight, position=position, row_id=row_id, pairs=pairs
     )
@@ -148,31 +184,80 @@ def evaluate(
         if not weights.any():
             warnings.warn(f"{measure.name} is NaN: every query was skipped as empty.", stacklevel=2)
     segments = None if segment is None else _segments(segment, queries)
-    return Evaluation(results, queries.ids, segments, clean_confidence(confidence))
+    return Evaluation(
+        results, queries.ids, segments, query_groups(groups, queries), clean_confidence(confidence)
+    )
 
 
-def clean_confidence(confidence: Any) -> float:
+def check_arguments(function: Callable[..., object], extra_names: Iterable[str]) -> None:
+    """Raise unless every keyword that a function does not list is a convention."""
+    parameters = inspect.signature(function).parameters.values()
+    listed = [each.name for each in parameters if each.kind is not each.VAR_KEYWORD]
+    check_option_names(extra_names, listed)
+
+
+def clean_confidence(confidence: float) -> float:
     """Return a confidence level."""
     return number("confidence", confidence, most=0.9999)
 
 
+def describe_intervals(confidence: float, n_groups: int | None) -> str:
+    """Say what level intervals have, and what they rest on."""
+    level = f"{100 * confidence:g}% intervals"
+    return level if n_groups is None else f"{level} over {n_groups:,} groups"
+
+
+def query_groups(groups: ArrayLike | None, queries: Queries) -> np.ndarray | None:
+    """Turn one group id per row into one group number per query."""
+    if groups is None:
+        return None
+    codes, _ = number_ids(groups, "groups")
+    check_length("groups", codes, queries.n_rows)
+    return queries.one_per_query(queries.arrange(codes), "groups")
+
+
 def score_queries(
-    measures: Sequence[Metric], queries: Queries, scores: Any, retrieved: Any, threads: Threads
+    measures: Sequence[Metric],
+    queries: Queries,
+    scores: ArrayLike,
+    retrieved: ArrayLike | None,
+    threads: Threads,
 ) -> dict[Metric, PerQuery]:
     """Return each metric's values and weights, for scores in the caller's row order."""
     queries.require_groups("A ranking metric")
+    mask = None
     if retrieved is not None:
-        retrieved = finite_array("retrieved", retrieved, queries.n_rows) != 0
-        check_length("Scores", scores, queries.n_rows)
-        scores, retrieved = np.where(retrieved, scores, 0), queries.arrange(retrieved)
-    scores = queries.arrange(finite_array("Scores", scores, queries.n_rows))
+        mask = finite_array("retrieved", retrieved, queries.n_rows) != 0
+    ordered = queries.arrange(_clean_scores(scores, mask, queries.n_rows))
+    if mask is not None:
+        mask = queries.arrange(mask)
     runs: dict[Any, Run] = {}
     for conventions in {measure.conventions for measure in measures}:
-        runs[conventions] = rank_run(queries, scores, conventions, threads, retrieved)
-    return {measure: measure.per_query(runs[measure.conventions]) for measure in measures}
+        runs[conventions] = rank_run(queries, ordered, conventions, threads, mask)
+    return {
+        measure: PerQuery(*measure.per_query(runs[measure.conventions])) for measure in measures
+    }
 
 
-def _segments(segment: Any, queries: Queries) -> tuple[np.ndarray, Any]:
+def _clean_scores(scores: ArrayLike, retrieved: np.ndarray | None, n_rows: int) -> np.ndarray:
+    """Return one finite score per row. Rows that were not retrieved need none."""
+    if isinstance(scores, Mapping):
+        raise TypeError("evaluate takes one system's scores. Pass several by name to compare.")
+    given = np.asarray(scores)
+    if given.ndim == 2 and given.shape[1] == 1:
+        given = given[:, 0]
+    if retrieved is not None and given.shape == retrieved.shape:
+        given = np.where(retrieved, given, 0)
+    elif given.dtype.kind == "f" and given.ndim == 1 and np.isnan(given).any():
+        check_length("Scores", given, n_rows)
+        raise ValueError(
+            f"Scores must be finite, but row {np.isnan(given).argmax()} is NaN. Correct that row. "
+            "If the system never returned it, as in a TREC run, pass retrieved=."
+        )
+    return finite_array("Scores", given, n_rows)
+
+
+def _segments(segment: ArrayLike, queries: Queries) -> Segments:
     codes, names = pd.factorize(id_array(segment, "segment"), sort=True, use_na_sentinel=False)
     check_length("segment", codes, queries.n_rows)
-    return queries.one_per_query(queries.arrange(codes), "segment"), names
+    return Segments(queries.one_per_query(queries.arrange(codes), "segment"), names)
