@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from boostrank.core.alignment import check_aligned
 from boostrank.core.checks import choice, job_count
 from boostrank.core.pairs import Pairs, judged_queries
 from boostrank.core.queries import Queries
@@ -132,6 +133,16 @@ def compare(
         raise TypeError(f"metric must be one metric, not {metric!r}. Call compare once for each.")
     baseline = next(iter(systems)) if baseline is None else choice("baseline", baseline, systems)
     masks = _masks_by_system(retrieved, systems)
+    check_aligned(
+        y=y,
+        qid=qid,
+        groups=groups,
+        weight=weight,
+        position=position,
+        row_id=row_id,
+        **_each_array("systems", systems),
+        **_each_array("retrieved", masks),
+    )
     queries = judged_queries(
         y, qid, group=group, weight=weight, position=position, row_id=row_id, pairs=pairs
     )
@@ -165,6 +176,17 @@ def _masks_by_system(
         if name not in retrieved:
             raise ValueError(f"retrieved has no mask for system {name!r}. Give one for each.")
     return retrieved
+
+
+def _each_array(argument: str, by_system: Mapping[str, ArrayLike | None]) -> dict[str, object]:
+    """Return the array of every system and seed, named as the caller would write it."""
+    arrays = {}
+    for system in by_system:
+        seeds = _split_seeds(by_system[system])
+        for number, seed in enumerate(seeds):
+            which_seed = f"[{number}]" if len(seeds) > 1 else ""
+            arrays[f"{argument}[{system!r}]{which_seed}"] = seed
+    return arrays
 
 
 def _score_seeds(

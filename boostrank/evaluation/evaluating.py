@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from boostrank.core.alignment import check_aligned
 from boostrank.core.checks import check_length, finite_array, job_count, number
 from boostrank.core.ids import id_array, number_ids
 from boostrank.core.pairs import Pairs, judged_queries
@@ -172,6 +173,17 @@ def evaluate(
     0.7103
     """
     check_arguments(evaluate, conventions)
+    check_aligned(
+        y=y,
+        scores=scores,
+        qid=qid,
+        groups=groups,
+        weight=weight,
+        segment=segment,
+        retrieved=retrieved,
+        position=position,
+        row_id=row_id,
+    )
     queries = judged_queries(
         y, qid, group=group, weight=weight, position=position, row_id=row_id, pairs=pairs
     )

@@ -1,5 +1,6 @@
 from functools import partial
 
+import pandas as pd
 import pytest
 
 import boostrank as br
@@ -46,3 +47,17 @@ def test_a_bad_value_is_explained(arguments, message):
 def test_a_system_on_other_rows_is_named(scores):
     with pytest.raises(ValueError, match="System 'b' must have one score for each of the 2 rows"):
         br.compare({"a": [0, 1], "b": scores}, [1, 0], group=[2])
+
+
+def test_reordered_series_are_refused_and_aligned_ones_are_not():
+    y = pd.Series([1, 0], index=[7, 8])
+    scores = pd.Series([0.9, 0.1], index=[7, 8])
+    reordered = scores[::-1]
+    aligned = br.compare({"a": scores, "b": [scores, scores]}, y, group=[2])
+    assert aligned.table["mean"].tolist() == [1, 1]
+    with pytest.raises(ValueError, match="y and scores have the same index labels"):
+        br.evaluate(y, reordered, group=[2])
+    with pytest.raises(ValueError, match=r"y and systems\['b'\]\[1\] have the same index labels"):
+        br.compare({"a": scores, "b": [scores, reordered]}, y, group=[2])
+    with pytest.raises(ValueError, match=r"y and retrieved\['a'\] have the same index labels"):
+        br.compare({"a": scores, "b": scores}, y, group=[2], retrieved=reordered > 0)
