@@ -1,8 +1,10 @@
 """What an estimator asks of a host, and what it gets back."""
 
 import importlib
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from types import ModuleType
 from typing import Any, Protocol, Self
 
@@ -12,6 +14,7 @@ from boostrank.core.checks import choice
 from boostrank.core.queries import Queries
 from boostrank.hosts.monitor import Monitor
 from boostrank.objectives.base import Gradients, Objective
+from boostrank.objectives.start_score import Parts, best_shift, is_far_off
 
 BACKENDS = ("lightgbm", "xgboost", "linear")
 MAX_DENSE_CELLS = 1_000_000_000
@@ -57,6 +60,11 @@ class Settings:
     def built_in(self) -> str | None:
         return self.objective if isinstance(self.objective, str) else None
 
+    @property
+    def calibrated_parts(self) -> Parts:
+        """What decides the start score. A built-in objective works out its own."""
+        return [] if isinstance(self.objective, str) else self.objective.calibrated_parts()
+
     def merged(
         self, names: Mapping[str, str], canonical: Callable[[str], str], reserved: Mapping[str, str]
     ) -> dict[str, Any]:
@@ -92,6 +100,36 @@ class Training:
     X_val: Any = None
     init_model: Any = None
     callbacks: Sequence[Any] = ()
+    score_offsets: np.ndarray | None = None  # What `gradients` adds to each row's score, if any.
+    abandoned: threading.Event = field(default_factory=threading.Event)  # Set to end it early.
+
+    @cached_property
+    def start_score(self) -> np.ndarray:
+        """The score before the first tree: a scalar, or one value for each class."""
+        objective = self.settings.objective
+        if isinstance(objective, str) or self.init_model is not None:
+            return np.zeros(())
+        if self.score_offsets is not None and (parts := objective.calibrated_parts()):
+            return best_shift(parts, self.queries, self.score_offsets)
+        return objective.start_score(self.queries, self.settings.n_outputs)
+
+    @cached_property
+    def earlier_model(self) -> Any:
+        """The model to add rounds to, moved to these labels' level if it is far from it."""
+        parts = self.settings.calibrated_parts
+        if self.init_model is None or not parts:
+            return self.init_model
+        scores = self.init_model.predict(self.X, self.settings.n_threads)
+        if self.score_offsets is not None:
+            scores = scores + self.score_offsets
+        if not is_far_off(parts, self.queries, scores):
+            return self.init_model
+        return self.init_model.shifted(best_shift(parts, self.queries, scores))
+
+
+def start_of_rows(start: np.ndarray, n_rows: int) -> np.ndarray | None:
+    """Repeat a start score for each row, as the hosts take it. A start of 0 needs nothing."""
+    return np.full((n_rows, *start.shape), start) if start.any() else None
 
 
 def dense(X: Any, why: str) -> np.ndarray:

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boostrank.core.checks import require
-from boostrank.hosts.contract import Settings, host
+from boostrank.hosts.contract import Settings, host, start_of_rows
+from boostrank.objectives.start_score import best_constant, target_sums
 
 distributed: Any = require("distributed", "dask")
 dask: Any = require("dask", "dask")
@@ -74,7 +75,7 @@ def train(
     """Boost for all the rounds."""
 
     def column(
-        get: Callable[[Any, int], np.ndarray],
+        get: Callable[[Any, int], np.ndarray | None],
         dtype: type,
         per_query: bool = False,
         shape: tuple[int, ...] = (),
@@ -93,12 +94,24 @@ def train(
     adapter = host(backend)
     X = column(lambda part, _: part.X, np.float32, shape=(width,))
     y = column(lambda part, _: part.queries.labels, np.float64)
-    params, rounds = adapter.parameters(settings), settings.common["n_estimators"]
+    rounds = settings.common["n_estimators"]
+    start = _start_score(client, settings, parts)
+
+    def start_column(start: np.ndarray) -> Any:
+        if not start.any():
+            return None
+        return column(
+            lambda part, _: start_of_rows(start, part.queries.n_rows), np.float64, shape=start.shape
+        )
+
     if backend == "lightgbm":
         from lightgbm.dask import DaskLGBMRanker
 
+        params = {"tree_learner": "data", **adapter.parameters(settings, distributed=True)}
         del params["num_threads"]  # Each worker uses its own.
-        ranker = DaskLGBMRanker(client=client, n_estimators=rounds, tree_learner="data", **params)
+        if not settings.built_in:
+            params["boost_from_average"] = False  # No worker is to find a start from its own rows.
+        ranker = DaskLGBMRanker(client=client, n_estimators=rounds, **params)
         sizes = column(lambda part, _: part.queries.sizes, np.int64, per_query=True)
         weights = column(lambda part, _: part.queries.weights, np.float64) if weighted else None
         ranker.fit(
@@ -106,9 +119,10 @@ def train(
             y,
             group=sizes,
             sample_weight=weights,
+            init_score=start_column(start),
             categorical_feature=list(settings.categories) or "auto",
         )
-        return adapter.Model(ranker.booster_).cut(rounds)
+        return adapter.Model(ranker.booster_).cut(rounds).shifted(start)
 
     from xgboost import dask as xgboost_dask
 
@@ -119,7 +133,24 @@ def train(
         lambda part, first: first + part.queries.spread(np.arange(len(part.queries))), np.int64
     )
     options = adapter.matrix_options(settings, width)
+    params, margin = adapter.with_start(adapter.parameters(settings), settings, start)
     del params["nthread"], options["nthread"]
-    data = xgboost_dask.DaskDMatrix(client, X, y, qid=ids, **options)
+    data = xgboost_dask.DaskDMatrix(
+        client, X, y, qid=ids, base_margin=start_column(margin), **options
+    )
     objective = None if settings.built_in else settings.objective
-    return adapter.Model(xgboost_dask.train(client, params, data, rounds, obj=objective)["booster"])
+    trained = xgboost_dask.train(client, params, data, rounds, obj=objective)
+    return adapter.Model(trained["booster"]).shifted(margin)
+
+
+def _start_score(client: Any, settings: Settings, parts: Sequence[Part]) -> np.ndarray:
+    """Return the start score of all the workers' rows together."""
+    calibrated = settings.calibrated_parts
+    if not calibrated:
+        return np.zeros(())
+
+    def sums_of(part: Any) -> np.ndarray:
+        return target_sums(calibrated, part.queries, settings.n_outputs)
+
+    sums = client.gather([client.submit(sums_of, part.future) for part in parts])
+    return best_constant(calibrated, np.sum(sums, axis=0))

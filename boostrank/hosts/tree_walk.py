@@ -36,6 +36,8 @@ class Forest(NamedTuple):
     values: np.ndarray
     words: np.ndarray
     trees: np.ndarray  # Each one's root, depth, and whether it splits on categories.
+    n_features: int
+    n_outputs: int
 
 
 def tree_fields(model: str) -> list[dict[str, np.ndarray]]:
@@ -91,20 +93,42 @@ def read_forest(model: str) -> Forest | None:
     if not trees or "\naverage_output" in model:
         return None
     return Forest(
-        np.concatenate(nodes), np.array(values), np.array(words).astype("u4"), np.array(trees)
+        nodes=np.concatenate(nodes),
+        values=np.array(values),
+        words=np.array(words).astype("u4"),
+        trees=np.array(trees),
+        n_features=header_number(model, "max_feature_idx") + 1,
+        n_outputs=header_number(model, "num_tree_per_iteration"),
     )
 
 
-def walk(forest: Forest, X: np.ndarray, n_outputs: int, n_threads: int) -> np.ndarray:
-    """Return raw scores for a C-ordered float32 matrix of the model's width."""
-    scores = np.zeros((len(X), n_outputs))
+def header_number(model: str, name: str) -> int:
+    """Return a whole number from the top of a model's text."""
+    return int(model.partition(f"\n{name}=")[2].partition("\n")[0])
+
+
+def walk(forest: Forest, X: np.ndarray, n_threads: int) -> np.ndarray:
+    """Return raw scores for a matrix, read as float32."""
+    if X.ndim != 2 or X.shape[1] != forest.n_features:  # The kernel would read past a row's end.
+        raise ValueError(
+            f"The model takes a matrix with {forest.n_features} columns, but this one has shape "
+            f"{X.shape}."
+        )
+    X = np.require(X, np.float32, "C")
+    scores = np.zeros((len(X), forest.n_outputs))
+
+    def score_rows(rows: np.ndarray, out: np.ndarray) -> None:
+        places = np.empty(_BLOCK, "u4")
+        _walk(forest.nodes, forest.values, forest.words, forest.trees, rows, out, places)
+
     if n_threads == 1 or len(X) * len(forest.trees) < _VISITS_WORTH_THREADS:
-        _walk(*forest, X, scores, np.empty(_BLOCK, "u4"))
+        score_rows(X, scores)
     else:
+        n_shares = 4 * n_threads
         with ThreadPoolExecutor(n_threads) as pool:
-            shares = (np.array_split(array, 4 * n_threads) for array in (X, scores))
-            list(pool.map(lambda *share: _walk(*forest, *share, np.empty(_BLOCK, "u4")), *shares))
-    return scores[:, 0] if n_outputs == 1 else scores
+            shares = np.array_split(X, n_shares), np.array_split(scores, n_shares)
+            list(pool.map(score_rows, *shares))
+    return scores[:, 0] if forest.n_outputs == 1 else scores
 
 
 @kernel

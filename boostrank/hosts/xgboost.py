@@ -1,19 +1,22 @@
 """Train and predict with XGBoost."""
 
 import json
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
 from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
 
+from boostrank.core.caller import parameters_of
 from boostrank.core.checks import require
-from boostrank.hosts.contract import Settings, Training, dense
-from boostrank.hosts.monitor import Monitor
+from boostrank.hosts import xgboost_files
+from boostrank.hosts.contract import Settings, Training, dense, start_of_rows
+from boostrank.hosts.forks import openmp_threads, with_live_helpers, without_lost_helpers
 
 xgb: Any = require("xgboost", "xgboost")
 
-_NAMES = {
+NAMES = {
     "learning_rate": "eta",
     "num_leaves": "max_leaves",
     "max_depth": "max_depth",
@@ -24,7 +27,7 @@ _NAMES = {
     "reg_lambda": "lambda",
     "max_bin": "max_bin",
 }
-_ALIASES = {**_NAMES, "min_split_loss": "gamma", "random_state": "seed", "n_jobs": "nthread"}
+_ALIASES = {**NAMES, "min_split_loss": "gamma", "random_state": "seed", "n_jobs": "nthread"}
 _RESERVED = {
     "objective": "objective",
     "num_class": "objective",
@@ -41,62 +44,85 @@ class Model:
     """An XGBoost booster."""
 
     def __init__(self, booster: Any) -> None:
-        self.booster, self._n_threads = booster, 0
+        self.booster = booster
+        # XGBoost applies a changed setting during its next call, which is not safe if several
+        # threads make one. So the booster is settled now, and each call's number of threads is set
+        # through OpenMP instead.
+        booster.set_param("nthread", 0)
+        booster.save_config()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_bytes, (self.to_bytes(),)  # The booster's own pickling hangs in a fork.
 
     @property
     def n_rounds(self) -> int:
         return self.booster.num_boosted_rounds()
 
     def predict(self, X: Any, n_threads: int) -> np.ndarray:
-        self._use(n_threads)
         if isinstance(X, np.ndarray):
-            return self.booster.inplace_predict(X, predict_type="margin").astype(np.float64)
+            with openmp_threads("xgboost", n_threads):
+                return self._margins(X)
         step = max(_CELLS_AT_ONCE // X.shape[1], 1)
         blocks = (X[first : first + step].toarray() for first in range(0, X.shape[0], step))
         return np.concatenate([self.predict(block, n_threads) for block in blocks])
 
-    def stages(self, X: np.ndarray) -> Iterator[np.ndarray]:
-        """Yield the scores after each round, up to a constant."""
-        steps = (
-            self.booster.inplace_predict(X, (at, at + 1), "margin") for at in range(self.n_rounds)
-        )
-        return accumulate(step.astype(np.float64) for step in steps)
+    def _margins(self, X: np.ndarray, **options: Any) -> np.ndarray:
+        return self.booster.inplace_predict(X, predict_type="margin", **options).astype(np.float64)
 
+    def stages(self, X: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield the scores after each round."""
+
+        @without_lost_helpers("xgboost")
+        def one_round(at: int, base_margin: np.ndarray | None) -> np.ndarray:
+            return self._margins(X, iteration_range=(at, at + 1), base_margin=base_margin)
+
+        first = one_round(0, None)
+        zeros = np.zeros_like(first)  # In place of base_score, which counts only once.
+        return accumulate((one_round(at, zeros) for at in range(1, self.n_rounds)), initial=first)
+
+    @without_lost_helpers("xgboost")
     def cut(self, n_rounds: int) -> Self:
         """Return the first rounds."""
         return type(self)(self.booster[:n_rounds])
 
-    def contributions(self, X: Any, n_threads: int) -> np.ndarray:
-        self._use(n_threads)
-        types = {"feature_types": self.booster.feature_types, "enable_categorical": True}
-        data = xgb.DMatrix(dense(X, _ZEROS_ARE_VALUES), **types)
-        return self.booster.predict(data, pred_contribs=True)[:, :-1].astype(np.float64)
+    def shifted(self, shift: np.ndarray) -> Self:
+        """Return the model with a constant added to each output."""
+        if not shift.any():
+            return self
+        content = self.to_bytes("json")
+        return self.from_bytes(xgboost_files.with_shifted_leaves(content, np.atleast_1d(shift)))
 
-    def _use(self, n_threads: int) -> None:
-        if n_threads != self._n_threads:  # Setting it makes XGBoost configure itself again.
-            self.booster.set_param("nthread", n_threads)
-            self._n_threads = n_threads
+    def contributions(self, X: Any, n_threads: int) -> np.ndarray:
+        types = {"feature_types": self.booster.feature_types, "enable_categorical": True}
+        with openmp_threads("xgboost", n_threads):
+            data = xgb.DMatrix(dense(X, _ZEROS_ARE_VALUES), **types)
+            return self.booster.predict(data, pred_contribs=True)[:, :-1].astype(np.float64)
 
     def importances(self) -> np.ndarray:
-        gains = self.booster.get_score(importance_type="total_gain")
-        return np.array([gains.get(f"f{i}", 0.0) for i in range(self.booster.num_features())])
+        importances = np.zeros(self.booster.num_features())
+        for name, gain in self.booster.get_score(importance_type="total_gain").items():
+            importances[int(name.removeprefix("f"))] = gain
+        return importances
 
+    @without_lost_helpers("xgboost")
     def to_bytes(self, raw_format: str = "ubj") -> bytes:
-        return bytes(self.booster.save_raw(raw_format))
+        return xgboost_files.with_plain_base_score(bytes(self.booster.save_raw(raw_format)))
 
     @classmethod
+    @without_lost_helpers("xgboost")
     def from_bytes(cls, content: bytes) -> Self:
-        return cls(xgb.Booster(model_file=bytearray(content)))
+        return cls(xgb.Booster(model_file=bytearray(xgboost_files.with_plain_base_score(content))))
 
     def split_points(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return every split's feature and threshold."""
-        splits = self.booster.trees_to_dataframe().dropna(subset="Split")
-        return splits["Feature"].str[1:].to_numpy(int), splits["Split"].to_numpy(float)
+        """Return every numeric split's feature and threshold."""
+        return xgboost_files.numeric_splits(self.to_bytes("json"))
 
+    @without_lost_helpers("xgboost")
     def plain_predict(self, X: np.ndarray) -> np.ndarray:
         """Predict as somebody who has only the exported file would."""
         return self.from_bytes(self.to_bytes()).booster.inplace_predict(X)
 
+    @without_lost_helpers("xgboost")
     def to_onnx(self, inputs: list[Any]) -> Any:
         from onnxmltools import convert_xgboost
 
@@ -107,36 +133,35 @@ class Model:
 
 
 class RoundEnd(xgb.callback.TrainingCallback):
-    """Reports each round to a `Monitor`."""
+    """Reports each round to a training's `Monitor`."""
 
-    def __init__(self, monitor: Monitor) -> None:
+    def __init__(self, training: Training) -> None:
         super().__init__()
-        self.monitor, self.value = monitor, None
+        self.monitor = training.monitor
+        self.abandoned = training.abandoned
+        self.value: float | None = None
 
     def metric(self, scores: np.ndarray, _: Any) -> tuple[str, float]:
         """Score the validation set. The value is kept, since XGBoost's log rounds it."""
-        self.value = self.monitor.score(scores, "xgboost")  # type: ignore[assignment]
-        return self.monitor.name, self.value  # type: ignore[return-value]
+        self.value = self.monitor.score(scores, "xgboost")
+        return self.monitor.name, self.value
 
     def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
-        return self.monitor.end_round(self.value)
+        return self.monitor.end_round(self.value) or self.abandoned.is_set()
 
 
+@with_live_helpers
 def train(training: Training) -> Model:
     """Boost, and cut the model to the rounds worth keeping."""
-    settings, earlier, gradients = training.settings, training.init_model, training.gradients
+    settings = training.settings
+    earlier = training.earlier_model
+    gradients = training.gradients
     params = parameters(settings)
-    shared = matrix_options(settings, training.X.shape[1])
-    # Quantised data would blur the earlier trees' thresholds, and only "hist" can use it.
-    quantised = earlier is None and params["tree_method"] == "hist"
-    make = xgb.QuantileDMatrix if quantised else xgb.DMatrix
-    shared |= {"max_bin": params["max_bin"]} if quantised else {}
-    data = make(dense(training.X, _ZEROS_ARE_VALUES), **_targets(training), **shared)
-    evals = []
-    if training.X_val is not None:
-        shared |= {"ref": data} if quantised else {}
-        evals = [(make(dense(training.X_val, _ZEROS_ARE_VALUES), **shared), "valid")]
-    round_end = RoundEnd(training.monitor)
+    margin = np.zeros(())
+    if earlier is None:  # An earlier model brings its own base_score.
+        params, margin = with_start(params, settings, training.start_score)
+    data, evals = _matrices(training, params, margin)
+    round_end = RoundEnd(training)
     booster = xgb.train(
         params,
         data,
@@ -150,7 +175,48 @@ def train(training: Training) -> Model:
     )
     kept = training.monitor.rounds_to_keep + (earlier.n_rounds if earlier else 0)
     best = int(booster.attr("best_iteration") or kept) + 1  # A callback may ask for fewer.
-    return Model(booster).cut(min(kept, best))
+    return Model(booster).cut(min(kept, best)).shifted(margin)
+
+
+def with_start(
+    params: dict[str, Any], settings: Settings, start: np.ndarray
+) -> tuple[dict[str, Any], np.ndarray]:
+    """Return the parameters of a new model with this start score, and what they cannot hold of it.
+
+    Before 3.1 XGBoost has one ``base_score`` for all classes. So a start for each class is left to
+    be given as ``base_margin`` in training, and to `Model.shifted` afterwards.
+    """
+    if settings.built_in or "base_score" in params:
+        return params, np.zeros(())
+    if start.ndim:
+        return {**params, "base_score": 0}, start
+    return {**params, "base_score": float(start)}, np.zeros(())
+
+
+def _matrices(
+    training: Training, params: dict[str, Any], margin: np.ndarray
+) -> tuple[Any, list[tuple[Any, str]]]:
+    """Return the training matrix, and the list of validation matrices with their names."""
+    settings = training.settings
+
+    def build(kind: Any, X: Any, **options: Any) -> Any:
+        options |= matrix_options(settings, X.shape[1])
+        base_margin = start_of_rows(margin, X.shape[0])
+        return kind(dense(X, _ZEROS_ARE_VALUES), base_margin=base_margin, **options)
+
+    # Quantised data would blur the earlier trees' thresholds, and only "hist" can use it.
+    quantised = training.init_model is None and params["tree_method"] == "hist"
+    bins = {"max_bin": params["max_bin"]} if quantised else {}
+    kind = xgb.QuantileDMatrix if quantised else xgb.DMatrix
+    data = build(kind, training.X, **_targets(training), **bins)
+    if training.X_val is None:
+        return data, []
+    # A category that the training rows lack would be quantised as the last one that they have.
+    if quantised and not settings.categories:
+        valid = build(xgb.QuantileDMatrix, training.X_val, ref=data, **bins)
+    else:
+        valid = build(xgb.DMatrix, training.X_val)
+    return data, [(valid, "valid")]
 
 
 def matrix_options(settings: Settings, n_features: int) -> dict[str, Any]:
@@ -169,39 +235,64 @@ def _targets(training: Training) -> dict[str, Any]:
 
 
 def parameters(settings: Settings) -> dict[str, Any]:
-    """Return XGBoost's parameters, refusing any that would have no effect."""
-    params = settings.merged(_NAMES, lambda key: _ALIASES.get(key, key), _RESERVED)
-    params["max_depth"] = max(params["max_depth"], 0)
+    """Return XGBoost's parameters, refusing any that would have no effect. See `with_start` too."""
+    params = settings.merged(NAMES, canonical, _RESERVED)
+    params["max_depth"] = max(int(params["max_depth"]), 0)
     if params.get("booster") == "gblinear":
         raise ValueError('For a linear model, use backend="linear".')
-    if params.get("booster") == "dart" or params.get("rate_drop"):
-        settings.refuse_dart()
+    if params.get("tree_method") == "exact":
+        params = _for_exact(params, settings)
     if settings.monotone is not None:
         params["monotone_constraints"] = tuple(settings.monotone)
     if settings.built_in:
         params["objective"] = settings.built_in
-    else:
-        params.setdefault("base_score", 0)
     if settings.n_outputs > 1:
         params |= {"objective": "multi:softprob", "num_class": settings.n_outputs}
     fixed = {"seed": settings.seed, "nthread": settings.n_threads, "disable_default_eval_metric": 1}
     params = {"tree_method": "hist", "grow_policy": "lossguide", **params, **fixed}
     if settings.params:
-        _refuse_unused(params, settings)
+        _check_as_understood(params, settings)
     return params
 
 
-def _refuse_unused(params: dict[str, Any], settings: Settings) -> None:
+def canonical(key: str) -> str:
+    """Return XGBoost's main name for a parameter."""
+    return _ALIASES.get(key, key)
+
+
+def _for_exact(params: dict[str, Any], settings: Settings) -> dict[str, Any]:
+    """The exact method has no bins, and grows whole levels, so it is limited by depth alone."""
+    given = {NAMES.get(name) for name in settings.chosen} | set(map(canonical, settings.params))
+    if given & {"max_leaves", "max_bin"}:
+        raise ValueError(
+            'num_leaves and max_bin have no effect with tree_method="exact". Set max_depth instead.'
+        )
+    if settings.categories:
+        raise ValueError('tree_method="exact" cannot split on text columns. Remove it from params.')
+    depth = params["max_depth"] or math.ceil(math.log2(params["max_leaves"]))
+    return {"grow_policy": "depthwise", **params, "max_depth": depth, "max_leaves": 0}
+
+
+def _check_as_understood(params: dict[str, Any], settings: Settings) -> None:
+    """Have XGBoost read the parameters, since it takes several spellings of a value."""
     harmless = {key: value for key, value in params.items() if "constraints" not in key}
     probe = xgb.Booster({**harmless, "num_feature": 1, "validate_parameters": False})
     used = {*_keys(json.loads(probe.save_config())), "verbosity", "interaction_constraints"}
     if not settings.built_in:
         used -= {"scale_pos_weight"}
+    if _drops_trees(parameters_of(probe)):
+        settings.refuse_dart()
+    elif params.get("booster") != "dart":
+        used -= {"sample_type", "normalize_type", "skip_drop"}
     for key in settings.params:
-        if _ALIASES.get(key, key) not in used:
+        if canonical(key) not in used:
             raise ValueError(
                 f"XGBoost does not use the parameter {key!r} here. Check its spelling or remove it."
             )
+
+
+def _drops_trees(understood: Mapping[str, str]) -> bool:
+    return float(understood.get("rate_drop", 0)) > 0 or understood.get("one_drop") == "1"
 
 
 def _keys(config: Any) -> Iterator[str]:

@@ -1,17 +1,20 @@
 """What every objective shares: the host callback, weights and the checks on results."""
 
 import warnings
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from boostrank.core import lightgbm_traps
+from boostrank.core.alignment import check_aligned
 from boostrank.core.callback import HostCall, QueryCache
 from boostrank.core.checks import finite_array
 from boostrank.core.queries import Queries
 from boostrank.core.threads import Threads
 from boostrank.core.value import Value
+from boostrank.objectives.native_start import started_gradients
+from boostrank.objectives.start_score import Parts, best_constant, target_sums
 
 Gradients = tuple[np.ndarray, np.ndarray]
 
@@ -88,6 +91,20 @@ class Objective(Value):
         """Whether it learns from explicit preference pairs."""
         return False
 
+    def calibrated_parts(self) -> Parts:
+        """Return the terms of the loss that give scores a level, each with its weight."""
+        return []
+
+    def start_score(self, queries: Queries, n_outputs: int = 1) -> np.ndarray:
+        """Return the constant score with the least loss: a scalar, or one value for each class.
+
+        It is 0 for an objective that only compares rows.
+        """
+        parts = self.calibrated_parts()
+        if not parts:
+            return np.zeros(())
+        return best_constant(parts, target_sums(parts, queries, n_outputs))
+
     def as_true_loss(self) -> "Objective":
         """Return the closest objective whose gradient is that of its loss, ranks held fixed."""
         return self
@@ -110,7 +127,8 @@ class Objective(Value):
         call = HostCall.read(first, second, weight, group)
         lightgbm_traps.check_training(call, by_query=self.by_query, debiased=False)
         queries = self._cache.queries(call.labels, call.group, call.weights)
-        return self.for_host(queries, call.scores, call.host)
+        gradients_at = partial(self.for_host, queries)
+        return started_gradients(call, second, self.calibrated_parts(), queries, gradients_at)
 
     def for_host(self, queries: Queries, scores: Any, host: str) -> Gradients:
         """Return gradients for a host's scores, which are in query order."""
@@ -154,6 +172,7 @@ class Objective(Value):
 
     def request(self, y: Any, scores: Any, group: Any, qid: Any, weight: Any) -> Request:
         """Check and arrange a user's arguments."""
+        check_aligned(y=y, scores=scores, qid=qid, weight=weight)
         queries = self._cache.queries(y, group, weight, qid)
         return Request(queries, queries.arrange(self.clean(scores, queries)), Threads(self.n_jobs))
 

@@ -12,6 +12,7 @@ from boostrank.core.lanes import WIDTH, Lanes
 from boostrank.core.queries import Queries
 from boostrank.core.query_loop import Scratch, for_each_query
 from boostrank.objectives.base import Objective, Request, Terms
+from boostrank.objectives.start_score import LEAST_PROBABILITY, Parts
 
 
 def _row_loop(formula: Function) -> Function:
@@ -53,6 +54,8 @@ class Pointwise(Objective):
 class MSE(Pointwise):
     """Squared error, ``(score - label)**2 / 2``, for any labels. The Hessian is exact.
 
+    Boosting starts from the mean label.
+
     Examples
     --------
     >>> MSE().gradients([1, 0], [0, 0])[0].tolist()
@@ -60,6 +63,15 @@ class MSE(Pointwise):
     """
 
     scores_log_odds: ClassVar[bool] = False
+
+    def calibrated_parts(self) -> Parts:
+        return [(self, 1.0)]
+
+    def start_targets(self, queries: Queries, n_outputs: int) -> np.ndarray:
+        return self.targets(queries)
+
+    def predictions(self, scores: np.ndarray) -> np.ndarray:
+        return scores
 
     @staticmethod
     def formula(target: Lanes, score: Lanes, precision: np.ndarray) -> tuple[Lanes, Lanes, Lanes]:
@@ -69,6 +81,8 @@ class MSE(Pointwise):
 
 class Logistic(Pointwise):
     """Cross-entropy of ``sigmoid(score)`` against ``min(label, 1)``. The Hessian is exact.
+
+    Boosting starts from the log-odds of the mean target.
 
     Parameters
     ----------
@@ -85,6 +99,15 @@ class Logistic(Pointwise):
 
     def targets(self, queries: Queries) -> np.ndarray:
         return queries.derived(_probabilities, self.threshold)
+
+    def calibrated_parts(self) -> Parts:
+        return [(self, 1.0)]
+
+    def start_targets(self, queries: Queries, n_outputs: int) -> np.ndarray:
+        return np.clip(self.targets(queries), LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+
+    def predictions(self, scores: np.ndarray) -> np.ndarray:
+        return np.exp(-np.logaddexp(0, -scores))  # The sigmoid, in a form that cannot overflow.
 
     @staticmethod
     def formula(target: Lanes, score: Lanes, precision: np.ndarray) -> tuple[Lanes, Lanes, Lanes]:
@@ -108,7 +131,7 @@ class Multiclass(Objective):
     """Softmax cross-entropy over grades 0, 1, ..., with one column of scores per grade.
 
     `Ranker` ranks by the expected grade (McRank; Li et al. 2007). With a host's own API, set
-    ``num_class``. The Hessian is the exact diagonal.
+    ``num_class``. The Hessian is the exact diagonal. Boosting starts from the grades' shares.
 
     Examples
     --------
@@ -120,11 +143,20 @@ class Multiclass(Objective):
     score_dimensions: ClassVar[int] = 2
     scores_log_odds: ClassVar[bool] = False
 
+    def calibrated_parts(self) -> Parts:
+        return [(self, 1.0)]
+
+    def start_targets(self, queries: Queries, n_outputs: int) -> np.ndarray:
+        is_own_grade = _grades(queries, n_outputs)[:, None] == np.arange(n_outputs)
+        return np.where(is_own_grade, 1.0, LEAST_PROBABILITY)
+
+    def predictions(self, scores: np.ndarray) -> np.ndarray:
+        exp_scores = np.exp(scores - scores.max(axis=1, keepdims=True))
+        return exp_scores / exp_scores.sum(axis=1, keepdims=True)
+
     def derive(self, request: Request) -> Terms:
-        labels, n_grades = request.queries.labels, request.scores.shape[1]
-        valid = (labels >= 0) & (labels < n_grades) & (labels == np.floor(labels))
-        request.queries.check_labels(valid, f"whole grades below num_class={n_grades}")
-        truth = labels.astype(np.intp), np.arange(len(labels))
+        grades = _grades(request.queries, request.scores.shape[1])
+        truth = grades, np.arange(len(grades))
         # One row per grade: NumPy reduces across long rows much faster than along short ones.
         scores = np.ascontiguousarray(request.scores.T)
         shifted = (scores - scores.max(axis=0)).astype(request.dtype)
@@ -135,3 +167,10 @@ class Multiclass(Objective):
         grad[truth] -= 1
         values = np.log(totals) - shifted[truth] if request.precise else np.zeros(0)
         return Terms(grad.T, hess.T, values)
+
+
+def _grades(queries: Queries, n_grades: int) -> np.ndarray:
+    labels = queries.labels
+    valid = (labels >= 0) & (labels < n_grades) & (labels == np.floor(labels))
+    queries.check_labels(valid, f"whole grades below num_class={n_grades}")
+    return labels.astype(np.intp)

@@ -7,11 +7,13 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from boostrank.core import lightgbm_traps
+from boostrank.core.alignment import check_aligned
 from boostrank.core.callback import HostCall, QueryCache
 from boostrank.core.ids import group_sizes, id_array
 from boostrank.core.pairs import Pairs, judged_queries
 from boostrank.core.queries import Queries
 from boostrank.objectives.base import Gradients, Objective
+from boostrank.objectives.native_start import started_gradients
 from boostrank.objectives.registry import resolve
 
 
@@ -40,7 +42,8 @@ class RowBound:
         key = queries if call.dataset is None else call.dataset
         if key not in self._bound or self._bound[key][0] is not queries:
             self._bound[key] = queries, self.bind(queries, self._rows(call, queries))
-        return self._bound[key][1](call.scores, call.host)
+        parts = self.objective.calibrated_parts()
+        return started_gradients(call, second, parts, queries, self._bound[key][1])
 
     def _rows(self, call: HostCall, queries: Queries) -> np.ndarray | slice:
         if queries.n_rows == self._n_rows:
@@ -81,7 +84,10 @@ class WithPairs(RowBound):
     """
 
     def __init__(self, objective: Objective | str, pairs: Pairs, *, qid: Any, row_id: Any) -> None:
-        self.pairs, self._qid, self._row_id = pairs, id_array(qid), id_array(row_id, "row_id")
+        check_aligned(qid=qid, row_id=row_id)
+        self.pairs = pairs
+        self._qid = id_array(qid)
+        self._row_id = id_array(row_id, "row_id")
         super().__init__(objective, len(self._qid))
 
     def bind(self, queries: Queries, rows: np.ndarray | slice) -> Any:

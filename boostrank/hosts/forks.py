@@ -1,0 +1,68 @@
+"""Keep the hosts working in a forked process, as under ``gunicorn --preload``.
+
+GNU OpenMP gives each thread a pool of helpers. A fork copies the forking thread and the record of
+its pool, but not the helpers, so the next parallel region on that thread waits for ever. Short
+calls therefore run there without helpers. A training moves to a new thread, which gets a new pool.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache, wraps
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from boostrank.core.threads import is_forked
+from boostrank.hosts.contract import Training
+
+T = TypeVar("T")
+
+
+def has_lost_helpers() -> bool:
+    """Whether this is the thread that a fork copied. On Linux it takes the process's id."""
+    return is_forked() and threading.get_native_id() == os.getpid()
+
+
+def usable_threads(n_threads: int) -> int:
+    """Return how many threads a host may be given here."""
+    return 1 if has_lost_helpers() else n_threads
+
+
+def openmp_threads(host: str, n_threads: int) -> AbstractContextManager[object]:
+    """Set OpenMP's default number of threads within a block, for the calling thread alone."""
+    return _openmp_runtimes(host).limit(limits=usable_threads(n_threads))
+
+
+@contextmanager
+def without_lost_helpers(host: str) -> Iterator[None]:
+    """Make a block safe in which the host uses OpenMP's default number of threads."""
+    if has_lost_helpers():
+        with openmp_threads(host, 1):
+            yield
+    else:
+        yield
+
+
+def with_live_helpers(train: Callable[[Training], T]) -> Callable[[Training], T]:
+    """Make a host's ``train`` safe. It must end soon after ``training.abandoned`` is set."""
+
+    @wraps(train)
+    def safe_train(training: Training) -> T:
+        if not has_lost_helpers():
+            return train(training)
+        with ThreadPoolExecutor(1) as new_thread:
+            try:
+                return new_thread.submit(train, training).result()
+            finally:
+                training.abandoned.set()  # Ctrl-C reaches only the thread that waits here.
+
+    return safe_train
+
+
+@cache
+def _openmp_runtimes(host: str) -> ThreadpoolController:
+    """Find the loaded runtimes, once for each host, since each may bring its own."""
+    return ThreadpoolController().select(user_api="openmp")
