@@ -6,13 +6,17 @@ and two combinations of parts never share an index file or a symbol.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-from numba.extending import register_jitable
+from numba.extending import is_jitted, register_jitable
+
+from boostrank.core.interrupts import deferred_interrupts
+from boostrank.core.kernel_cache import KernelCache
 
 Function = Callable[..., Any]
 F = TypeVar("F", bound=Function)
@@ -58,10 +62,15 @@ def compose(template: Callable[..., Function], *parts: Function) -> Function:
 @cache
 def compiled(function: Function) -> Function:
     """Return the kernel for a function. It compiles on its first call and releases the GIL."""
-    try:
-        return numba.njit(function, cache=_is_built_in(function), nogil=True, **OPTIONS)
-    except RuntimeError:  # There is nowhere to write a cache.
-        return numba.njit(function, nogil=True, **OPTIONS)
+    dispatcher = numba.njit(function, nogil=True, **OPTIONS)
+    if not is_jitted(dispatcher):  # NUMBA_DISABLE_JIT is set.
+        return function
+    if _is_built_in(function):
+        with suppress(RuntimeError):  # There is nowhere to write a cache.
+            dispatcher._cache = KernelCache(function)
+    # LLVM calls back into Python for its machine code, both to compile and to load a kernel.
+    dispatcher.compile = deferred_interrupts()(dispatcher.compile)
+    return dispatcher
 
 
 def kernel(function: Function) -> Function:

@@ -1,4 +1,5 @@
 import shutil
+import sys
 from pathlib import Path
 
 import numba
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 
 import boostrank as br
+from boostrank.core import jit
 
 pytestmark = pytest.mark.skipif(bool(numba.config.BOUNDSCHECK), reason="tests compilation itself")
 
@@ -48,6 +50,66 @@ def test_an_install_with_nowhere_to_write_still_works(python, copy):
         python(GRADIENT, copy, HOME=blocked, XDG_CACHE_HOME=blocked, NUMBA_CACHE_DIR="") == "2.0\n"
     )
     assert not list(copy.rglob("*.nbi"))
+
+
+def zero_a_block(content):
+    middle = len(content) // 2
+    return content[:middle] + bytes(64) + content[middle + 64 :]
+
+
+DAMAGE = {
+    "zeroed block": zero_a_block,
+    "truncated": lambda content: content[: len(content) // 2],
+    "empty": lambda content: b"",
+}
+
+
+def double(values):
+    for row in range(len(values)):
+        values[row] *= 2
+
+
+@pytest.fixture
+def run_anew(tmp_path, monkeypatch):
+    """Run a small kernel as a new process would, and return whether it came from the cache."""
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(double, "__module__", "boostrank.core")  # Only ours are cached.
+
+    def run(dtype=np.float64):
+        kernel = jit.compiled.__wrapped__(double)
+        values = np.arange(3, dtype=dtype)
+        kernel(values)
+        assert values.tolist() == [0, 2, 4]
+        return bool(kernel.stats.cache_hits)
+
+    return run
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_file_is_rebuilt(run_anew, tmp_path, damage, suffix):
+    run_anew()
+    (path,) = tmp_path.rglob(f"*.{suffix}")
+    path.write_bytes(DAMAGE[damage](path.read_bytes()))
+    assert not run_anew()
+    assert run_anew()
+
+
+def test_code_for_other_argument_types_is_never_run(run_anew, tmp_path):
+    run_anew(np.float64)
+    run_anew(np.int32)
+    for_floats, for_integers = sorted(tmp_path.rglob("*.nbc"))
+    shutil.copy(for_floats, for_integers)
+    assert not run_anew(np.int32)
+    assert run_anew(np.int32)
+    assert run_anew(np.float64)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="has no limit on file sizes")
+def test_a_full_disk_only_loses_the_cache(python, tmp_path):
+    no_room = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000))\n"
+    assert python(no_room + GRADIENT, NUMBA_CACHE_DIR=str(tmp_path)) == "2.0\n"
+    assert not list(tmp_path.rglob("*.tmp.*"))
 
 
 def test_a_users_loss_is_compiled_to_vector_instructions(monkeypatch):
