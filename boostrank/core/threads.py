@@ -1,4 +1,4 @@
-"""Decide who runs a kernel's blocks.
+"""Decide how many threads there are, and who runs a kernel's blocks.
 
 A host's idle OpenMP threads spin for longer than a whole callback takes, and starve any other
 pool. So inside a host the work runs on those very threads. Elsewhere it runs on Python threads
@@ -7,14 +7,17 @@ that end with the call. Neither touches numba's threading layers or the environm
 
 import ctypes
 import os
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-_LIBRARIES = {"lightgbm": "lib_lightgbm.so", "xgboost": "libxgboost.so"}
+from boostrank.core import openmp
+from boostrank.core.caller import calling_booster, parameters_of
+
+_THREADS_PARAMETER = {"lightgbm": "num_threads", "xgboost": "nthread"}
 _TASK = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 _FIRST_PID = os.getpid()
 _FORKED_WITHOUT_EXEC = 0x40  # Linux's PF_FORKNOEXEC
@@ -32,27 +35,46 @@ class Threads:
         """``n_jobs`` as scikit-learn reads it, except that None follows the host or the machine."""
         if self.n_jobs is not None:
             return self.n_jobs if self.n_jobs > 0 else max(_cores() + 1 + self.n_jobs, 1)
-        library = _openmp(self.host, os.getpid())
-        if library is None:
-            limit = os.environ.get("OMP_NUM_THREADS", "")
-            return min(_cores(), max(int(limit), 1)) if limit.isdigit() else _cores()
-        if hasattr(library, "OMP_NUM_THREADS"):  # LightGBM's own num_threads
-            return library.OMP_NUM_THREADS()
-        return min(_cores(), library.omp_get_max_threads())
+        if self.host in _THREADS_PARAMETER:
+            parameters = parameters_of(calling_booster(self.host))
+            asked_of_host = int(parameters.get(_THREADS_PARAMETER[self.host], 0))
+            if asked_of_host > 0:
+                return asked_of_host
+        runtime = _openmp(self.host, os.getpid())
+        if runtime is not None and self.host == "lightgbm":
+            # LightGBM ignores a container's quota. With fewer threads than it uses, the runtime
+            # would end the others and start them again in every round.
+            return runtime.omp_get_max_threads()
+        return min([_cores(), *openmp.thread_limits()])
 
     def run(self, work: Callable[[], object], count: int) -> None:
         """Call ``work`` on up to ``count`` threads. Any one call must be able to do it all."""
-        library = _openmp(self.host, os.getpid())
         if count == 1:
             work()
-        elif library is None:
-            with ThreadPoolExecutor(count - 1) as pool:
-                others = [pool.submit(work) for _ in range(count - 1)]
-                work()
-            for other in others:
-                other.result()
-        else:
-            _run_on_openmp(library, work, count)
+            return
+        runtime = _openmp(self.host, os.getpid())
+        if runtime is not None:
+            _run_on_openmp(runtime, work, within_binding(self.host, count))
+            return
+        with thread_pool(count - 1) as pool:
+            others = [pool.submit(work) for _ in range(count - 1)]
+            work()
+        for other in others:
+            other.result()
+
+
+@contextmanager
+def thread_pool(n_threads: int) -> Iterator[ThreadPoolExecutor]:
+    """Open a pool of Python threads that may run on every core, whatever ``OMP_PROC_BIND`` says."""
+    with openmp.unbound(), ThreadPoolExecutor(n_threads) as pool:
+        yield pool
+
+
+def within_binding(host: str | None, n_threads: int) -> int:
+    """Return ``n_threads``, or fewer if ``OMP_PROC_BIND`` has left a loaded host fewer cores."""
+    runtime = _openmp(host, os.getpid())
+    n_cores = 0 if runtime is None else _n_bound_cores(runtime)
+    return min(n_threads, n_cores) if n_cores else n_threads
 
 
 def is_forked() -> bool:
@@ -73,16 +95,25 @@ def _was_imported_in_a_fork() -> bool:
     return bool(int(fields_after_name[6]) & _FORKED_WITHOUT_EXEC)
 
 
-def _run_on_openmp(library: ctypes.CDLL, work: Callable[[], object], count: int) -> None:
+def _run_on_openmp(runtime: ctypes.CDLL, work: Callable[[], object], count: int) -> None:
     errors: list[BaseException] = []
 
+    @_TASK
     def task(_: object) -> None:
         try:
             work()
-        except BaseException as error:  # ctypes would print it and carry on, Ctrl-C included.
+        except BaseException as error:  # ctypes would print it and carry on.
             errors.append(error)
 
-    library.GOMP_parallel(_TASK(task), None, count, 0)
+    # Only the other threads are called back from C. This one does its share in plain Python,
+    # because it is the one that signals interrupt, and a callback would drop their exceptions.
+    start = runtime.GOMP_parallel_start
+    wait_for_the_others = runtime.GOMP_parallel_end
+    try:
+        start(task, None, count)
+        work()
+    finally:
+        wait_for_the_others()
     if errors:
         raise errors[0]
 
@@ -91,18 +122,18 @@ def _run_on_openmp(library: ctypes.CDLL, work: Callable[[], object], count: int)
 def _cores() -> int:
     import joblib
 
-    return joblib.cpu_count()
+    with openmp.unbound():
+        return joblib.cpu_count()
+
+
+@cache
+def _n_bound_cores(runtime: ctypes.CDLL) -> int:
+    return len(openmp.bound_cores(runtime))
 
 
 @cache
 def _openmp(host: str | None, pid: int) -> ctypes.CDLL | None:
-    """The host's loaded library, through which its own OpenMP runtime is reached."""
-    if host not in _LIBRARIES or sys.platform != "linux" or is_forked():
+    """The host's OpenMP runtime, if its threads can be borrowed. A fork has another ``pid``."""
+    if host not in _THREADS_PARAMETER or is_forked():
         return None
-    try:
-        mapped = os.fsdecode(Path("/proc/self/maps").read_bytes()).splitlines()
-        path = next(line[line.index("/") :] for line in mapped if f"/{_LIBRARIES[host]}" in line)
-        library = ctypes.CDLL(path, mode=os.RTLD_NOLOAD)
-    except (OSError, StopIteration):
-        return None
-    return library if hasattr(library, "GOMP_parallel") else None
+    return openmp.runtime_of(host)

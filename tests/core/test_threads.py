@@ -1,15 +1,22 @@
+import importlib.util
+import os
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import joblib
 import lightgbm as lgb
 import numpy as np
 import pytest
+import xgboost as xgb
+from threadpoolctl import threadpool_limits
 
 import boostrank as br
 from boostrank.core.threads import Threads
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="OpenMP is borrowed on Linux only")
+two_cores = pytest.mark.skipif(joblib.cpu_count() < 2, reason="needs two cores")
 
 
 def test_one_objective_serves_several_threads_and_processes(rng):
@@ -48,18 +55,19 @@ print(os.waitstatus_to_exitcode(os.wait()[1]))
 @linux_only
 def test_the_hosts_own_threads_run_the_work_and_errors_come_back(host):
     __import__(host)
-    calls = []
-    Threads(2, host).run(lambda: calls.append(sys._getframe(1).f_code.co_name), 2)
-    assert calls == ["task", "task"]
+    callers = []
+    Threads(2, host).run(lambda: callers.append(sys._getframe(1).f_code.co_name), 2)
+    assert sorted(callers) == ["_run_on_openmp", "task"]
 
-    def interrupted():
-        raise KeyboardInterrupt
+    def fail_on(failing_thread_is_this_one, this_thread):
+        if (threading.get_ident() == this_thread) == failing_thread_is_this_one:
+            raise KeyboardInterrupt
 
-    with pytest.raises(KeyboardInterrupt):
-        Threads(2, host).run(interrupted, 2)
+    for is_this_one in (True, False):
+        with pytest.raises(KeyboardInterrupt):
+            Threads(2, host).run(partial(fail_on, is_this_one, threading.get_ident()), 2)
 
 
-@linux_only
 @pytest.mark.parametrize("threads", [1, 3])
 def test_the_default_follows_lightgbms_num_threads(data, threads):
     seen = []
@@ -74,3 +82,63 @@ def test_the_default_follows_lightgbms_num_threads(data, threads):
         1,
     )
     assert seen == [threads]
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_the_default_follows_xgboosts_nthread(data, threads):
+    seen = []
+
+    def objective(scores, matrix):
+        seen.append(Threads(None, "xgboost").count)
+        return br.MSE()(scores, matrix)
+
+    xgb.train({"nthread": threads}, xgb.DMatrix(data.X, data.y), 1, obj=objective)
+    assert seen == [threads]
+
+
+@two_cores
+@pytest.mark.skipif("OMP_NUM_THREADS" in os.environ, reason="the threads are limited already")
+def test_threadpool_limits_hold_unless_n_jobs_is_given(data, host):
+    br.Ranker(backend=host, n_estimators=1, n_jobs=1).fit(data.X, data.y, qid=data.qid)
+    with threadpool_limits(1):
+        assert Threads().count == 1
+        assert Threads(None, host).count == 1
+        assert Threads(2).count == 2
+    with threadpool_limits(1, user_api="blas"):
+        assert Threads().count > 1
+
+
+@linux_only
+@two_cores
+def test_omp_proc_bind_leaves_every_core_in_use(python):
+    code = """
+import os
+cores = os.sched_getaffinity(0)
+import lightgbm, xgboost
+from boostrank.core.threads import Threads, thread_pool
+bound_to = os.sched_getaffinity(0)
+with thread_pool(1) as pool:
+    print(pool.submit(os.sched_getaffinity, 0).result() == cores)
+print(len(bound_to), Threads().count, os.sched_getaffinity(0) == bound_to)
+"""
+    printed = python(code, OMP_PROC_BIND="true", OMP_NUM_THREADS="2")
+    assert printed.split() == ["True", "1", "2", "True"]
+
+
+@linux_only
+@two_cores
+@pytest.mark.parametrize("imports", ["torch, xgboost", "xgboost, torch"])
+def test_xgboosts_threads_are_found_whenever_torch_is_imported(python, imports):
+    if importlib.util.find_spec("torch") is None:
+        pytest.skip("PyTorch is not installed")
+    code = f"""
+import {imports}, os, threading, numpy as np
+from boostrank.core.threads import Threads
+rows = xgboost.DMatrix(np.random.default_rng(0).random((5000, 4)), np.arange(5000) % 3, nthread=2)
+xgboost.train(dict(nthread=2), rows, 2)
+existing = set(map(int, os.listdir("/proc/self/task")))
+used = set()
+Threads(2, "xgboost").run(lambda: used.add(threading.get_native_id()), 2)
+print(len(used), used <= existing)
+"""
+    assert python(code) == "2 True\n"
