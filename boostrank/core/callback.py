@@ -3,15 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
+from weakref import WeakSet
 
 import numpy as np
 
-from boostrank.core.caller import calling_booster, parameters_of
+from boostrank.core.caller import calling_booster, calling_frame, parameters_of
 from boostrank.core.ids import id_array
 from boostrank.core.queries import Queries
 
 _CACHED_DATASETS = 32
 _CACHED_ROWS = 20_000_000
+
+_weighted_datasets: WeakSet[Any] = WeakSet()
 
 
 @dataclass(frozen=True)
@@ -34,11 +37,12 @@ class HostCall:
         if not hasattr(second, "get_label"):
             return cls(host, second, first, weight, group, booster=booster)
         labels = second.get_label()
-        weights = second.get_weight()
         if host == "lightgbm":
+            weights = _dataset_weights(second)
             return cls(host, first, labels, weights, second.get_group(), second, booster)
         if not len(labels):
             raise ValueError("The DMatrix has no labels. Pass label= when you build it.")
+        weights = second.get_weight()
         sizes = np.diff(second.get_uint_info("group_ptr"))
         if len(sizes) and len(weights) == len(sizes):  # XGBoost weighs whole queries.
             weights = np.repeat(weights, sizes)
@@ -50,10 +54,40 @@ class HostCall:
         return parameters_of(self.booster)
 
     @property
+    def has_class_probabilities(self) -> bool:
+        """Whether a metric's scores are probabilities, as under a built-in multiclass objective."""
+        if self.booster is None or np.ndim(self.scores) != 2:
+            return False
+        if self.host == "lightgbm":
+            transformed = self.params["objective"] in ("multiclass", "multiclassova")
+        else:
+            frame = calling_frame("xgboost.core", "Booster.eval_set")
+            raw = frame is None or frame.f_locals["output_margin"]
+            transformed = not raw and self.params["objective"] == "multi:softprob"
+        # A user's own function may have turned them back into logits on their way here.
+        return transformed and np.min(self.scores) >= 0
+
+    @property
     def fold_rows(self) -> np.ndarray | None:
         """For a LightGBM fold or subset, its rows in the full Dataset."""
         rows = getattr(self.dataset, "used_indices", None)
         return None if rows is None else np.asarray(rows)
+
+
+def _dataset_weights(dataset: Any) -> np.ndarray | None:
+    """Return a LightGBM Dataset's weights, unless they were removed since an earlier call.
+
+    ``set_weight`` with None or all ones only clears an attribute, which ``get_weight`` would fill
+    with the old weights again.
+    """
+    owners = [dataset] if dataset.used_indices is None else [dataset, dataset.reference]
+    had_weights = any(owner in _weighted_datasets for owner in owners)
+    if had_weights and all(owner.weight is None for owner in owners):
+        return None
+    weights = dataset.get_weight()
+    if weights is not None:
+        _weighted_datasets.update(owner for owner in owners if owner.weight is not None)
+    return weights
 
 
 def _or_none(values: np.ndarray) -> np.ndarray | None:

@@ -17,13 +17,12 @@ _BOOSTER_MODULES = {"lightgbm": "lightgbm.basic", "xgboost": "xgboost.core"}
 _parameters: WeakKeyDictionary[Any, Mapping[str, str]] = WeakKeyDictionary()
 
 
-def calling_frame(module: str, prefix: str) -> FrameType | None:
+def calling_frame(module: str, prefix: str | tuple[str, ...]) -> FrameType | None:
     """Return the nearest frame of ``module`` whose function's full name starts with ``prefix``."""
     frame = inspect.currentframe()
     while frame is not None:
-        if frame.f_globals.get("__name__") == module and frame.f_code.co_qualname.startswith(
-            prefix
-        ):
+        in_module = frame.f_globals.get("__name__") == module
+        if in_module and frame.f_code.co_qualname.startswith(prefix):
             return frame
         frame = frame.f_back
     return None

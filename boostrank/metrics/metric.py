@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from boostrank.core import lightgbm_traps
+from boostrank.core import traps, xgboost_traps
 from boostrank.core.callback import HostCall, QueryCache
 from boostrank.core.checks import choice, finite_array
 from boostrank.core.gains import expected_grades
@@ -64,10 +64,14 @@ class Metric(Value):
     def __call__(self, first: Any, second: Any, weight: Any = None, group: Any = None) -> Any:
         """Serve as ``feval``, ``eval_metric`` or ``custom_metric``."""
         call = HostCall.read(first, second, weight, group)
-        lightgbm_traps.check_scoring(call)
+        traps.check_scoring(call)
         queries = self._cache.queries(call.labels, call.group, call.weights)
-        value = self.mean(queries, call.scores, call.host)
-        return (self.name, value, True) if call.host == "lightgbm" else (self.name, value)
+        scores = _mean_grades(call.scores) if call.has_class_probabilities else call.scores
+        value = self.mean(queries, scores, call.host)
+        if call.host == "lightgbm":
+            return self.name, value, True
+        xgboost_traps.maximize_in_early_stopping(self, self.name, value)
+        return self.name, value
 
     def mean(self, queries: Queries, scores: Any, host: str | None = None) -> float:
         """Return the mean over queries, for scores in query order."""
@@ -108,6 +112,12 @@ class Metric(Value):
     @cached_property
     def _cache(self) -> QueryCache:
         return QueryCache()
+
+
+def _mean_grades(probabilities: np.ndarray) -> np.ndarray:
+    """Return each row's expected grade. One-against-all probabilities need not add up to 1."""
+    grades = np.arange(probabilities.shape[1], dtype=np.float64)
+    return (probabilities * grades).sum(axis=1) / probabilities.sum(axis=1, dtype=np.float64)
 
 
 def metric(name: str | Metric, *, n_jobs: int | None = None, **options: Any) -> Metric:
