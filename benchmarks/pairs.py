@@ -48,7 +48,7 @@ if __name__ == "__main__":
             for name, fit in fits.items():
                 scores[name][seed, test] = fit(train, seed).predict(X[test])
     table = br.compare(
-        scores, None, qid=qid, row_id=option, pairs=pairs, metric="pair_accuracy"
+        scores, None, qid=qid, groups=person, row_id=option, pairs=pairs, metric="pair_accuracy"
     ).table
     print_row("Model", "Pair accuracy, %", "Difference", "95% interval", header=True)
     for name, line in table.iterrows():
