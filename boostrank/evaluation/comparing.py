@@ -252,15 +252,17 @@ def compare_values(
     groups = None if groups is None else groups[scored]
     differences = per_query.sub(per_query[baseline], axis=0).to_numpy().T[:, scored]
     differences[np.abs(differences) <= NEGLIGIBLE] = 0
-    widest = value_range(measure.kind, measure.conventions).width
+    allowed = value_range(measure.kind, measure.conventions)
+    # Where nearly every query is perfect, or nearly none, unequal systems can tie on all of them.
+    baseline_mean = Estimate.of(per_query[baseline].to_numpy()[scored], weights, groups)
+    ties_may_be_chance = baseline_mean.is_near_a_bound(allowed)
     lines = []
-    for seeds, difference in zip(values.values(), differences, strict=True):
+    for (name, seeds), difference in zip(values.items(), differences, strict=True):
         means = np.average(seeds[:, scored], axis=1, weights=weights)
         estimate = Estimate.of(difference, weights, groups)
-        if difference.any():
-            low, high = estimate.interval(confidence, Range(-widest, widest))
-        else:  # The baseline, or a system that ranks exactly as well.
-            low = high = 0.0
+        low = high = 0.0
+        if difference.any() or (ties_may_be_chance and name != baseline):
+            low, high = estimate.interval(confidence, Range(-allowed.width, allowed.width))
         lines.append(
             {
                 "mean": means.mean(),

@@ -44,6 +44,11 @@ class Estimate(NamedTuple):
         variance = (moves**2).sum() * (n_units - 1) / n_units
         return cls(mean, math.sqrt(variance), n_effective)
 
+    def is_near_a_bound(self, allowed: Range) -> bool:
+        """Whether Student's interval would cover too seldom. So it does if no unit differs."""
+        room = min(self.mean - allowed.lowest, allowed.highest - self.mean)
+        return room < _NEAR_A_BOUND * self.error or self.error <= NEGLIGIBLE
+
     def interval(self, confidence: float, allowed: Range) -> tuple[float, float]:
         """Return Student's interval within a range, widened where the mean is near its ends."""
         if math.isnan(self.error):
@@ -52,9 +57,7 @@ class Estimate(NamedTuple):
         reach = float(special.stdtrit(self.n_effective - 1, 1 - tail)) * self.error
         low = self.mean - reach
         high = self.mean + reach
-        room = min(self.mean - allowed.lowest, allowed.highest - self.mean)
-        is_near = room < _NEAR_A_BOUND * self.error or self.error <= NEGLIGIBLE
-        if is_near and math.isfinite(allowed.width):
+        if self.is_near_a_bound(allowed) and math.isfinite(allowed.width):
             error = self.error / allowed.width
             above_lowest = (self.mean - allowed.lowest) / allowed.width
             least_above = _lower_limit(above_lowest, error, self.n_effective, tail)

@@ -58,6 +58,20 @@ def test_means_segments_and_differences_stay_in_range(rng):
     assert -1 <= line["low"] < line["difference"] < line["high"] == 1
 
 
+def test_differences_are_covered_when_both_systems_are_nearly_perfect(rng):
+    covered = []
+    for _ in range(200):
+        systems = {"old": hits(rng.random(20) < 0.95), "new": hits(rng.random(20) < 0.99)}
+        line = br.compare(systems, metric="hit_rate@1", **judged(20)).table.loc["new"]
+        covered.append(line["low"] <= 0.04 <= line["high"])
+    assert np.mean(covered) > 0.93
+
+
+def test_a_system_does_not_differ_from_itself(data):
+    table = br.compare({"a": data.X[:, 0], "b": data.X[:, 0]}, data.y, qid=data.qid).table
+    assert not table[["low", "high"]].to_numpy().any()
+
+
 def test_precision_under_propensities_may_exceed_one():
     clicks = {"position": [2, 1] * 3, "propensities": [1, 0.25], "metrics": "precision@1"}
     line = br.evaluate(scores=hits([1, 1, 0]), **judged(3), **clicks).table.iloc[0]
