@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +18,7 @@ import numpy as np
 from boostrank.core.checks import job_count, whole_number
 from boostrank.core.files import PathLike
 from boostrank.core.ids import group_sizes
-from boostrank.core.threads import Threads
+from boostrank.core.threads import Threads, thread_pool
 from boostrank.data import letor_parser as parser
 from boostrank.data.letor_parser import MAX_FEATURE_ID
 
@@ -91,7 +91,7 @@ def read_letor(
     width = 0 if n_features is None else whole_number("n_features", n_features, 1, MAX_FEATURE_ID)
     table = _Table(source, width)
     threads = min(Threads(job_count(n_jobs)).count, 8)
-    with _opened(source) as stream, ThreadPoolExecutor(threads) as pool:
+    with _opened(source) as stream, thread_pool(threads) as pool:
         waiting: deque[Future[_Piece]] = deque()
         for text in _whole_lines(stream, source):
             waiting.append(pool.submit(_parse_piece, text, int(not zero_based), table.width))

@@ -42,21 +42,26 @@ class CascadeRanker(BaseRanker):
         return self.first.qid_column
 
     def fit(self, X: Any, y: Any, qid: Any = None, **metadata: Any) -> Self:
-        """Fit both rankers. The arguments are those of `Ranker.fit`, except for pairs."""
+        """Fit both rankers. The arguments are those of `Ranker.fit`, except for pairs.
+
+        If anything fails, the cascade stays as it was.
+        """
         whole_number("keep", self.keep)
         if metadata.get("pairs") is not None or metadata.get("pairs_val") is not None:
             raise ValueError("CascadeRanker learns from labels, not from pairs.")
         if self.first.qid_column != self.second.qid_column:
             raise ValueError("Give both rankers the same qid_column, or one would learn from ids.")
         given = {"X": X, "y": y, "qid": qid, **metadata}
-        self.first_ = clone(self.first).fit(**given)
+        first = clone(self.first).fit(**given)
         for suffix in ("", "_val") if given.get("X_val") is not None else ("",):
             ids = query_ids(given["X" + suffix], given.get("qid" + suffix), self.qid_column)
-            kept = np.flatnonzero(self.first_.rank(given["X" + suffix], ids) <= self.keep)
+            kept = np.flatnonzero(first.rank(given["X" + suffix], ids) <= self.keep)
             for name in (name + suffix for name in ("X", "y", *FIT_METADATA)):
                 if given.get(name) is not None:
                     given[name] = _safe_indexing(given[name], kept)
-        self.second_ = clone(self.second).fit(**given)
+        second = clone(self.second).fit(**given)
+        # One update, so that a failure or an interrupt never leaves stages from different fits.
+        self.__dict__.update(first_=first, second_=second)
         return self
 
     def predict(self, X: Any, qid: Any = None) -> np.ndarray:

@@ -1,13 +1,17 @@
-"""One view of NumPy, SciPy sparse, pandas and polars input."""
+"""One view of NumPy, SciPy sparse, pandas, polars and Arrow input."""
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from copy import copy
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_array
+
+from boostrank.core.alignment import check_aligned
 
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 _TEXT_OBJECTS = {"string", "bytes", "mixed-integer", "mixed", "categorical"}
@@ -26,27 +30,88 @@ class Columns:
         """Name a column for a message."""
         return repr(self.names[index]) if self.names else str(index)
 
+    @cached_property
     def kinds(self) -> list[str]:
-        """Return "number", "text", or the name of another type, for each column."""
-        return ["number"] * self.width
+        """For each column, "number", "text", or the name of another type."""
+        return self._find_kinds()
+
+    @property
+    def array_type(self) -> np.dtype | None:
+        """The type of a numeric array or sparse matrix, and None for anything else."""
+        return self.data.dtype if type(self) is Columns else None
+
+    def is_categorical(self, index: int) -> bool:
+        """Whether a column's own type says that it holds categories."""
+        return False
+
+    def filled(self) -> list[int]:
+        """Return the columns that may hold something other than 0."""
+        if sparse.issparse(self.data):
+            return np.unique(self.data.indices).tolist()
+        return list(range(self.width))
+
+    def take(self, rows: np.ndarray) -> Self:
+        """Return a few rows. Their columns keep the kinds that they have in the whole."""
+        part = copy(self)
+        part.data = self._rows(rows)
+        part.n_rows = len(rows)
+        part.kinds = self.kinds
+        return part
+
+    def sample(self, most: int) -> Self:
+        """Return some rows at random, the same ones on every call."""
+        if self.n_rows <= most:
+            return self
+        return self.take(np.sort(np.random.default_rng(0).choice(self.n_rows, most, replace=False)))
 
     def values(self, index: int) -> Any:
         """Return one column."""
-        return (
-            self.data[:, [index]].toarray()[:, 0]
-            if sparse.issparse(self.data)
-            else self.data[:, index]
-        )
+        if sparse.issparse(self.data):
+            return self.data[:, [index]].toarray()[:, 0]
+        return self.data[:, index]
+
+    def distinct(self, index: int) -> tuple[np.ndarray, list[Any]]:
+        """Return each row's place among a column's distinct values, or -1, and those values."""
+        codes, values = pd.factorize(self.values(index))
+        return codes, values.tolist()
+
+    def exact(self, indices: Sequence[int]) -> np.ndarray:
+        """Return every row of some numeric columns, as float64."""
+        return self.numbers(slice(0, self.n_rows), indices, np.float64)
 
     def numbers(self, rows: slice, indices: Sequence[int], dtype: type) -> np.ndarray:
         """Return some rows of some numeric columns, with NaN for missing values."""
-        block = self.data[rows] if len(indices) == self.width else self.data[rows, indices]
-        return np.ascontiguousarray(block, dtype)
+        if not indices:
+            return np.empty((len(range(self.n_rows)[rows]), 0), dtype)
+        try:
+            with np.errstate(over="ignore"):
+                block = self._convert(rows, indices, dtype)
+        except (TypeError, ValueError) as error:
+            if len(indices) > 1:  # Find the column at fault.
+                return np.hstack([self.numbers(rows, [index], dtype) for index in indices])
+            kind = TypeError if "argument must be" in str(error) else ValueError
+            raise kind(f"Column {self.label(indices[0])} must hold numbers: {error}") from None
+        if np.isinf(block).any():
+            raise infinity_error(self, indices[np.isinf(block).any(axis=0).argmax()])
+        return block
 
-    def distinct(self, index: int) -> tuple[np.ndarray, list[Any]]:
-        """Return a column's distinct values, and each row's place among them or -1."""
-        codes, values = pd.factorize(self.values(index))
-        return codes, values.tolist()
+    def _find_kinds(self) -> list[str]:
+        return ["number"] * self.width
+
+    def _rows(self, rows: np.ndarray) -> Any:
+        return self.data[rows]
+
+    def _convert(self, rows: slice, indices: Sequence[int], dtype: type) -> np.ndarray:
+        block = self.data[rows] if len(indices) == self.width else self.data[rows, indices]
+        return np.ascontiguousarray(block.toarray() if sparse.issparse(block) else block, dtype)
+
+
+def infinity_error(columns: Columns, index: int) -> ValueError:
+    """Return the error for a column that holds infinity."""
+    return ValueError(
+        f"Column {columns.label(index)} holds infinity, or a value too large for float32. "
+        "Clip it, or use NaN for a missing value."
+    )
 
 
 class _PandasColumns(Columns):
@@ -54,14 +119,20 @@ class _PandasColumns(Columns):
         super().__init__(data)
         self.names = list(map(str, data.columns.tolist())) if named else None
 
-    def kinds(self) -> list[str]:
-        return [_pandas_kind(self.values(index)) for index in range(self.width)]
+    def is_categorical(self, index: int) -> bool:
+        return self.values(index).dtype.type is pd.CategoricalDtype.type
 
     def values(self, index: int) -> Any:
         column = self.data.iloc[:, index]
         return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
 
-    def numbers(self, rows: slice, indices: Sequence[int], dtype: type) -> np.ndarray:
+    def _find_kinds(self) -> list[str]:
+        return [_pandas_kind(self.values(index)) for index in range(self.width)]
+
+    def _rows(self, rows: np.ndarray) -> Any:
+        return self.data.iloc[rows]
+
+    def _convert(self, rows: slice, indices: Sequence[int], dtype: type) -> np.ndarray:
         block = self.data if rows.stop - rows.start >= self.n_rows else self.data.iloc[rows]
         if list(indices) != list(range(self.width)):
             block = block.take(indices, axis=1)
@@ -93,13 +164,16 @@ class _PolarsColumns(Columns):
         super().__init__(data)
         self.names = data.columns
 
-    def kinds(self) -> list[str]:
-        return [_polars_kind(dtype) for dtype in self.data.dtypes]
+    def is_categorical(self, index: int) -> bool:
+        return self.data.dtypes[index].base_type().__name__ in ("Categorical", "Enum")
 
     def values(self, index: int) -> Any:
         return self.data.to_series(index).to_numpy()
 
-    def numbers(self, rows: slice, indices: Sequence[int], dtype: type) -> np.ndarray:
+    def _find_kinds(self) -> list[str]:
+        return [_polars_kind(dtype) for dtype in self.data.dtypes]
+
+    def _convert(self, rows: slice, indices: Sequence[int], dtype: type) -> np.ndarray:
         block = (
             self.data if list(indices) == list(range(self.width)) else self.data[:, list(indices)]
         )
@@ -116,6 +190,13 @@ def _polars_kind(dtype: Any) -> str:
     return "text" if name in ("String", "Categorical", "Enum") else name
 
 
+def _arrow_frame(table: Any) -> pd.DataFrame:
+    """Convert a pyarrow Table or RecordBatch, without the unnamed index that pandas adds to one."""
+    names = table.column_names
+    kept = [index for index, name in enumerate(names) if not name.startswith("__index_level_")]
+    return table.select(kept).to_pandas(ignore_metadata=True, split_blocks=True)
+
+
 def columns_of(X: Any) -> Columns:
     """Wrap a matrix or a data frame, without copying it."""
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf":
@@ -129,6 +210,13 @@ def columns_of(X: Any) -> Columns:
         columns: Columns = _PandasColumns(X)
     elif type(X).__module__.startswith("polars") and hasattr(X, "to_series"):
         columns = _PolarsColumns(X)
+    elif hasattr(X, "column_names") and hasattr(X, "to_pandas"):
+        columns = _PandasColumns(_arrow_frame(X))
+    elif hasattr(X, "columns"):
+        raise TypeError(
+            f"X is a {type(X).__name__}, whose column names would be lost. Convert it to a pandas "
+            "or polars DataFrame, or a pyarrow Table."
+        )
     else:
         if isinstance(X, list) and np.asarray(X).dtype.kind in "SU":
             X = np.array(X, object)  # NumPy alone would turn the numbers into text too.
@@ -158,6 +246,7 @@ def find_column(columns: Columns, column: str | int) -> int:
 def query_ids(X: Any, qid: Any, qid_column: str | int | None) -> Any:
     """Return ``qid`` if it is given, or else the id column, or else None."""
     if qid is not None or qid_column is None:
+        check_aligned(X=X, qid=qid)
         return qid
     columns = X if isinstance(X, Columns) else columns_of(X)
     ids = columns.values(find_column(columns, qid_column))

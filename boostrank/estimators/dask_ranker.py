@@ -77,8 +77,9 @@ class DaskRanker(Ranker):
         )
         return self
 
-    def predict(self, X: Any, qid: Any = None) -> Any:
+    def predict(self, X: Any, qid: Any = None, **unknown: object) -> Any:
         """Return a lazy Series for a Dask DataFrame, and an array for anything else."""
+        self._refuse_unknown(DaskRanker.predict, unknown)
         if not cluster.is_frame(X):
             return super().predict(X, qid)
         self._check_fitted()

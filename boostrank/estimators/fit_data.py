@@ -3,15 +3,16 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
+from boostrank.core.alignment import check_aligned
 from boostrank.core.checks import check_length
-from boostrank.core.ids import id_array
 from boostrank.core.pairs import judged_queries
 from boostrank.core.queries import Queries
 from boostrank.core.threads import Threads
 from boostrank.estimators.columns import Columns, columns_of, find_column, query_ids, require_ids
+from boostrank.estimators.leaks import gather_evidence, refuse_leaks
 from boostrank.estimators.relative import encode_with_standings
+from boostrank.estimators.role_columns import copies, named_source, with_copies
 from boostrank.estimators.schema import Schema
 from boostrank.estimators.splitting import hold_out, split_units
 
@@ -28,6 +29,12 @@ class Rows(NamedTuple):
     pairs: Any
     groups: Any
 
+    def check_aligned(self, suffix: str = "") -> None:
+        """Raise if the arguments, whose names end in ``suffix``, may not pair up by position."""
+        arguments = self._asdict()
+        del arguments["pairs"]
+        check_aligned(**{name + suffix: values for name, values in arguments.items()})
+
 
 class Checked(NamedTuple):
     """`Rows`, checked and arranged by query."""
@@ -40,24 +47,41 @@ class Checked(NamedTuple):
     @classmethod
     def of(cls, rows: Rows, qid_column: str | int | None, who: str) -> "Checked":
         columns = columns_of(rows.X)
+        if rows.groups is not None:
+            _check_one_id_per_row("groups", rows.groups, columns.n_rows)
         qid = require_ids(query_ids(columns, rows.qid, qid_column), who)
-        check_length("qid", qid, columns.n_rows)
+        _check_one_id_per_row("qid", qid, columns.n_rows)
         if rows.y is not None:
             check_length("y", np.asarray(rows.y), columns.n_rows)
         known = {"weight": rows.sample_weight, "position": rows.position, "row_id": rows.row_id}
         queries = judged_queries(rows.y, qid, pairs=rows.pairs, **known)
         # A column that was also passed as the label, id or position must not be learned from.
         given = rows.y, rows.qid, rows.position
-        excluded = {index for series in given for index in _source_of(series, columns)}
+        excluded = {index for series in given for index in named_source(series, columns)}
         if qid_column is not None:
             excluded.add(find_column(columns, qid_column))
         return cls(columns, queries, rows.groups, excluded)
 
-    def schema(self, earlier: Schema | None, allow_perfect_features: Any) -> Schema:
-        """Choose the features, or keep those of the model that training continues."""
+    def schema(self, earlier: Schema | None, allow_perfect_features: object) -> Schema:
+        """Choose the features, or keep those of the model that training continues.
+
+        Raises if one of them gives the labels away.
+        """
         if earlier is None:
-            return Schema.learn(self.columns, self.not_features)
-        return earlier.extended(self.columns)
+            excluded = with_copies(
+                self.not_features,
+                copies(self.columns, self.queries),
+                width=self.columns.width,
+                n_rows=self.queries.n_rows,
+                n_queries=len(self.queries),
+                labels_vary=bool(np.ptp(self.queries.labels) > 0),
+            )
+            schema = Schema.learn(self.columns, excluded)
+        else:
+            schema = earlier.extended(self.columns)
+        evidence = gather_evidence(schema, self.columns, self.queries)
+        refuse_leaks(schema, [evidence], allow_perfect_features)
+        return schema
 
     def held_out(self, fraction: float, seed: int) -> np.ndarray:
         """Mark a share of the queries, keeping groups whole."""
@@ -68,13 +92,16 @@ class Checked(NamedTuple):
         return hold_out(queries.arrange(units)[queries.offsets[:-1]], fraction, seed)
 
 
-def _source_of(series: Any, columns: Columns) -> list[int]:
-    """The column with a Series' name and values. The name alone survives arithmetic."""
-    name = getattr(series, "name", None)
-    if not columns.names or name not in columns.names:
-        return []
-    index = columns.names.index(name)
-    return [index] if pd.Index(columns.values(index)).equals(pd.Index(id_array(series))) else []
+def _check_one_id_per_row(name: str, ids: Any, n_rows: int) -> None:
+    """Raise for the wrong number of ids, which are often the hosts' query sizes."""
+    if len(ids) != n_rows:
+        sizes = np.asarray(ids)
+        if sizes.dtype.kind in "iuf" and sizes.sum() == n_rows:
+            raise ValueError(
+                f"{name} has {len(ids)} values for {n_rows} rows, and they look like the sizes of "
+                "queries. Pass one id per row, as in qid=numpy.repeat(range(len(sizes)), sizes)."
+            )
+    check_length(name, ids, n_rows)
 
 
 class Encoded(NamedTuple):

@@ -1,7 +1,7 @@
 """The scikit-learn ranker."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -10,8 +10,10 @@ from scipy import special
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
+from boostrank.core.alignment import check_aligned
 from boostrank.core.files import PathLike
 from boostrank.core.gains import expected_grades
+from boostrank.core.interrupts import kept_interrupts
 from boostrank.core.propensities import DEFAULT_CLIP
 from boostrank.core.queries import Queries
 from boostrank.core.threads import Threads
@@ -26,6 +28,9 @@ from boostrank.estimators.columns import columns_of, query_ids, require_ids
 from boostrank.estimators.export import export
 from boostrank.estimators.fit_data import Rows, encode
 from boostrank.estimators.fitting import Fit, feature_type
+from boostrank.estimators.host_arguments import refuse_unknown
+from boostrank.estimators.selectors import called_by_selector, refuse_moving_id_column
+from boostrank.estimators.settings import seed_of
 from boostrank.objectives.pointwise import Logistic, Multiclass
 from boostrank.objectives.registry import resolve
 
@@ -38,9 +43,9 @@ def _gives_probabilities(ranker: "Ranker") -> bool:
 class Ranker(BaseRanker):
     """Learn to rank with LightGBM, XGBoost or a linear model.
 
-    ``X`` may be NumPy, SciPy sparse, pandas or polars, with missing values and text columns. Query
-    ids may have any type and any order. A setting left at None is chosen from the data's size, and
-    recorded in ``settings_``.
+    ``X`` may be NumPy, SciPy sparse, pandas, polars or pyarrow, with missing values and text
+    columns. Query ids may have any type and any order. A setting left at None is chosen from the
+    data's size, and recorded in ``settings_``.
 
     Parameters
     ----------
@@ -148,7 +153,9 @@ class Ranker(BaseRanker):
         n_jobs: int | None = None,
         random_state: Any = 0,
         verbose: bool = False,
+        **unknown: object,
     ) -> None:
+        refuse_unknown(Ranker.__init__, unknown, ())
         arguments = locals()
         for name in Ranker._get_param_names():
             setattr(self, name, arguments[name])
@@ -166,7 +173,7 @@ class Ranker(BaseRanker):
         options = {name.removeprefix("objective__"): params.pop(name) for name in nested}
         super().set_params(**params)
         if options:
-            objective = resolve(self.objective)
+            objective = resolve(self.objective, seed_of(self.random_state))
             if unknown := sorted(options.keys() - objective.options().keys()):
                 raise ValueError(
                     f"{objective!r} has no option {unknown[0]!r}. It has "
@@ -195,13 +202,14 @@ class Ranker(BaseRanker):
         pairs_val: Any = None,
         groups_val: Any = None,
         init_model: Any = None,
+        **unknown: object,
     ) -> Self:
         """Train. If anything fails, the ranker stays as it was.
 
         Parameters
         ----------
         X, y, qid : array-like
-            Features, labels and query ids. A column of ``X`` that is itself passed as ``y``,
+            Features, labels and query ids. A column of ``X`` that holds the values of ``y``,
             ``qid`` or ``position`` is not used as a feature.
         sample_weight : array-like, optional
             One weight per row.
@@ -216,6 +224,8 @@ class Ranker(BaseRanker):
         init_model : Ranker or path, optional
             A fitted model to add rounds to. It is left unchanged.
         """
+        self._refuse_unknown(Ranker.fit, unknown)
+        refuse_moving_id_column(self.qid_column)
         if isinstance(init_model, str | os.PathLike):
             from boostrank.estimators.model_file import load
 
@@ -231,11 +241,15 @@ class Ranker(BaseRanker):
             pairs_val,
             groups_val,
         )
-        self.__dict__.update(Fit(self, init_model).run(rows, validation))
+        rows.check_aligned()
+        validation.check_aligned("_val")
+        with kept_interrupts():  # The update frees the old booster, which can swallow Ctrl-C too.
+            self.__dict__.update(Fit(self, init_model).run(rows, validation))
         return self
 
-    def predict(self, X: Any, qid: Any = None) -> np.ndarray:
+    def predict(self, X: Any, qid: Any = None, **unknown: object) -> np.ndarray:
         """Return a score for each row, in the order given. Only ``relative_features`` needs ids."""
+        self._refuse_unknown(Ranker.predict, unknown)
         scores = self._raw_scores(X, qid)
         return scores if scores.ndim == 1 else expected_grades(scores)
 
@@ -276,7 +290,8 @@ class Ranker(BaseRanker):
         to : {"lightgbm", "xgboost", "onnx"}, optional
             By default the ranker's own backend. The model takes ``feature_names_`` in order.
         codes : bool, default False
-            Allow text features, which the model then takes as indices into ``categories_``.
+            Allow features that the model does not take as they are: text, which it takes as indices
+            into ``categories_``, and values too fine for float32. `encode` gives both.
         """
         self._check_fitted()
         export(self, path, to or self.backend_, codes)
@@ -286,6 +301,7 @@ class Ranker(BaseRanker):
         columns, dtype = columns_of(X), feature_type(self.backend_)
         if not self.relative_:
             return self.schema_.encode(columns, dtype), None
+        check_aligned(X=X, qid=qid)
         qid = require_ids(
             query_ids(columns, qid, self.qid_column), "With relative_features, predict"
         )
@@ -311,6 +327,10 @@ class Ranker(BaseRanker):
             own[..., self.schema_.numeric] += values[..., width:]
         return own
 
+    def _refuse_unknown(self, method: Callable[..., object], unknown: dict[str, object]) -> None:
+        if unknown:
+            refuse_unknown(method, unknown, self._get_param_names())
+
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError("This Ranker is not fitted yet. Call fit first.")
@@ -321,6 +341,17 @@ class Ranker(BaseRanker):
     @property
     def _threads(self) -> int:
         return Threads(self.n_jobs).count
+
+    @property
+    def _reports_every_column(self) -> bool:
+        """Whether to describe all the columns that `fit` was given, features or not.
+
+        A selector applies the importances to those columns. Anyone else pairs them with
+        ``feature_names_``.
+        """
+        schema = self.schema_
+        knows_columns = not schema.by_name or schema.input_names is not None
+        return knows_columns and len(schema.names) < schema.input_width and called_by_selector()
 
     @property
     def needs_qid(self) -> bool:
@@ -335,7 +366,12 @@ class Ranker(BaseRanker):
     def feature_importances_(self) -> np.ndarray:
         self._check_fitted()
         gains = self._by_feature(self.model_.importances())
-        return gains / (gains.sum() or 1)
+        shares = gains / (gains.sum() or 1)
+        if not self._reports_every_column:
+            return shares
+        by_column = np.zeros(self.schema_.input_width)
+        by_column[self.schema_.indices] = shares
+        return by_column
 
     @property
     def feature_names_(self) -> list[str]:
@@ -345,11 +381,12 @@ class Ranker(BaseRanker):
     def feature_names_in_(self) -> np.ndarray:
         if not self.schema_.by_name:
             raise AttributeError("The ranker was fitted without column names.")
-        return np.array(self.schema_.names, object)
+        names = self.schema_.input_names if self._reports_every_column else self.schema_.names
+        return np.array(names, object)
 
     @property
     def n_features_in_(self) -> int:
-        return len(self.schema_.names) if self.schema_.by_name else self.schema_.input_width
+        return len(self.feature_names_in_) if self.schema_.by_name else self.schema_.input_width
 
     @property
     def categories_(self) -> dict[str, list[str]]:
@@ -359,7 +396,12 @@ class Ranker(BaseRanker):
 
     @property
     def coef_(self) -> np.ndarray:
-        return self._linear_model().coef
+        coef = self._linear_model().coef
+        one_per_column = coef.shape[-1] == len(self.schema_.numeric) == self.n_features_in_
+        if not one_per_column and called_by_selector():
+            # A selector would take them for the columns' own. It now reads feature_importances_.
+            raise AttributeError("The coefficients do not match the columns of X one to one.")
+        return coef
 
     @property
     def intercept_(self) -> Any:

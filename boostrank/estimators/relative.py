@@ -27,9 +27,25 @@ def encode_with_standings(
         columns = Columns(dense(columns.data, "Standings within a query are rarely zero"))
     matrix = schema.encode(columns, dtype, order, spare=len(schema.numeric))
     queries = Queries.build(np.zeros(len(matrix)), group=sizes)
-    job = matrix, np.array(schema.numeric, np.uint32)
-    for_each_query(_standings, job, queries, threads, integers=3, doubles=3)
+    _fill_standings(matrix, schema.numeric, queries, threads)
+    if dtype is np.float32:
+        # A query's timestamps may all be one float32, so these are ranked on their exact values.
+        sources = schema.locate(columns)
+        for feature in schema.large:
+            values = columns.exact([sources[feature]])[:, 0]
+            exact = np.empty((len(matrix), 2))
+            exact[:, 0] = values if order is None else values[order]
+            _fill_standings(exact, [0], queries, threads)
+            matrix[:, len(schema.names) + schema.numeric.index(feature)] = exact[:, 1]
     return matrix
+
+
+def _fill_standings(
+    matrix: np.ndarray, features: list[int], queries: Queries, threads: Threads
+) -> None:
+    """Write the standings of some features into the last columns."""
+    job = matrix, np.array(features, np.uint32)
+    for_each_query(_standings, job, queries, threads, integers=3, doubles=3)
 
 
 def _standings(job: Any, query: int, start: int, stop: int, scratch: Scratch) -> None:

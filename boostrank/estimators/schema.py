@@ -1,17 +1,28 @@
 """Which columns a model reads, and how they become a matrix of numbers."""
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
-from boostrank.estimators.columns import Columns
+from boostrank.estimators import column_order, precision
+from boostrank.estimators.categories import Vocabulary, as_text, refuse_numbers_as_text
+from boostrank.estimators.columns import Columns, infinity_error
 
 _CELLS_AT_ONCE = 1 << 19
+
+
+class Summary(NamedTuple):
+    """What some training rows hold, by feature. Each part of a dataset gives its own."""
+
+    n_rows: int
+    categories: dict[int, set[str]]
+    samples: dict[int, np.ndarray]  # Of the features that float32 may blur.
+    deciles: list[list[float]]
 
 
 @dataclass(frozen=True)
@@ -28,31 +39,74 @@ class Schema:
     matches_spellings: bool = False  # Whether "Yes" finds the category "yes", and 2 finds "002".
     knots: dict[int, list[float]] = field(default_factory=dict)  # See precision.py.
     large: list[int] = field(default_factory=list)  # Features with more digits than float32.
-    deciles: list[list[float]] = field(default_factory=list)  # See column_order.py.
+    deciles: list[list[float]] = field(default_factory=list)  # Of each numeric feature.
 
     @classmethod
     def learn(cls, columns: Columns, excluded: Collection[int]) -> Self:
         """Describe training data."""
+        outline = cls.outline(columns, excluded)
+        return outline.completed([outline.summarise(columns)], columns)
+
+    @classmethod
+    def outline(cls, columns: Columns, excluded: Collection[int]) -> Self:
+        """Describe training data by its columns' names and types alone."""
         indices = [index for index in range(columns.width) if index not in excluded]
         if not indices:
             raise ValueError("X has no feature columns.")
-        kinds = columns.kinds()
         for index in indices:
-            if kinds[index] not in ("number", "text"):
+            if columns.kinds[index] not in ("number", "text"):
                 raise ValueError(
-                    f"Column {columns.label(index)} holds {kinds[index]} values, which cannot be a "
-                    "feature. Convert it to numbers or text, or drop it."
+                    f"Column {columns.label(index)} holds {columns.kinds[index]} values, which "
+                    "cannot be a feature. Convert it to numbers or text, or drop it."
                 )
-        names = [columns.names[index] if columns.names else f"x{index}" for index in indices]
-        empty: dict[int, list[str]] = {f: [] for f, i in enumerate(indices) if kinds[i] == "text"}
-        return cls(names, bool(columns.names), indices, columns.width, empty).extended(columns)
+        text = [feature for feature, index in enumerate(indices) if columns.kinds[index] == "text"]
+        return cls(
+            names=[columns.names[index] if columns.names else f"x{index}" for index in indices],
+            by_name=bool(columns.names),
+            indices=indices,
+            input_width=columns.width,
+            vocabularies={feature: [] for feature in text},
+            input_names=columns.names,
+            matches_spellings=True,
+        )
+
+    def summarise(self, columns: Columns) -> Summary:
+        """Read what `completed` needs from some of the training rows."""
+        sources = self.locate(columns)
+        categories = {
+            feature: set(map(as_text, columns.distinct(sources[feature])[1]))
+            for feature in self.vocabularies
+        }
+        feature_at = {sources[feature]: feature for feature in self.numeric}
+        at_risk = precision.samples_at_risk(columns, list(feature_at))
+        samples = {feature_at[index]: sample for index, sample in at_risk.items()}
+        deciles = column_order.deciles(columns, list(feature_at)).tolist() if self.by_name else []
+        return Summary(columns.n_rows, categories, samples, deciles)
+
+    def completed(self, parts: Sequence[Summary], columns: Columns) -> Self:
+        """Fill in an outline. Only the types of ``columns`` are read."""
+        vocabularies = {}
+        for feature in self.vocabularies:
+            categories = sorted(set().union(*(part.categories[feature] for part in parts)))
+            if not columns.is_categorical(self.indices[feature]):
+                refuse_numbers_as_text(self.names[feature], categories)
+            vocabularies[feature] = categories
+        knots = {}
+        large = []
+        for feature in sorted(set().union(*(part.samples for part in parts))):
+            sample = np.concatenate([part.samples.get(feature, []) for part in parts])
+            if chosen := precision.choose_knots(sample):
+                knots[feature] = chosen
+            if chosen or precision.is_large(sample):
+                large.append(feature)
+        deciles = max(parts, key=lambda part: part.n_rows).deciles
+        return replace(self, vocabularies=vocabularies, knots=knots, large=large, deciles=deciles)
 
     def extended(self, columns: Columns) -> Self:
         """Add the categories that are new in this data. Existing codes keep their meaning."""
         sources = self.locate(columns)
         vocabularies = {
-            feature: known
-            + sorted({*map(as_text, columns.distinct(sources[feature])[1])} - {*known})
+            feature: known + self._lookups[feature].new_among(columns.distinct(sources[feature])[1])
             for feature, known in self.vocabularies.items()
         }
         return replace(self, vocabularies=vocabularies)
@@ -62,10 +116,23 @@ class Schema:
         return [feature for feature in range(len(self.names)) if feature not in self.vocabularies]
 
     @cached_property
-    def _codes(self) -> dict[int, dict[str, int]]:
+    def _lookups(self) -> dict[int, Vocabulary]:
         return {
-            f: {text: code for code, text in enumerate(v)} for f, v in self.vocabularies.items()
+            feature: Vocabulary(self.names[feature], categories, self.matches_spellings)
+            for feature, categories in self.vocabularies.items()
         }
+
+    @cached_property
+    def _scales(self) -> dict[int, precision.Scale]:
+        return {feature: precision.Scale(knots) for feature, knots in self.knots.items()}
+
+    @cached_property
+    def _names_are_numbers(self) -> bool:
+        """Whether the fitted frame only numbered its columns, as pandas and polars do unasked."""
+        return all(
+            name in (str(index), f"column_{index}")
+            for name, index in zip(self.names, self.indices, strict=True)
+        )
 
     def locate(self, columns: Columns) -> list[int]:
         """Return the index of each feature in this data."""
@@ -85,10 +152,6 @@ class Schema:
                 f"X has {columns.width} features, but Ranker is expecting {self.input_width} "
                 "features as input."
             )
-        if columns.names:
-            warnings.warn(
-                "The model was fitted without names, so columns are taken in order.", stacklevel=4
-            )
         return self.indices
 
     def encode(
@@ -99,94 +162,121 @@ class Schema:
         ``order`` is a permutation of the rows. ``spare`` columns are left blank on the right.
         Unknown categories become missing values.
         """
-        if order is None and not spare and self._takes_as_is(columns.data, dtype):
-            return columns.data
         sources = self.locate(columns)
+        scales = self._scales if dtype is np.float32 else {}
+        if self.vocabularies and sparse.issparse(columns.data):
+            raise ValueError("The model has text columns, which a sparse matrix cannot hold.")
+        if columns.array_type == dtype:
+            self._refuse_encoded(columns, sources, dtype)
+        if self.by_name != bool(columns.names):
+            self._check_order(columns, sources)
         if sparse.issparse(columns.data):
-            return self._encode_sparse(columns, sources, dtype, order)
+            return _encode_sparse(columns, sources, scales, dtype, order)
+        recoded = self._recoded(columns, sources, scales)
+        is_plain = order is None and not spare and not recoded
+        if is_plain and columns.width == len(sources) and _takes_as_is(columns.data, dtype):
+            return columns.data
         numeric = [sources[feature] for feature in self.numeric]
         step = max(_CELLS_AT_ONCE // len(sources), 1)
         blocks = [slice(first, first + step) for first in range(0, columns.n_rows, step)]
-        if order is None and not spare and not self.vocabularies and len(blocks) == 1:
-            return self._numbers(columns, blocks[0], numeric, dtype)
+        if is_plain and len(blocks) == 1:
+            return columns.numbers(blocks[0], numeric, dtype)
         matrix = np.empty((columns.n_rows, len(sources) + spare), dtype)
         slots = None if order is None else np.empty_like(order)
         if slots is not None:
             slots[order] = np.arange(len(slots))
-        text = {
-            feature: self._encode_text(columns, feature, sources[feature])
-            for feature in self._codes
-        }
         for rows in blocks:
-            block = self._numbers(columns, rows, numeric, dtype)
-            if text:
-                block, numbers = np.empty((len(block), len(sources)), dtype), block
+            block = numbers = columns.numbers(rows, numeric, dtype)
+            if recoded:
+                block = np.empty((len(numbers), len(sources)), dtype)
                 block[:, self.numeric] = numbers
-                for feature, codes in text.items():
-                    block[:, feature] = codes[rows]
+                for feature, values in recoded.items():
+                    block[:, feature] = values[rows]
             matrix[rows if slots is None else slots[rows], : len(sources)] = block
         return matrix
 
-    def _takes_as_is(self, X: Any, dtype: type) -> bool:
-        if self.vocabularies or type(X) is not np.ndarray or X.dtype != dtype:
-            return False
-        if not (X.flags.c_contiguous and X.shape[1] == self.input_width == len(self.names)):
-            return False
-        cells = X.ravel()
-        return not any(
-            np.isinf(cells[at : at + _CELLS_AT_ONCE]).any()
-            for at in range(0, len(cells), _CELLS_AT_ONCE)
-        )
+    def _recoded(
+        self, columns: Columns, sources: list[int], scales: dict[int, precision.Scale]
+    ) -> dict[int, np.ndarray]:
+        """Return the features that the model does not read as they are given."""
+        recoded = {}
+        for feature, vocabulary in self._lookups.items():
+            places, values = columns.distinct(sources[feature])
+            recoded[feature] = np.array([*vocabulary.codes(values), np.nan], np.float32)[places]
+        for feature, scale in scales.items():
+            recoded[feature] = scale.places(columns.exact([sources[feature]])[:, 0])
+        return recoded
 
-    def _encode_text(self, columns: Columns, feature: int, source: int) -> np.ndarray:
-        places, values = columns.distinct(source)
-        codes = [self._codes[feature].get(as_text(value), np.nan) for value in values]
-        return np.array([*codes, np.nan], np.float32)[places]
-
-    def _numbers(
-        self, columns: Columns, rows: slice, indices: list[int], dtype: type
-    ) -> np.ndarray:
-        if not indices:
-            return np.empty((len(range(columns.n_rows)[rows]), 0), dtype)
-        try:
-            with np.errstate(over="ignore"):
-                block = columns.numbers(rows, indices, dtype)
-        except (TypeError, ValueError) as error:
-            if len(indices) > 1:  # Find the column at fault.
-                return np.hstack(
-                    [self._numbers(columns, rows, [index], dtype) for index in indices]
+    def _refuse_encoded(self, columns: Columns, sources: list[int], dtype: type) -> None:
+        """Raise for an array of the type that `encode` returns, if it would be encoded twice."""
+        advice = "Pass the original data. What encode() returns is for booster_ or an export."
+        if self.knots and dtype is np.float32:
+            name = self.names[min(self.knots)]
+            raise ValueError(f"X is float32, which cannot hold the values of {name!r}. {advice}")
+        present = {feature: columns.distinct(sources[feature])[1] for feature in self._lookups}
+        if not all(self._lookups[feature].has_codes(present[feature]) for feature in present):
+            return
+        for feature, codes in present.items():
+            if self._lookups[feature].differ_as_codes(codes):
+                raise ValueError(
+                    f"X seems to be encoded already: it holds codes for {self.names[feature]!r}, "
+                    f"in place of categories. {advice}"
                 )
-            kind = TypeError if "argument must be" in str(error) else ValueError
-            raise kind(f"Column {columns.label(indices[0])} must hold numbers: {error}") from None
-        if np.isinf(block).any():
-            raise _infinite(columns, indices[np.isinf(block).any(axis=0).argmax()])
-        return block
 
-    def _encode_sparse(
-        self, columns: Columns, sources: list[int], dtype: type, order: np.ndarray | None
-    ) -> Any:
-        if self.vocabularies:
-            raise ValueError("The model has text columns, which a sparse matrix cannot hold.")
-        matrix = sparse.csr_matrix(columns.data)
-        matrix = matrix if order is None else matrix[order]
-        matrix = matrix if len(sources) == columns.width else matrix[:, sources]
-        with np.errstate(over="ignore"):
-            matrix = matrix.astype(dtype, copy=not matrix.has_canonical_format)
+    def _check_order(self, columns: Columns, sources: list[int]) -> None:
+        """Warn that columns are taken in order, and raise if their values show that to be wrong."""
+        if not self.by_name:
+            warnings.warn(
+                "The model was fitted without names, so columns are taken in order.", stacklevel=6
+            )
+            return
+        is_dense = not sparse.issparse(columns.data)
+        if self.deciles and is_dense and columns.n_rows >= column_order.MIN_ROWS:
+            given = column_order.deciles(columns, [sources[feature] for feature in self.numeric])
+            if misplaced := column_order.find_misplaced(np.array(self.deciles), given):
+                place, source = (self.numeric[at] for at in misplaced)
+                raise ValueError(
+                    f"X has no feature names, and its columns seem out of order: column "
+                    f"{sources[place]} should be {self.names[place]!r}, but its values look like "
+                    f"{self.names[source]!r}. Pass a data frame, whose columns are found by name."
+                )
+        if not self._names_are_numbers:
+            warnings.warn(
+                "X does not have valid feature names, but Ranker was fitted with feature names. "
+                "Its columns are taken in the order of fit. Pass a data frame to be sure.",
+                stacklevel=6,
+            )
+
+
+def _takes_as_is(X: Any, dtype: type) -> bool:
+    if type(X) is not np.ndarray or X.dtype != dtype or not X.flags.c_contiguous:
+        return False
+    cells = X.ravel()
+    return not any(
+        np.isinf(cells[at : at + _CELLS_AT_ONCE]).any()
+        for at in range(0, len(cells), _CELLS_AT_ONCE)
+    )
+
+
+def _encode_sparse(
+    columns: Columns,
+    sources: list[int],
+    scales: dict[int, precision.Scale],
+    dtype: type,
+    order: np.ndarray | None,
+) -> Any:
+    matrix = sparse.csr_matrix(columns.data)
+    matrix = matrix if order is None else matrix[order]
+    matrix = matrix if len(sources) == columns.width else matrix[:, sources]
+    if scales:
+        matrix = matrix.astype(np.float64)
         matrix.sum_duplicates()
-        if np.isinf(matrix.data).any():
-            raise _infinite(columns, sources[matrix.indices[np.isinf(matrix.data).argmax()]])
-        return matrix
-
-
-def as_text(value: Any) -> str:
-    """Spell a category. 7, 7.0 and " 7" are one, since files and missing values change types."""
-    return (
-        str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
-    )
-
-
-def _infinite(columns: Columns, index: int) -> ValueError:
-    return ValueError(
-        f"Column {columns.label(index)} holds infinity, or a value too large for float32. "
-        "Clip it, or use NaN for a missing value."
-    )
+        for feature, scale in scales.items():
+            entries = (matrix.indices == feature) & np.isfinite(matrix.data)
+            matrix.data[entries] = scale.places(matrix.data[entries])
+    with np.errstate(over="ignore"):
+        matrix = matrix.astype(dtype, copy=not matrix.has_canonical_format)
+    matrix.sum_duplicates()
+    if np.isinf(matrix.data).any():
+        raise infinity_error(columns, sources[matrix.indices[np.isinf(matrix.data).argmax()]])
+    return matrix

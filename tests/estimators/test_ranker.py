@@ -121,11 +121,12 @@ def test_predictions_ignore_column_order_and_the_batchs_categories(table, small)
 def test_a_column_is_left_out_only_if_it_is_the_label_or_the_id(table):
     ranker = br.Ranker(n_estimators=2)
     assert "label" not in ranker.fit(table, table["label"], table["query"]).feature_names_
-    assert (
-        ranker.predict(table[ranker.feature_names_].to_numpy()).tolist()
-        == ranker.predict(table).tolist()
-    )
-    assert ranker.fit(table, table["a"] > 0, table["query"]).feature_names_ == [
+    with pytest.warns(UserWarning, match="valid feature names"):
+        unnamed = ranker.predict(table[ranker.feature_names_].to_numpy())
+    assert unnamed.tolist() == ranker.predict(table).tolist()
+    named_a = (table["a"] > 0) ^ (table["label"] > 1).to_numpy()
+    assert named_a.name == "a"
+    assert ranker.fit(table, named_a, table["query"]).feature_names_ == [
         *"abcdef",
         "kind",
         "label",

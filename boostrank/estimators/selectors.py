@@ -1,0 +1,22 @@
+"""Recognise scikit-learn's feature selectors, which assume that every column is a feature."""
+
+import traceback
+
+_SELECTORS = "sklearn.feature_selection."
+_REFITTING_SELECTORS = (f"{_SELECTORS}_rfe", f"{_SELECTORS}_sequential")
+
+
+def called_by_selector(modules: str | tuple[str, ...] = _SELECTORS) -> bool:
+    """Whether a selector is among the callers. Nothing that it passes would reveal it."""
+    callers = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
+    return any(caller.startswith(modules) for caller in callers)
+
+
+def refuse_moving_id_column(qid_column: str | int | None) -> None:
+    """Raise under a selector that would drop the id column, and put a feature in its place."""
+    if qid_column is not None and called_by_selector(_REFITTING_SELECTORS):
+        raise ValueError(
+            "RFE, RFECV and SequentialFeatureSelector fit on subsets of the columns, and would "
+            f"lose qid_column={qid_column!r}. Take the ids out of X, leave qid_column unset, and "
+            "pass them to the selector's fit as qid=."
+        )

@@ -1,0 +1,161 @@
+"""Columns that hold, or give away, the labels, ids and positions. The data is synthetic."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from scipy import sparse
+
+import boostrank as br
+from boostrank.cli.main import main
+
+FEATURES = list("abcdef")
+
+
+def quick(**options):
+    return br.Ranker(n_estimators=3, n_jobs=1, **options)
+
+
+@pytest.fixture
+def frame(data):
+    rows = pd.DataFrame(data.X.astype(float), columns=FEATURES).assign(query=data.qid, label=data.y)
+    return rows.sample(frac=1, random_state=0)
+
+
+@pytest.mark.parametrize(
+    "passed",
+    [
+        lambda column: column.to_numpy(),
+        lambda column: column.tolist(),
+        lambda column: column.to_frame(),
+        lambda column: column.rename("other").astype("float32"),
+    ],
+)
+@pytest.mark.parametrize("container", [lambda rows: rows, pl.from_pandas, pa.Table.from_pandas])
+def test_labels_and_ids_are_recognised_by_value(frame, passed, container):
+    X = container(frame.assign(copy=frame["label"], name=frame["query"].astype(str)))
+    ranker = quick().fit(X, passed(frame["label"]), passed(frame["query"]))
+    assert ranker.feature_names_ == FEATURES
+
+
+@pytest.mark.parametrize("container", [np.float32, np.float64, sparse.csr_array, pd.DataFrame])
+def test_a_matrix_loses_them_too_and_still_predicts(data, container):
+    labels = data.y / 3  # Not exact in float32.
+    X = container(np.column_stack([labels, data.X, data.qid]))
+    ranker = quick().fit(X, labels, data.qid)
+    expected = quick().fit(data.X, labels, data.qid).predict(data.X)
+    assert np.array_equal(ranker.predict(X), expected)
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_positions_are_recognised_from_0_or_1(frame, first):
+    position = frame.groupby("query").cumcount().to_numpy() + 1
+    X = frame[FEATURES].assign(shown=position - 1 + first)
+    ranker = quick().fit(X, (frame["label"] > 1) * 1, frame["query"], position=position)
+    assert ranker.feature_names_ == FEATURES
+
+
+def test_a_name_is_enough_on_a_few_rows(frame):
+    few = frame[frame["query"] == 0].head(12)
+    numbered = few.set_axis(range(8), axis=1)
+    nested = pd.concat({"x": few[FEATURES], "y": few[["query", "label"]]}, axis=1)
+    for X, y, qid in (
+        (numbered, numbered[7], numbered[6]),
+        (nested, nested["y", "label"], nested["y", "query"]),
+        (few, few[["label"]], few[["query"]]),
+    ):
+        assert len(br.Ranker(backend="linear").fit(X, y, qid).feature_names_) == 6
+
+
+def test_near_copies_weights_and_groups_stay_features(frame):
+    near = frame["label"].to_numpy().copy()
+    near[frame["query"] == 41] = 0
+    X = frame[FEATURES].assign(near=near, user=frame["query"] // 4, weight=1 + frame["query"] % 3)
+    ranker = quick().fit(
+        X, frame["label"], frame["query"], sample_weight=X["weight"], groups=X["user"]
+    )
+    assert ranker.feature_names_ == list(X)
+
+
+LEAKS = {
+    "rising": lambda y, noise: 10 * y + noise,
+    "falling": lambda y, noise: -np.exp(y),
+    "missing if irrelevant": lambda y, noise: np.where(y > 0, y + noise, np.nan),
+    "missing if best": lambda y, noise: np.where(y < 4, y + noise, np.nan),
+    "text": lambda y, noise: np.array([None, "poor", "fair", "good", "best"])[y.astype(int)],
+}
+
+
+@pytest.mark.parametrize("leak", LEAKS)
+def test_a_perfect_feature_is_refused_unless_allowed(frame, rng, leak):
+    y = frame["label"].to_numpy()
+    X = frame.assign(outcome=LEAKS[leak](y, rng.random(len(y))))
+    for allowed in (False, ["a"]):
+        with pytest.raises(ValueError, match=r"'outcome' orders the labels.*allow_perfect"):
+            quick(qid_column="query", allow_perfect_features=allowed).fit(X, y)
+    for allowed in (True, ["outcome"]):
+        ranker = quick(qid_column="query", allow_perfect_features=allowed).fit(X, y)
+        assert ranker.feature_names_ == [*FEATURES, "outcome"]
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+def test_grades_give_away_the_clicks_made_from_them(data, container):
+    X = container(np.column_stack([data.X, data.y]))
+    with pytest.raises(ValueError, match="'x6' orders"):
+        quick().fit(X, data.y > 1, data.qid)
+    assert len(quick(allow_perfect_features=[6]).fit(X, data.y > 1, data.qid).feature_names_) == 7
+
+
+def test_an_order_within_queries_is_enough(data):
+    X = np.column_stack([data.X, data.y + 100 * data.qid])
+    with pytest.raises(ValueError, match="'x6' orders"):
+        quick().fit(X, data.y, data.qid)
+
+
+@pytest.mark.parametrize("mistake", [0.0, -1.0])
+def test_one_tied_or_reversed_pair_clears_a_feature(data, mistake):
+    strong = data.y + 0.5
+    rows = np.flatnonzero(data.qid == 37)
+    strong[rows[data.y[rows].argmax()]] = strong[rows].min() + mistake
+    ranker = quick().fit(np.column_stack([data.X, strong]), data.y, data.qid)
+    assert len(ranker.feature_names_) == 7
+
+
+@pytest.mark.parametrize(("n_queries", "size"), [(1, 500), (10, 10), (30, 2)])
+def test_toy_examples_fit(n_queries, size):
+    y = np.tile(np.arange(size) % 3, n_queries)
+    qid = np.repeat(np.arange(n_queries), size)
+    for X in (y[:, None], 2.0 * y[:, None]):
+        assert br.Ranker(backend="linear").fit(X, y, qid).score(X, y, qid) == pytest.approx(1)
+
+
+def test_a_few_long_queries_are_evidence_enough(rng):
+    y = rng.integers(3, size=3000)
+    with pytest.raises(ValueError, match="all 6 queries"):
+        quick().fit(np.column_stack([rng.random(3000), y + 1]), y, np.arange(3000) % 6)
+
+
+def test_a_cascade_refuses_and_allows(frame):
+    X = frame.assign(outcome=-frame["label"])
+    stages = [quick(qid_column="query"), quick(qid_column="query")]
+    with pytest.raises(ValueError, match="'outcome' orders"):
+        br.CascadeRanker(*stages).fit(X, X["label"].to_numpy())
+    for stage in stages:
+        stage.set_params(allow_perfect_features=["outcome"])
+    cascade = br.CascadeRanker(*stages, keep=10).fit(X, X["label"].to_numpy())
+    assert cascade.second_.feature_names_ == [*FEATURES, "outcome"]
+
+
+def test_the_command_line_refuses_and_allows(frame, tmp_path, capsys):
+    frame.assign(click=(frame["label"] > 0) * 1).to_csv(tmp_path / "rows.csv", index=False)
+    command = ["train", str(tmp_path / "rows.csv"), "-o", str(tmp_path / "model.brk")]
+    command += ["--qid", "query", "--label", "click", "--n-estimators", "2"]
+    assert main(command) == 1
+    assert "'label' orders" in capsys.readouterr().err
+    assert main([*command, "--set", "allow_perfect_features=true"]) == 0
+    assert br.load(tmp_path / "model.brk").feature_names_ == [*FEATURES, "label"]
+
+
+def test_no_real_feature_is_left_out_or_refused(mslr):
+    assert len(quick().fit(mslr.X, mslr.y, mslr.qid).feature_names_) == 136
