@@ -153,21 +153,30 @@ def train(training: Training) -> Model:
         slope = weights / cost + matrix.T @ grad - np.multiply.outer(pending, pull)
         return values.sum() + (weights**2).sum() / (2 * cost), np.append(slope, pull)
 
-    def descend(start: np.ndarray, held: np.ndarray | None, steps: int) -> Any:
+    start = np.zeros(shape)
+    start[-1] = training.start_score  # The last row is the bias.
+    flat = start.ravel()
+    # The optimiser's tolerances are absolute, so tiny labels would look fitted from the start.
+    unit = min(np.sqrt(abs(penalised_loss(flat, None)[0])), 1) or 1
+
+    def loss_in_units(point: np.ndarray, held: np.ndarray | None) -> tuple[float, np.ndarray]:
+        value, slope = penalised_loss(point * unit, held)
+        return value / unit**2, slope / unit
+
+    def descend(start: np.ndarray, held: np.ndarray | None, steps: int) -> np.ndarray:
         options = {"maxiter": steps, "ftol": 1e-12, "maxcor": 30}
         result = optimize.minimize(
-            penalised_loss, start, (held,), "L-BFGS-B", jac=True, options=options
+            loss_in_units, start / unit, (held,), "L-BFGS-B", jac=True, options=options
         )
         model.n_rounds += result.nit
-        return result
+        return result.x * unit
 
-    flat = np.zeros(np.prod(shape))
     if objective.follows_ranks:
         # Each ranking defines its own smooth loss. Averaging their minima settles the flips.
         for turn in range(_RERANKINGS):
-            flat += (descend(flat, scores_of(flat), _STEPS_PER_RANKING).x - flat) * 2 / (turn + 2)
+            flat += (descend(flat, scores_of(flat), _STEPS_PER_RANKING) - flat) * 2 / (turn + 2)
     else:
-        flat = descend(flat, None, _MAX_STEPS).x
+        flat = descend(flat, None, _MAX_STEPS)
         if model.n_rounds >= _MAX_STEPS:
             warnings.warn(
                 "The linear model did not converge. Lower C.", ConvergenceWarning, stacklevel=2

@@ -1,5 +1,7 @@
 """The recommended objective."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from boostrank.core.gains import DEFAULT_GAIN, Gain
@@ -13,18 +15,20 @@ from boostrank.objectives.pointwise import MSE, Pointwise
 
 _REGRESSION_WEIGHT = 0.15
 _FEW_QUERIES = 200
+_AMOUNT_LIMIT = 3.0  # In standard deviations. Prices and times have long tails.
 
 
 class _StandardisedMSE(MSE):
     mean: float
     spread: float
+    limit: float = np.inf
 
     def targets(self, queries: Queries) -> np.ndarray:
-        return queries.derived(_standardised_labels, self.mean, self.spread)
+        return queries.derived(_standardised_labels, self.mean, self.spread, self.limit)
 
 
-def _standardised_labels(queries: Queries, mean: float, spread: float) -> np.ndarray:
-    return (queries.labels - mean) / spread
+def _standardised_labels(queries: Queries, mean: float, spread: float, limit: float) -> np.ndarray:
+    return np.clip((queries.labels - mean) / spread, -limit, limit)
 
 
 class _ClickRate(Pointwise):
@@ -51,14 +55,17 @@ class Auto(Objective):
 
     Noise spreads the pair weights over the rankings that are nearly as likely as the current one.
     Regression on standardised labels uses what the grades say across queries, which steadies small
-    data. Its weight is 0.15 up to 200 queries, and falls in proportion beyond. Labels must be 0 or
-    more. With position bias, Poisson regression on the clicks takes over as the bias grows. The
-    recipe may improve between releases.
+    data. Its weight is 0.15 up to 200 queries, and falls in proportion beyond. With position bias,
+    Poisson regression on the clicks takes over as the bias grows. The recipe may improve between
+    releases.
 
     Parameters
     ----------
-    k, gain, random_state
+    k, random_state
         As in `LambdaRank`.
+    gain : {"grades", "exp", "linear", "shifted"} or sequence, default "grades"
+        As in `LambdaRank`, but "linear" counts from each query's lowest label, so it takes any
+        labels, and neither their unit nor their level matters. A `Ranker` chooses by the labels.
 
     Examples
     --------
@@ -70,15 +77,25 @@ class Auto(Objective):
     gain: Gain = DEFAULT_GAIN
     random_state: int = 0
 
+    _normalize: ClassVar[bool | str] = "query"
+
     @property
     def follows_ranks(self) -> bool:
         return True
 
+    def recipe_for(self, queries: Queries) -> Blend:
+        """Return the blend of objectives that this one stands for on these queries."""
+        return queries.derived(_recipe, self)
+
     def given_totals(self, totals: LabelTotals) -> Objective:
         mean = totals.labels / totals.n_rows
-        spread = np.sqrt(max(totals.squares / totals.n_rows - mean**2, 0)) or 1
-        weight = _REGRESSION_WEIGHT * min(_FEW_QUERIES / totals.n_queries, 1)
-        regression = _StandardisedMSE(mean=mean, spread=spread)
+        spread = np.sqrt(max(totals.squares / totals.n_rows - mean**2, 0))
+        return self._with_regression(totals.n_queries, mean, spread)
+
+    def _with_regression(self, n_queries: float, mean: float, spread: float) -> Blend:
+        weight = _REGRESSION_WEIGHT * min(_FEW_QUERIES / n_queries, 1)
+        limit = _AMOUNT_LIMIT if self._takes_amounts else np.inf
+        regression = _StandardisedMSE(mean=mean, spread=spread or 1, limit=limit)
         return Blend([(self._ranking, 1), (regression, weight)], n_jobs=self.n_jobs)
 
     def for_clicks(self, mean_propensity: float) -> Objective:
@@ -90,15 +107,33 @@ class Auto(Objective):
         return Blend([(self._ranking, mean_propensity**2), rates], n_jobs=self.n_jobs)
 
     @property
+    def _takes_amounts(self) -> bool:
+        return self.gain in ("linear", "shifted")
+
+    @property
     def _ranking(self) -> Objective:
-        return LambdaRank(**self.options(), noise=1, normalize="query")
+        options = self.options()
+        if self._takes_amounts:
+            # A level that a query's labels share would swell its ideal DCG, and mute its pairs.
+            options["gain"] = "shifted"
+        return LambdaRank(**options, noise=1, normalize=self._normalize)
 
     def as_true_loss(self) -> Objective:
-        return self._ranking.as_true_loss()
+        return _AutoLoss(**self.options())
 
     def derive(self, request: Request) -> Terms:
-        return request.queries.derived(_recipe, self).derive(request)
+        return self.recipe_for(request.queries).derive(request)
 
 
-def _recipe(queries: Queries, auto: Auto) -> Objective:
-    return auto.given_totals(LabelTotals.of(queries))
+class _AutoLoss(Auto):
+    """`Auto` without the factor per query, under which the gradient is that of no loss."""
+
+    _normalize: ClassVar[bool | str] = False
+
+
+def _recipe(queries: Queries, auto: Auto) -> Blend:
+    counted = queries.with_weight()
+    labels = counted.labels
+    # Equal labels can have a standard deviation of rounding error.
+    spread = labels.std() if np.ptp(labels) else 0.0
+    return auto._with_regression(len(counted), labels.mean(), spread)

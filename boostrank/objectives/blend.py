@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from boostrank.core.checks import number
+from boostrank.core.queries import Queries
 from boostrank.objectives.base import LabelTotals, Objective, Request, Terms
+from boostrank.objectives.start_score import Parts
 
 
 class Blend(Objective):
@@ -46,6 +48,13 @@ class Blend(Objective):
     def takes_pairs(self) -> bool:
         return all(part.takes_pairs for part, _ in self.parts)
 
+    def calibrated_parts(self) -> Parts:
+        return [
+            (inner, weight * inner_weight)
+            for part, weight in self.parts
+            for inner, inner_weight in part.calibrated_parts()
+        ]
+
     def as_true_loss(self) -> Objective:
         return self._with_each(lambda part: part.as_true_loss())
 
@@ -59,11 +68,31 @@ class Blend(Objective):
         return Blend([(change(part), weight) for part, weight in self.parts], n_jobs=self.n_jobs)
 
     def derive(self, request: Request) -> Terms:
+        queries = request.queries
+        if queries.weights is None or queries.query_weights.all():
+            return self._sum_of_parts(request)
+        # Random draws depend on a query's number, which those of weight zero must not shift.
+        counted, rows = queries.derived(_weighted_part)
+        held = None if request.held_scores is None else request.held_scores[rows]
+        partial = request._replace(queries=counted, scores=request.scores[rows], held_scores=held)
+        terms = request.blank_terms()
+        for result, computed in zip(terms, self._sum_of_parts(partial), strict=True):
+            if len(result):
+                result.fill(0)
+                result[rows] = computed
+        return terms
+
+    def _sum_of_parts(self, request: Request) -> Terms:
         sums, *others = (_scaled(part.derive(request), weight) for part, weight in self.parts)
         for terms in others:
             for result, addend in zip(sums, terms, strict=True):
                 result += addend
         return sums
+
+
+def _weighted_part(queries: Queries) -> tuple[Queries, np.ndarray]:
+    """Return the queries whose weight is not zero, and the places of their rows among all."""
+    return queries.with_weight(), np.flatnonzero(queries.spread(queries.query_weights > 0))
 
 
 def _is_weighted_objective(item: Any) -> bool:

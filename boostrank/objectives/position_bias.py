@@ -45,7 +45,8 @@ class PositionBias:
                 )
         self._clicks = (queries.labels > 0) * (1.0 if queries.weights is None else queries.weights)
         self._clicks_at = np.bincount(positions, self._clicks)[1:]
-        self._shown_at = np.bincount(positions)[1:]
+        counted = queries.spread(queries.query_weights > 0)
+        self._shown_at = np.bincount(positions, counted)[1:]
         self._shifted = np.empty(queries.n_rows)
         self._restart()
 
@@ -61,6 +62,15 @@ class PositionBias:
         self._offsets = np.append(0, offsets)
         mean_propensity = float(np.average(by_rank, weights=self._shown_at))
         self._corrected = self._objective.for_clicks(mean_propensity)
+
+    def first_offsets(self) -> np.ndarray:
+        """Return what a first round, with equal scores, adds to each row's score."""
+        if self._given is None:
+            for _ in range(_FIRST_UPDATES):
+                self._update(np.zeros(self._queries.n_rows))
+        offsets = self._offsets[self._positions]
+        self._restart()
+        return offsets
 
     def for_host(self, scores: Any, host: str) -> Gradients:
         """Return a round's gradients, updating the propensities every few rounds."""

@@ -1,0 +1,89 @@
+"""Auto against its plain NumPy form in the top-level objectives/ folder."""
+
+import numpy as np
+import pytest
+
+import boostrank as br
+from boostrank.core.noise import noisy_scores
+from boostrank.core.queries import Queries
+from boostrank.core.threads import Threads
+from boostrank.objectives.base import LabelTotals, Request
+from objectives import auto
+
+
+def dataset(rng, n_queries):
+    sizes = [45, 1, *rng.integers(2, 20, n_queries - 2)]
+    qid = np.repeat(np.arange(n_queries), sizes)
+    return rng.integers(5, size=len(qid)).astype(float), rng.normal(size=len(qid)), qid
+
+
+def with_noise(scores, qid, seed=0):
+    """Only the random draws are the library's own."""
+    return noisy_scores(Queries.build(scores, qid=qid), scores, 1.0, seed, Threads(1))
+
+
+def assert_close(given, expected):
+    np.testing.assert_allclose(given, expected, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("n_queries", [5, 200, 500])
+@pytest.mark.parametrize("k", [30, 3])
+def test_gradients_on_grades(rng, n_queries, k):
+    y, scores, qid = dataset(rng, n_queries)
+    objective = br.Auto(k=k, random_state=7)
+    expected = auto.gradients(y, scores, with_noise(scores, qid, 7), qid, k)
+    assert_close(objective.gradients(y, scores, qid=qid), expected)
+    on_a_cluster = objective.given_totals(LabelTotals.of(Queries.build(y, qid=qid)))
+    assert_close(on_a_cluster.gradients(y, scores, qid=qid), expected)
+
+
+@pytest.mark.parametrize("gain", ["linear", "shifted"])
+def test_gradients_on_amounts_of_any_unit_and_level(rng, gain):
+    _, scores, qid = dataset(rng, 30)
+    y = rng.standard_t(2, len(qid))
+    expected = auto.gradients(y, scores, with_noise(scores, qid), qid, amounts=True)
+    for labels in (y, 1e-30 * y, 1e30 * y, y + 1e8):
+        assert_close(br.Auto(gain=gain).gradients(labels, scores, qid=qid), expected)
+
+
+def test_values_worked_by_hand():
+    # The pair weighs 1 - 1 / log2(3) = 0.36907, and so does S. The targets are 1 and -1.
+    pull = 0.5 * np.log2(1.36907)
+    grad, hess = br.Auto().gradients([1, 0], [0, 0], group=[2])
+    assert_close(grad, [-pull - 0.15, pull + 0.15])
+    assert_close(hess, [pull / 2 + 0.15] * 2)
+
+
+def test_the_true_loss_keeps_the_regression_term(rng):
+    y, scores, qid = dataset(rng, 4)
+    noisy = with_noise(scores, qid)
+    request = Request(Queries.build(y, qid=qid), scores, Threads(1), precise=True)
+    grad, _, values = br.Auto().as_true_loss().terms(request)
+    assert values.sum() == pytest.approx(auto.loss(y, scores, noisy, qid))
+    slopes = [
+        (auto.loss(y, scores + nudge, noisy, qid) - auto.loss(y, scores - nudge, noisy, qid)) / 2e-5
+        for nudge in 1e-5 * np.eye(len(y))
+    ]
+    assert_close(grad, slopes)
+
+
+def test_the_linear_backend_learns_what_only_the_regression_can(rng):
+    """With one row in each query there is no pair, and the answer is that of ridge regression."""
+    X = rng.normal(size=(100, 3))
+    y = np.digitize(X @ [1, -1, 0] + rng.normal(size=100), [-1, 0, 1]).astype(float)
+    ranker = br.Ranker(backend="linear").fit(X, y, qid=np.arange(100))
+    Z = (X - X.mean(axis=0)) / X.std(axis=0)
+    ridge = np.linalg.solve(Z.T @ Z + np.eye(3) / 0.15, Z.T @ auto.regression_targets(y, False))
+    assert_close(ranker.predict(X), Z @ ridge)
+
+
+def test_gradients_on_clicks(rng):
+    y, scores, qid = dataset(rng, 30)
+    clicks = (y > 3).astype(float)
+    position = rng.integers(1, 5, len(y))
+    curve = np.array([1, 0.6, 0.4, 0.2])
+    objective = br.Debiased(position=position, propensities=curve)
+    expected = auto.click_gradients(
+        clicks, scores, with_noise(scores, qid), qid, curve[position - 1]
+    )
+    assert_close(objective(clicks, scores, None, np.bincount(qid)), expected)
