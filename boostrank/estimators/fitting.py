@@ -1,6 +1,7 @@
 """Carry out one ``Ranker.fit``."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,10 +12,20 @@ from boostrank.core.checks import choice, number, whole_number
 from boostrank.core.queries import Queries
 from boostrank.estimators import defaults, settings
 from boostrank.estimators.fit_data import Checked, Encoded, Rows, encode
+from boostrank.estimators.label_scale import (
+    check_measurable,
+    label_digest,
+    metric_for,
+    objective_for,
+    requested_metric,
+)
 from boostrank.estimators.schema import Schema
-from boostrank.estimators.validation import ValidationScore, validation_metric
+from boostrank.estimators.validation import ValidationScore
+from boostrank.estimators.value_loss import LossMonitor, ValueLoss, promises_values, with_true_rate
+from boostrank.estimators.weights import normalise_weights
 from boostrank.hosts.contract import Settings, Training, host
 from boostrank.hosts.monitor import Monitor
+from boostrank.metrics.metric import metric
 from boostrank.objectives.base import Objective
 from boostrank.objectives.position_bias import PositionBias
 
@@ -26,6 +37,7 @@ class Fit:
         self.ranker, self.earlier = ranker, init_model
         self.seed = settings.seed_of(ranker.random_state)
         self.backend, self.objective = settings.backend_and_objective(ranker, self.seed)
+        self.metric = requested_metric(ranker.eval_metric, self.objective)
         self.relative = choice("relative_features", ranker.relative_features, (True, False))
         settings.check_applicable(ranker, self.backend)
         if init_model is not None:
@@ -33,31 +45,50 @@ class Fit:
 
     def run(self, rows: Rows, validation: Rows) -> dict[str, Any]:
         """Train, and return the fitted attributes."""
-        data = Checked.of(rows, self.ranker.qid_column, "fit")
-        if self.earlier is None:
-            schema = Schema.learn(data.columns, data.not_features)
-        else:
-            schema = self.earlier.schema_.extended(data.columns)
+        data = normalise_weights(Checked.of(rows, self.ranker.qid_column, "fit"))
+        earlier_schema = None if self.earlier is None else self.earlier.schema_
+        schema = data.schema(earlier_schema, self.ranker.allow_perfect_features)
         size = defaults.Size(len(data.queries), data.queries.n_rows, len(schema.names))
         train, *valid = self._encoded_sets(schema, data, rows, validation, size)
-        patience = self.patience(len(valid[0].queries) if valid else 0)
+        judged = valid[0].queries if valid else train.queries
+        labels = np.append(label_digest(train.queries.labels), label_digest(judged.labels))
+        self.suit_labels(labels, pairs_only=judged.pairs is not None and not judged.labels.any())
+        patience = self.patience(len(judged) if valid else 0)
         highest = data.queries.labels.max()
         if self.earlier is not None:
             highest = self.earlier.settings_["n_outputs"] - 1
         told = self.settings(schema, size, highest, patience is not None)
         gradients, bias = self._gradients(train.queries, told)
-        monitor = self._monitor([train, *valid][-1].queries, bias, patience, told)
-        earlier, callbacks = self.earlier and self.earlier.model_, self.ranker.callbacks or ()
-        X_val = valid[0].X if valid else None
+        monitor = self._monitor(judged, bias, patience, told)
         try:
             training = Training(
-                told, train.X, train.queries, gradients, monitor, X_val, earlier, callbacks
+                told,
+                train.X,
+                train.queries,
+                gradients,
+                monitor,
+                X_val=valid[0].X if valid else None,
+                init_model=self.earlier and self.earlier.model_,
+                callbacks=self.ranker.callbacks or (),
+                score_offsets=bias.first_offsets() if bias and told.calibrated_parts else None,
             )
             model = host(self.backend).train(training)
         finally:
             monitor.close()
+        if isinstance(monitor, LossMonitor):
+            model = with_true_rate(model, training)
         results = self.results(schema, told, model, monitor)
         return {**results, "propensities_": bias and bias.propensities}
+
+    def suit_labels(self, labels: np.ndarray, *, pairs_only: bool = False) -> None:
+        """Settle the objective's gain and the metric, from the labels or a digest of them."""
+        if isinstance(self.objective, Objective):
+            self.objective = objective_for(self.objective, labels)
+        is_default = self.ranker.eval_metric is None
+        self.metric = metric_for(self.metric, labels, is_default=is_default)
+        if pairs_only and is_default:
+            self.metric = metric("pair_accuracy")
+        check_measurable(self.metric, labels)
 
     def settings(
         self, schema: Schema, size: defaults.Size, highest_label: float, stops_early: bool
@@ -82,6 +113,25 @@ class Fit:
             return defaults.PATIENCE if enough else None
         return None if rounds is None else whole_number("early_stopping_rounds", rounds)
 
+    def stops_by_loss(self, patience: int | None) -> bool:
+        """Whether the validation loss picks the last round. An ``eval_metric`` overrules it."""
+        if patience is None or self.ranker.eval_metric is not None:
+            return False
+        return promises_values(self.objective)
+
+    def replay(
+        self, values: Sequence[float], losses: Sequence[float] | None, patience: int | None
+    ) -> Monitor:
+        """Return a monitor that has followed a finished training to where it would have stopped."""
+        arguments = self.metric.name, lambda at, _: values[at], patience, 0, False
+        monitor = Monitor(*arguments)
+        if losses is not None:
+            monitor = LossMonitor(*arguments, loss=lambda at, _: losses[at])
+        for at in range(len(values)):
+            if monitor.end_round(monitor.score(at, self.backend)):
+                break
+        return monitor
+
     def results(
         self, schema: Schema, told: Settings, model: Any, monitor: Monitor
     ) -> dict[str, Any]:
@@ -97,12 +147,8 @@ class Fit:
         return {
             "backend_": self.backend,
             "objective_": own,
-            "settings_": {
-                **told.common,
-                **told.host_defaults,
-                **told.params,
-                "n_outputs": told.n_outputs,
-            },
+            "metric_": self.metric,
+            "settings_": settings.as_used(told, self.backend),
             "relative_": self.relative,
             "schema_": schema,
             "model_": model,
@@ -155,6 +201,7 @@ class Fit:
             raise ValueError(
                 "groups and groups_val overlap, so validation would leak. Split by group."
             )
+        valid = normalise_weights(valid)
         return encoded(data.columns, [data.queries]) + encoded(valid.columns, [valid.queries])
 
     def validation_fraction(self, size: defaults.Size) -> float:
@@ -194,13 +241,14 @@ class Fit:
     def _monitor(
         self, queries: Queries, bias: PositionBias | None, patience: int | None, told: Settings
     ) -> Monitor:
-        labels = queries.labels
-        measure = validation_metric(
-            self.ranker.eval_metric, self.objective, labels.min(), labels.max()
-        )
-        score = ValidationScore(replace(measure, n_jobs=told.n_threads), queries, bias)
+        score = ValidationScore(replace(self.metric, n_jobs=told.n_threads), queries, bias)
         verbose = bool(self.ranker.verbose) and self.backend != "linear"
-        return Monitor(measure.name, score, patience, told.common.get("n_estimators", 0), verbose)
+        arguments = self.metric.name, score, patience, told.common.get("n_estimators", 0), verbose
+        # Scores that are corrected for position do not predict the clicks, nor do any for pairs.
+        if not self.stops_by_loss(patience) or bias is not None or queries.pairs is not None:
+            return Monitor(*arguments)
+        loss = partial(ValueLoss(self.objective, told.n_threads).mean, queries)
+        return LossMonitor(*arguments, loss=loss)
 
 
 def feature_type(backend: str) -> type:

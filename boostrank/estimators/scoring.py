@@ -1,14 +1,18 @@
 """Score a fitted ranker, or a pipeline that ends in one."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from boostrank.core.alignment import check_aligned
 from boostrank.core.checks import finite_array
 from boostrank.core.pairs import judged_queries
 from boostrank.estimators.columns import query_ids, require_ids
+from boostrank.estimators.label_scale import metric_for
 from boostrank.metrics.metric import Metric, metric
 
 SCORE_METADATA = ("qid", "sample_weight", "position", "row_id", "pairs")
@@ -34,24 +38,23 @@ class Scorer:
         pairs: Any = None,
     ) -> float:
         """Return the metric's mean over queries."""
-        qid = query_ids(X, qid, self.qid_column)
-        estimator, X = _last_step(estimator, X)
-        qid = require_ids(query_ids(X, qid, getattr(estimator, "qid_column", None)), "Scoring")
-        queries = judged_queries(
-            y, qid, weight=sample_weight, position=position, row_id=row_id, pairs=pairs
+        return mean_score(
+            estimator,
+            X,
+            y,
+            self._suited_metric,
+            qid=query_ids(X, qid, self.qid_column),
+            sample_weight=sample_weight,
+            position=position,
+            row_id=row_id,
+            pairs=pairs,
         )
-        measure = self.metric
-        if y is None and measure.kind != "pair_accuracy":
-            raise ValueError(f"{measure.name} needs labels. With pairs alone, use pair_accuracy.")
-        measure = measure.with_propensities(getattr(estimator, "propensities_", None), queries)
-        scores = (
-            estimator.predict(X, qid=qid)
-            if getattr(estimator, "needs_qid", False)
-            else estimator.predict(X)
-        )
-        return measure.mean(
-            queries, queries.arrange(finite_array("Scores", scores, queries.n_rows))
-        )
+
+    def _suited_metric(self, estimator: Any, labels: np.ndarray | None) -> Metric:
+        """One of our rankers chose its gain by its labels, so a default gain does that here too."""
+        if labels is None or not hasattr(estimator, "_metric_for"):
+            return self.metric
+        return metric_for(self.metric, labels, is_default=False)
 
     def get_metadata_routing(self) -> MetadataRequest:
         """Ask scikit-learn for ids and everything else that a score depends on."""
@@ -62,6 +65,38 @@ class Scorer:
 
     def _accept_sample_weight(self) -> bool:
         return True  # scikit-learn asks this when metadata routing is off.
+
+
+def mean_score(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    choose_metric: Callable[[Any, np.ndarray | None], Metric],
+    *,
+    qid: Any,
+    sample_weight: Any,
+    position: Any,
+    row_id: Any,
+    pairs: Any,
+) -> float:
+    """Return the mean over queries of the metric that is chosen for the model and the labels."""
+    check_aligned(X=X, y=y, qid=qid, sample_weight=sample_weight, position=position, row_id=row_id)
+    estimator, X = _last_step(estimator, X)
+    qid = require_ids(query_ids(X, qid, getattr(estimator, "qid_column", None)), "Scoring")
+    queries = judged_queries(
+        y, qid, weight=sample_weight, position=position, row_id=row_id, pairs=pairs
+    )
+    if getattr(estimator, "needs_qid", False):
+        scores = estimator.predict(X, qid=qid)
+    else:
+        scores = estimator.predict(X)
+    scores = finite_array("Scores", scores, queries.n_rows)
+    queries = queries.with_weight()
+    measure = choose_metric(estimator, None if y is None else queries.labels)
+    if y is None and measure.kind != "pair_accuracy":
+        raise ValueError(f"{measure.name} needs labels. With pairs alone, use pair_accuracy.")
+    measure = measure.with_propensities(getattr(estimator, "propensities_", None), queries)
+    return measure.mean(queries, queries.arrange(scores))
 
 
 def _last_step(estimator: Any, X: Any) -> tuple[Any, Any]:
@@ -82,5 +117,6 @@ def scorer(
 
     Ids come from routed ``qid``, from ``qid_column``, or from the ranker's own ``qid_column``.
     With routed ``position``, clicks are weighted by ``propensities=``, or else by the ranker's.
+    A `Ranker` is scored with a linear gain on labels that are not grades, unless ``gain`` is given.
     """
     return Scorer(metric(name, **options), qid_column)

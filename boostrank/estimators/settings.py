@@ -11,7 +11,7 @@ from boostrank.core.checks import choice, job_count, number, whole_number
 from boostrank.core.threads import Threads
 from boostrank.estimators import defaults
 from boostrank.estimators.schema import Schema
-from boostrank.hosts.contract import BACKENDS, Settings
+from boostrank.hosts.contract import BACKENDS, Settings, host
 from boostrank.objectives.base import Objective
 from boostrank.objectives.registry import resolve
 
@@ -58,6 +58,8 @@ def backend_and_objective(ranker: Any, seed: int) -> tuple[str, Objective | str]
             f"A built-in objective names its host, as in 'lightgbm:lambdarank' or "
             f"'xgboost:rank:ndcg', and runs only there. Got {given!r} with backend={backend!r}."
         )
+    if built_in.startswith(("multi", "softmax")):
+        raise ValueError(f"A Ranker cannot run {given!r}. Use objective='multiclass' on {owner}.")
     return owner, built_in
 
 
@@ -115,6 +117,19 @@ def host_settings(
         stops_early=stops_early,
         host_defaults=defaults.host_settings(backend, size),
     )
+
+
+def as_used(settings: Settings, backend: str) -> dict[str, Any]:
+    """Return ``settings_``. An alias in ``params`` shows under the name that it overrides."""
+    used = {**settings.common, **settings.host_defaults}
+    if settings.params:
+        adapter = host(backend)
+        own_names = {theirs: ours for ours, theirs in adapter.NAMES.items()}
+        for key, value in settings.params.items():
+            name = adapter.canonical(key)
+            name = own_names.get(name, name)
+            used[name if name in used else key] = value
+    return {**used, "n_outputs": settings.n_outputs}
 
 
 def _monotone(constraints: Any, schema: Schema, relative: bool) -> list[int] | None:

@@ -6,17 +6,15 @@ from typing import Any
 import numpy as np
 
 from boostrank.core.queries import Queries
-from boostrank.metrics.metric import Metric, metric
+from boostrank.estimators.label_scale import metric_for, requested_metric
+from boostrank.metrics.metric import Metric
 from boostrank.objectives.position_bias import PositionBias
 
 
 def validation_metric(eval_metric: Any, objective: Any, lowest: float, highest: float) -> Metric:
-    """Return ``eval_metric``; by default NDCG@10, or what this range of labels allows instead."""
-    if eval_metric is not None:
-        return metric(eval_metric)
-    if lowest < 0 or highest == 0:  # Pairs without labels have zeros.
-        return metric("pair_accuracy")
-    return metric("ndcg@10", gain=getattr(objective, "gain", "exp" if highest <= 31 else "linear"))
+    """Return the metric for this range of labels."""
+    measure = requested_metric(eval_metric, objective)
+    return metric_for(measure, np.array([lowest, highest]), is_default=eval_metric is None)
 
 
 class ValidationScore:

@@ -1,0 +1,86 @@
+"""Choose a ranker's gain and metric from what its labels look like.
+
+Labels are grades, amounts such as prices and dwell times, or signed amounts such as returns.
+Only a gain or metric that was left at its default is ever replaced.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from boostrank.core.gains import DEFAULT_GAIN, Gain, can_be_grades, row_gains, stop_chances
+from boostrank.core.queries import Queries
+from boostrank.metrics.metric import Metric, metric
+from boostrank.objectives.base import Objective
+from boostrank.objectives.blend import Blend
+
+# Averaged grades and ratings take few values. Labels with more are a measurement, whose unit
+# must not matter, even if it happens to make them small.
+_MOST_DISTINCT_GRADES = 128
+_METRICS_WITH_GAIN = ("ndcg", "dcg")
+
+
+def gain_for(labels: np.ndarray) -> Gain:
+    """Return the default gain for grades, "linear" for amounts and "shifted" for signed ones."""
+    if labels.min() < 0:
+        return "shifted"
+    if can_be_grades(labels) and len(np.unique(labels)) <= _MOST_DISTINCT_GRADES:
+        return DEFAULT_GAIN
+    return "linear"
+
+
+def label_digest(labels: np.ndarray) -> np.ndarray:
+    """Return a few labels that lead to the same choices as all. Digests may be concatenated."""
+    distinct = np.unique(labels)
+    return np.append(distinct[:_MOST_DISTINCT_GRADES], distinct[-1])
+
+
+def objective_for(objective: Objective, labels: np.ndarray) -> Objective:
+    """Return the objective with a gain that suits the labels."""
+    if isinstance(objective, Blend):
+        parts = [(objective_for(part, labels), weight) for part, weight in objective.parts]
+        return replace(objective, parts=parts)
+    if _gains_used(objective) != {DEFAULT_GAIN}:
+        return objective
+    return replace(objective, gain=gain_for(labels))  # type: ignore[call-arg]
+
+
+def _gains_used(objective: Objective | str | None) -> set[Gain]:
+    """Return the gains that affect an objective. Some that take one aim at MAP, or at nothing."""
+    if isinstance(objective, Blend):
+        return {gain for part, _ in objective.parts for gain in _gains_used(part)}
+    options = objective.options() if isinstance(objective, Objective) else {}
+    aim = options.get("weighting", options.get("metric", "ndcg"))
+    if "gain" in options and (aim == "ndcg" or callable(aim)):
+        return {options["gain"]}
+    return set()
+
+
+def requested_metric(eval_metric: str | Metric | None, objective: Objective | str | None) -> Metric:
+    """Return ``eval_metric``, or else NDCG@10, with the gain that the objective was given."""
+    measure = metric("ndcg@10" if eval_metric is None else eval_metric)
+    stated = _gains_used(objective) - {DEFAULT_GAIN}
+    return _with_gain(measure, stated.pop()) if len(stated) == 1 else measure
+
+
+def metric_for(measure: Metric, labels: np.ndarray, *, is_default: bool) -> Metric:
+    """Return the metric as it suits the labels. ``is_default`` says that nobody asked for it."""
+    if is_default and labels.min() < 0:
+        return metric("pair_accuracy")
+    return _with_gain(measure, gain_for(labels))
+
+
+def _with_gain(measure: Metric, gain: Gain) -> Metric:
+    conventions = measure.conventions
+    is_open = conventions.gain == DEFAULT_GAIN and conventions.preset is None
+    if measure.kind not in _METRICS_WITH_GAIN or not is_open:
+        return measure
+    return replace(measure, conventions=replace(conventions, gain=gain))
+
+
+def check_measurable(measure: Metric, labels: np.ndarray) -> None:
+    """Raise now what scoring these labels would raise after the training."""
+    if measure.kind in _METRICS_WITH_GAIN:
+        row_gains(Queries.build(labels), measure.conventions.gain)
+    if measure.kind == "err":
+        stop_chances(labels, measure.conventions.max_grade)

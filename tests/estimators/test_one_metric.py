@@ -1,0 +1,148 @@
+"""Whatever fits is scored, and searched, by the metric that validation used. Data is synthetic."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline
+
+import boostrank as br
+from boostrank.estimators.label_scale import gain_for, label_digest
+
+QUICK = {"n_estimators": 15, "n_jobs": 1}
+
+
+@pytest.fixture
+def labels(data, rng):
+    noise = rng.normal(size=len(data.y))
+    prices = data.y * 20 * np.exp(0.5 * noise)
+    return {
+        "grades": data.y,
+        "half grades": data.y / 2,
+        "prices": prices,
+        "cents": np.round(100 * prices),
+        "millions": prices / 1e6,
+        "returns": (data.y - 2 + noise) / 100,
+    }
+
+
+def evaluated(measure, y, scores, qid):
+    return br.evaluate(y, scores, qid=qid, metrics=measure)[measure.name]
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "expected"),
+    [
+        ("grades", {}, br.metric("ndcg@10")),
+        ("half grades", {}, br.metric("ndcg@10")),
+        ("grades", {"eval_metric": "map@5"}, br.metric("map@5")),
+        (
+            "grades",
+            {"objective": br.LambdaRank(gain="linear")},
+            br.metric("ndcg@10", gain="linear"),
+        ),
+        (
+            "grades",
+            {"objective": br.Blend({br.ListNet(gain="linear"): 1}), "eval_metric": "ndcg@3"},
+            br.metric("ndcg@3", gain="linear"),
+        ),
+        ("prices", {}, br.metric("ndcg@10", gain="linear")),
+        ("prices", {"objective": br.Auto(gain="exp")}, br.metric("ndcg@10", gain="exp")),
+        ("prices", {"objective": br.LambdaRank(metric="map")}, br.metric("ndcg@10", gain="linear")),
+        ("cents", {"objective": "lambdarank"}, br.metric("ndcg@10", gain="linear")),
+        ("cents", {"objective": "lightgbm:regression"}, br.metric("ndcg@10", gain="linear")),
+        ("millions", {"objective": "ranknet"}, br.metric("ndcg@10", gain="linear")),
+        ("returns", {}, br.metric("pair_accuracy")),
+        ("returns", {"eval_metric": "ndcg@5"}, br.metric("ndcg@5", gain="shifted")),
+    ],
+)
+def test_score_is_the_validation_metric(data, labels, tmp_path, kind, options, expected):
+    X, y, qid = data.X, labels[kind], data.qid
+    ranker = br.Ranker(**options, **QUICK).fit(X, y, qid, X_val=X, y_val=y, qid_val=qid)
+    ranker.save(tmp_path / "model.brk")
+    right = pytest.approx(evaluated(expected, y, ranker.predict(X), qid))
+    assert ranker.metric_ == expected
+    assert ranker.evals_result_["valid"][expected.name][-1] == right
+    assert ranker.score(X, y, qid) == right
+    assert br.load(tmp_path / "model.brk").score(X, y, qid) == right
+
+
+@pytest.mark.parametrize("kind", ["prices", "returns"])
+def test_neither_the_unit_nor_the_level_of_amounts_matters(data, labels, small, kind):
+    def predictions(y):
+        return br.Ranker(**small, n_jobs=1).fit(data.X, y, data.qid).predict(data.X)
+
+    plain = predictions(labels[kind])
+    assert br.evaluate(data.y, plain, qid=data.qid)["ndcg@10"] > 0.6
+    for factor in (2.0**-40, 2.0**-6, 2.0**40):  # Powers of two leave the digits as they are.
+        np.testing.assert_allclose(predictions(factor * labels[kind]), plain, atol=1e-6)
+    raised = predictions(labels[kind] + 1e7)
+    assert np.corrcoef(raised, plain)[0, 1] > 0.97  # Rounding changes the noise.
+
+
+def test_labels_beyond_those_of_the_fit_are_scored_without_an_exponent(data, labels):
+    ranker = br.Ranker(**QUICK).fit(data.X, data.y, data.qid)
+    scores = ranker.predict(data.X)
+    linear = br.metric("ndcg@10", gain="linear")
+    for kind, measure in (("cents", linear), ("returns", br.metric("pair_accuracy"))):
+        right = evaluated(measure, labels[kind], scores, data.qid)
+        assert ranker.score(data.X, labels[kind], data.qid) == pytest.approx(right)
+    right = evaluated(linear, labels["cents"], scores, data.qid)
+    assert br.scorer()(ranker, data.X, labels["cents"], qid=data.qid) == pytest.approx(right)
+
+
+@pytest.mark.parametrize("kind", ["cents", "returns"])
+def test_a_cascade_is_scored_like_its_second_ranker(data, labels, kind):
+    y = labels[kind]
+    cascade = br.CascadeRanker(br.Ranker(**QUICK), br.Ranker(**QUICK, eval_metric="ndcg@3"), 8)
+    cascade.fit(data.X, y, data.qid)
+    measure = br.metric("ndcg@3", gain=gain_for(y))
+    right = evaluated(measure, y, cascade.predict(data.X, data.qid), data.qid)
+    assert cascade.score(data.X, y, data.qid) == pytest.approx(right)
+
+
+@pytest.mark.parametrize("eval_metric", ["err", br.metric("ndcg", gain=[0, 1])])
+def test_a_metric_that_cannot_take_the_labels_is_refused_by_fit(data, labels, eval_metric):
+    with pytest.raises(ValueError, match=r"max_grade|gain table"):
+        br.Ranker(eval_metric=eval_metric).fit(data.X, labels["cents"], data.qid)
+
+
+@pytest.mark.parametrize(
+    ("kind", "base", "grid", "common"),
+    [
+        ("grades", {}, {"rank__objective__gain": ["exp", "linear"]}, br.metric("ndcg@10")),
+        ("grades", {}, {"rank__eval_metric": ["mrr", "map"]}, br.metric("ndcg@10")),
+        (
+            "grades",
+            {},
+            {"rank": [br.Ranker(eval_metric=m, qid_column="q", **QUICK) for m in ("mrr", "map")]},
+            br.metric("ndcg@10"),
+        ),
+        (
+            "grades",
+            {"objective": br.Auto(gain="linear"), "eval_metric": "ndcg@3"},
+            {"rank__objective": ["mse", "auto"]},
+            br.metric("ndcg@3", gain="linear"),
+        ),
+        ("cents", {}, {"rank__objective": ["mse", "auto"]}, br.metric("ndcg@10", gain="linear")),
+        ("returns", {}, {"rank__objective": ["mse", "auto"]}, br.metric("pair_accuracy")),
+    ],
+)
+def test_all_candidates_of_a_search_share_one_metric(data, labels, kind, base, grid, common):
+    frame = pd.DataFrame(data.X).add_prefix("f").assign(q=data.qid)
+    model = Pipeline([("rank", br.Ranker(qid_column="q", **base, **QUICK))])
+    search = GridSearchCV(model, grid, cv=br.QueryKFold(2, qid_column="q"), error_score="raise")
+    explicit = clone(search).set_params(scoring=br.scorer(common))
+    np.testing.assert_allclose(
+        search.fit(frame, labels[kind]).cv_results_["mean_test_score"],
+        explicit.fit(frame, labels[kind]).cv_results_["mean_test_score"],
+    )
+
+
+def test_digests_of_parts_choose_the_gain_of_the_whole(labels):
+    rare = [np.append(np.arange(500) % 4, last) for last in (-1, 12.5, 31, 32)]
+    for y in [*labels.values(), *rare, np.arange(128) / 50, np.arange(129) / 50]:
+        merged = np.concatenate([label_digest(part) for part in np.array_split(y, 3)])
+        assert gain_for(merged) == gain_for(y)
+    assert [gain_for(y) for y in rare] == ["shifted", "linear", "grades", "linear"]
