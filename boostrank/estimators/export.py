@@ -7,10 +7,13 @@ import numpy as np
 
 from boostrank.core.checks import choice, require
 from boostrank.core.files import PathLike, write_atomically
+from boostrank.estimators.probes import Probes, model_scores
 
 FORMATS = ("lightgbm", "xgboost", "onnx")
 _PROBE_ROWS = 2000
-_TOLERANCE = 1e-4  # Of the largest score. ONNX Runtime adds trees up in float32.
+# ONNX Runtime adds trees up in float32.
+_TOLERANCE_OF_RANGE = 1e-4
+_TOLERANCE_OF_LEVEL = 1e-5
 
 
 def export(ranker: Any, path: PathLike, to: str, codes: bool) -> None:
@@ -27,8 +30,9 @@ def export(ranker: Any, path: PathLike, to: str, codes: bool) -> None:
         as_json = to == "xgboost" and Path(path).suffix.lower() == ".json"
         content = model.to_bytes("json") if as_json else model.to_bytes()
         theirs = model.plain_predict(rows)
-    ours = model.predict(rows.astype(np.float64) if ranker.backend_ == "linear" else rows, 1)
-    if not np.allclose(theirs, ours, rtol=0, atol=_TOLERANCE * np.abs(ours).max() + 1e-12):
+    ours = model_scores(model, ranker.backend_, rows)
+    tolerance = _TOLERANCE_OF_RANGE * np.ptp(ours) + _TOLERANCE_OF_LEVEL * np.abs(ours).max()
+    if not np.allclose(theirs, ours, rtol=0, atol=tolerance + 1e-12):
         raise ValueError(
             f"Nothing was written: with objective {ranker.objective_!r} and params "
             f"{ranker.params!r}, {to} gives scores up to {np.abs(theirs - ours).max():.3g} away "
@@ -54,28 +58,14 @@ def _refuse_unfaithful(ranker: Any, to: str, codes: bool) -> None:
             f"The text columns {list(ranker.categories_)} cannot be exported as text. Pass "
             "codes=True (--codes) for a model that takes each value's index in categories_."
         )
+    recoded = [ranker.schema_.names[feature] for feature in ranker.schema_.knots]
+    if recoded and (not codes or ranker.backend_ == "linear"):
+        raise ValueError(
+            f"The values of {recoded} differ by less than float32 can hold, and an exported model "
+            "reads float32. Subtract a base from them and fit again. Or, for trees, pass "
+            "codes=True (--codes) for a model that takes what encode() returns."
+        )
 
 
 def _probe_rows(ranker: Any) -> np.ndarray:
-    """Rows on and beside the model's thresholds, with zeros, missing values and all categories."""
-    rng, schema = np.random.default_rng(0), ranker.schema_
-    features, thresholds = ranker.model_.split_points()
-    rows = np.empty((_PROBE_ROWS, len(schema.names)), np.float32)
-    for feature in range(rows.shape[1]):
-        if feature in schema.vocabularies:
-            values = np.arange(len(schema.vocabularies[feature]), dtype=np.float32)
-        else:
-            # LightGBM reads anything within 1e-35 of zero as zero, and has thresholds there.
-            points = thresholds[(features == feature) & (np.abs(thresholds) > 1e-30)]
-            points = np.clip(points, -1e38, 1e38).astype(np.float32)
-            values = np.concatenate(
-                [
-                    points,
-                    *(
-                        np.nextafter(points, side)
-                        for side in np.array([-np.inf, np.inf], np.float32)
-                    ),
-                ]
-            )
-        rows[:, feature] = rng.choice(np.append(values, [0, 1, np.nan]), _PROBE_ROWS)
-    return rows
+    return Probes.draw(ranker.model_, ranker.schema_, _PROBE_ROWS).matrix()

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from hashlib import sha256
@@ -13,13 +14,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from boostrank import __version__
 from boostrank.core.files import PathLike, write_atomically
+from boostrank.core.gains import DEFAULT_GAIN
 from boostrank.core.value import Value
 from boostrank.estimators.cascade import CascadeRanker
+from boostrank.estimators.probes import Probes, model_scores, same_scores
 from boostrank.estimators.ranker import Ranker
 from boostrank.estimators.schema import Schema
-from boostrank.hosts.contract import host
+from boostrank.hosts.contract import Model, host
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _FIRST_LINE = re.compile(rb"boostrank-model (\d{1,9}) (\S*)\r?\n")
 _RESULTS = (
     "backend_",
@@ -30,6 +33,7 @@ _RESULTS = (
     "evals_result_",
     "propensities_",
 )
+_RESULTS_SINCE_FORMAT_2 = ("metric_",)  # They are None in a model of format 1.
 
 
 def save(ranker: Any, path: PathLike) -> None:
@@ -39,6 +43,7 @@ def save(ranker: Any, path: PathLike) -> None:
     stages = [ranker.first_, ranker.second_] if is_cascade else [ranker]
     models = [stage.model_.to_bytes() for stage in stages]
     header = {
+        "format": FORMAT_VERSION,
         "written_by": __version__,
         "keep": int(ranker.keep) if is_cascade else None,
         "stages": [
@@ -53,15 +58,17 @@ def save(ranker: Any, path: PathLike) -> None:
 def load(path: PathLike) -> Any:
     """Return the `Ranker` or `CascadeRanker` that ``save`` wrote.
 
-    A file that is cut short, changed or from a newer release raises `ValueError`.
+    A file that is cut short, changed or from a newer release raises `ValueError`. So does a model
+    to which the installed LightGBM or XGBoost gives other scores than the one that saved it.
     """
     with Path(path).open("rb") as file:
         first_line = _FIRST_LINE.fullmatch(file.readline(128))
         if not first_line:
             raise ValueError(f"{path} is not a boostrank model, or its start is damaged.")
-        if int(first_line[1]) != FORMAT_VERSION:
+        version = int(first_line[1])
+        if not 1 <= version <= FORMAT_VERSION:
             raise ValueError(
-                f"{path} has model format {int(first_line[1])}, which is newer than this "
+                f"{path} has model format {version}, which is newer than this "
                 f"boostrank's {FORMAT_VERSION}, or damaged. Upgrade boostrank."
             )
         body = file.read()
@@ -72,9 +79,12 @@ def load(path: PathLike) -> Any:
         )
     text, _, models = body.partition(b"\n")
     try:
-        header, stages = json.loads(text), []
+        header = json.loads(text)
+        if header.get("format", 1) != version:  # The checksum does not cover the first line.
+            raise ValueError(f"{path} is altered: its first line names the wrong format.")
+        stages = []
         for stage in header["stages"]:
-            stages.append(_rebuild(stage, models[: stage["model_bytes"]]))
+            stages.append(_rebuild(stage, models[: stage["model_bytes"]], version, path))
             models = models[stage["model_bytes"] :]
         if header["keep"] is None:
             return stages[0]
@@ -87,21 +97,54 @@ def load(path: PathLike) -> Any:
 
 def _describe(ranker: Ranker, model_bytes: int) -> dict[str, Any]:
     params = {name: getattr(ranker, name) for name in Ranker._get_param_names()}
+    results = {name: getattr(ranker, name) for name in _RESULTS}
+    results |= {name: getattr(ranker, name, None) for name in _RESULTS_SINCE_FORMAT_2}
+    probes = Probes.draw(ranker.model_, ranker.schema_)
     return {
         "params": _encode({**params, "callbacks": None}),
-        "results": _encode({name: getattr(ranker, name) for name in _RESULTS}),
+        "results": _encode(results),
         "schema": _encode(asdict(ranker.schema_)),
         "model_bytes": model_bytes,
+        "host_version": _host_version(ranker.backend_),
+        "probes": probes.to_json(),
+        "probe_scores": model_scores(ranker.model_, ranker.backend_, probes.matrix()).tolist(),
     }
 
 
-def _rebuild(stage: dict[str, Any], model: bytes) -> Ranker:
-    ranker, results = Ranker(**_decode(stage["params"])), _decode(stage["results"])
+def _rebuild(stage: dict[str, Any], model: bytes, version: int, path: PathLike) -> Ranker:
+    ranker = Ranker(**_decode(stage["params"], version))
+    results = _decode(stage["results"], version)
     for name in _RESULTS:
         setattr(ranker, name, results[name])
-    ranker.schema_ = Schema(**_decode(stage["schema"]))
-    ranker.model_ = host(ranker.backend_).Model.from_bytes(model)
+    for name in _RESULTS_SINCE_FORMAT_2:
+        setattr(ranker, name, results[name] if version >= 2 else None)
+    ranker.schema_ = Schema(**_decode(stage["schema"], version))
+    ranker.model_ = _checked_model(stage, model, ranker.backend_, path)
     return ranker
+
+
+def _checked_model(stage: dict[str, Any], content: bytes, backend: str, path: PathLike) -> Model:
+    """Have the host read its model, and check that it gives the saved scores."""
+    model_type = host(backend).Model
+    installed = f"{backend} {_host_version(backend)}"
+    advice = f"Install {backend} {stage.get('host_version', 'as it was')}, which saved it."
+    try:
+        model = model_type.from_bytes(content)
+    except Exception as error:  # Each host has its own kind of error.
+        raise ValueError(f"{installed} cannot read the model in {path}. {advice}") from error
+    if "probes" in stage:  # Format 1 has none.
+        found = model_scores(model, backend, Probes.from_json(stage["probes"]).matrix())
+        if not same_scores(found, np.array(stage["probe_scores"])):
+            raise ValueError(
+                f"{installed} gives the model in {path} other scores than it had when it was "
+                f"saved. {advice}"
+            )
+    return model
+
+
+def _host_version(backend: str) -> str:
+    """The linear backend is boostrank's own."""
+    return __version__ if backend == "linear" else sys.modules[backend].__version__
 
 
 def _encode(value: Any) -> Any:
@@ -124,16 +167,19 @@ def _encode(value: Any) -> Any:
     return f"<not saved: {value!r}>"  # Code is not data. Predicting does not need it.
 
 
-def _decode(value: Any) -> Any:
+def _decode(value: Any, version: int) -> Any:
     if isinstance(value, list):
-        return list(map(_decode, value))
+        return [_decode(item, version) for item in value]
     if not isinstance(value, dict):
         return value
-    kind, content = next(iter(value.items()))
+    kind, encoded = next(iter(value.items()))
+    content = _decode(encoded, version)
     plain: dict[str, Any] = {"array": np.array, "dict": dict, "tuple": tuple}
-    return (
-        plain[kind](_decode(content)) if kind in plain else _value_types()[kind](**_decode(content))
-    )
+    if kind in plain:
+        return plain[kind](content)
+    if version == 1 and content.get("gain") == "exp":  # That was the default gain's name.
+        content["gain"] = DEFAULT_GAIN
+    return _value_types()[kind](**content)
 
 
 def _value_types() -> dict[str, type]:

@@ -1,5 +1,7 @@
 import json
 import pickle
+import struct
+from hashlib import sha256
 from pathlib import Path
 
 import joblib
@@ -58,15 +60,90 @@ def test_damaged_files_are_refused(ranker, tmp_path, rng):
         *flipped,
         *(whole[:at] for at in places),
         whole + b"x",
+        whole.replace(b"model 2", b"model 1", 1),
         whole.replace(b"\n", b"\r\n"),
         pickle.dumps(ranker),
     ]:
         path.write_bytes(content)
         with pytest.raises(ValueError, match=r"model\.brk"):
             br.load(path)
-    path.write_bytes(whole.replace(b"model 1", b"model 2", 1))
+    path.write_bytes(whole.replace(b"model 2", b"model 3", 1))
     with pytest.raises(ValueError, match=r"newer.*Upgrade"):
         br.load(path)
+
+
+def rewrite(path, change):
+    """Change a saved header or model, as a host that reads it otherwise would, and sign it."""
+    _, text, model = path.read_bytes().split(b"\n", 2)
+    header = json.loads(text)
+    model = change(header["stages"][0], model)
+    header["stages"][0]["model_bytes"] = len(model)
+    body = json.dumps(header).encode() + b"\n" + model
+    path.write_bytes(f"boostrank-model 2 {sha256(body).hexdigest()}\n".encode() + body)
+
+
+@pytest.mark.parametrize(("error", "refused"), [(0.5, True), (0.01, True), (1e-7, False)])
+def test_a_host_that_gives_other_scores_is_refused(ranker, tmp_path, error, refused):
+    def shift_scores(stage, model):
+        stage["probe_scores"] = [score + error for score in stage["probe_scores"]]
+        stage["host_version"] = "99.1"
+        return model
+
+    path = tmp_path / "model.brk"
+    ranker.save(path)
+    rewrite(path, shift_scores)
+    if refused:
+        with pytest.raises(ValueError, match=rf"other scores.*Install {ranker.backend_} 99\.1"):
+            br.load(path)
+    else:
+        assert br.load(path).best_iteration_ == ranker.best_iteration_
+
+
+def test_a_model_that_the_host_cannot_read_is_refused(ranker, tmp_path):
+    path = tmp_path / "model.brk"
+    ranker.save(path)
+    rewrite(path, lambda stage, model: b"{}")
+    with pytest.raises(ValueError, match=r"cannot read the model in .*model\.brk"):
+        br.load(path)
+
+
+def test_probes_are_few_varied_and_no_training_rows(data, small, tmp_path):
+    br.Ranker(**small).fit(data.X, data.y, data.qid).save(tmp_path / "model.brk")
+    (stage,) = json.loads((tmp_path / "model.brk").read_bytes().split(b"\n")[1])["stages"]
+    probes = np.array(stage["probes"]["values"], np.float32)
+    training = data.X[:, stage["probes"]["features"]]
+    assert len(probes) == 16 and len(set(stage["probe_scores"])) > 8
+    assert not (probes[:, None] == training).all(axis=2).any()
+
+
+@pytest.mark.parametrize("objective", ["auto", "mse", "multiclass"])
+def test_xgboost_models_spell_base_score_as_every_release_reads_it(data, objective, tmp_path):
+    """XGBoost before 3.1 takes a list for 0.5, without a word."""
+    ranker = br.Ranker(objective, backend="xgboost", n_estimators=2).fit(data.X, data.y, data.qid)
+    expected = pytest.approx(data.y.mean() if objective == "mse" else 0)
+    ranker.save(tmp_path / "model.brk")
+    after_key = (tmp_path / "model.brk").read_bytes().partition(b"base_scoreSL")[2]
+    (length,) = struct.unpack(">q", after_key[:8])
+    assert float(after_key[8 : 8 + length]) == expected
+    saved = json.loads(ranker.model_.to_bytes("json"))
+    assert float(saved["learner"]["learner_model_param"]["base_score"]) == expected
+
+
+@pytest.mark.parametrize(
+    "options", [{"relative_features": True}, {"objective": "multiclass"}, {"n_estimators": 1}]
+)
+def test_other_shapes_of_model_pass_their_probes(data, host, options, tmp_path):
+    ranker = br.Ranker(**{"backend": host, "n_estimators": 3, **options})
+    ranker.fit(data.X, data.y, data.qid).save(tmp_path / "model.brk")
+    loaded = br.load(tmp_path / "model.brk")
+    assert np.array_equal(loaded.predict(data.X, data.qid), ranker.predict(data.X, data.qid))
+
+
+@pytest.mark.filterwarnings("ignore:The model has no split")
+def test_a_model_with_no_split_is_saved(data, host, tmp_path):
+    ranker = br.Ranker("mse", backend=host, n_estimators=2, min_child_weight=1e9)
+    ranker.fit(data.X, data.y, data.qid).save(tmp_path / "model.brk")
+    assert br.load(tmp_path / "model.brk").predict(data.X) == pytest.approx(data.y.mean())
 
 
 def test_a_users_function_is_not_saved_but_its_model_is(data, tmp_path):
