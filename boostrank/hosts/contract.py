@@ -10,6 +10,7 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
+from boostrank.core import openmp
 from boostrank.core.checks import choice
 from boostrank.core.queries import Queries
 from boostrank.hosts.monitor import Monitor
@@ -22,7 +23,8 @@ MAX_DENSE_CELLS = 1_000_000_000
 
 def host(backend: str) -> ModuleType:
     """Import a backend's module, which has ``train`` and ``Model``."""
-    return importlib.import_module(f"boostrank.hosts.{choice('backend', backend, BACKENDS)}")
+    with openmp.unbound():  # Or a host that is loaded now would see only one core.
+        return importlib.import_module(f"boostrank.hosts.{choice('backend', backend, BACKENDS)}")
 
 
 class Model(Protocol):
@@ -80,6 +82,11 @@ class Settings:
                 raise ValueError(f"{key!r} in params repeats {taken[name]}. Keep one of them.")
             result[name], taken[name] = value, repr(key)
         return result
+
+    def given(self, names: Mapping[str, str], canonical: Callable[[str], str]) -> set[str]:
+        """Return the host's main names for all that the user set, in either way."""
+        common = {names[name] for name in self.chosen & names.keys()}
+        return common | set(map(canonical, self.params))
 
     def refuse_dart(self) -> None:
         """Raise if a model that keeps reweighting its trees would be cut to an earlier round."""

@@ -8,14 +8,14 @@ calls therefore run there without helpers. A training moves to a new thread, whi
 import os
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache, wraps
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-from boostrank.core.threads import is_forked
+from boostrank.core.interrupts import deferred_interrupts
+from boostrank.core.threads import is_forked, thread_pool, within_binding
 from boostrank.hosts.contract import Training
 
 T = TypeVar("T")
@@ -26,14 +26,14 @@ def has_lost_helpers() -> bool:
     return is_forked() and threading.get_native_id() == os.getpid()
 
 
-def usable_threads(n_threads: int) -> int:
+def usable_threads(host: str, n_threads: int) -> int:
     """Return how many threads a host may be given here."""
-    return 1 if has_lost_helpers() else n_threads
+    return 1 if has_lost_helpers() else within_binding(host, n_threads)
 
 
 def openmp_threads(host: str, n_threads: int) -> AbstractContextManager[object]:
     """Set OpenMP's default number of threads within a block, for the calling thread alone."""
-    return _openmp_runtimes(host).limit(limits=usable_threads(n_threads))
+    return _openmp_runtimes(host).limit(limits=usable_threads(host, n_threads))
 
 
 @contextmanager
@@ -53,7 +53,7 @@ def with_live_helpers(train: Callable[[Training], T]) -> Callable[[Training], T]
     def safe_train(training: Training) -> T:
         if not has_lost_helpers():
             return train(training)
-        with ThreadPoolExecutor(1) as new_thread:
+        with thread_pool(1) as new_thread:
             try:
                 return new_thread.submit(train, training).result()
             finally:
@@ -65,4 +65,5 @@ def with_live_helpers(train: Callable[[Training], T]) -> Callable[[Training], T]
 @cache
 def _openmp_runtimes(host: str) -> ThreadpoolController:
     """Find the loaded runtimes, once for each host, since each may bring its own."""
-    return ThreadpoolController().select(user_api="openmp")
+    with deferred_interrupts():  # The search calls back into Python.
+        return ThreadpoolController().select(user_api="openmp")

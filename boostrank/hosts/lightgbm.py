@@ -56,7 +56,7 @@ class Model:
         return forest
 
     def _host_predict(self, X: Any, n_threads: int, **options: Any) -> Any:
-        return self.booster.predict(X, num_threads=usable_threads(n_threads), **options)
+        return self.booster.predict(X, num_threads=usable_threads("lightgbm", n_threads), **options)
 
     def _text(self, n_rounds: int | None = None) -> str:
         with _fork_safe():
@@ -148,7 +148,7 @@ def _edit_count(booster: Any) -> int:
 
     The methods are wrapped on the object, since tools that save a booster go by its exact class.
     """
-    if "set_leaf_output" not in vars(booster):
+    if not hasattr(booster.set_leaf_output, "__wrapped__"):
         booster.n_edits = 0
         for name in _METHODS_THAT_EDIT:
             setattr(booster, name, MethodType(_counted(getattr(type(booster), name)), booster))

@@ -7,6 +7,7 @@ from typing import Any
 
 import lightgbm as lgb
 
+from boostrank.core.threads import within_binding
 from boostrank.hosts.contract import Settings
 
 NAMES = {
@@ -67,7 +68,7 @@ def parameters(settings: Settings, distributed: bool = False) -> dict[str, Any]:
         settings.refuse_dart()
     if boosting in ("rf", "random_forest") and settings.built_in is None:
         raise ValueError("LightGBM's rf takes only built-in objectives. Remove it from params.")
-    if _uses_goss(params) and "subsample" not in settings.chosen:
+    if _uses_goss(params) and "bagging_fraction" not in settings.given(NAMES, canonical):
         params["bagging_fraction"] = 1.0
     bags = any(float(params.get(name, 1)) < 1 for name in _BAGGING_FRACTIONS)
     if bags and (_uses_goss(params) or int(params.get("bagging_freq", 1)) <= 0):
@@ -91,7 +92,7 @@ def parameters(settings: Settings, distributed: bool = False) -> dict[str, Any]:
         "num_class": settings.n_outputs,
         "metric": "None",
         "seed": settings.seed,
-        "num_threads": settings.n_threads,
+        "num_threads": within_binding("lightgbm", settings.n_threads),
     }
     return {**defaults, **params, **fixed}
 

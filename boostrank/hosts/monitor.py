@@ -6,6 +6,8 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
+from boostrank.core.interrupts import raise_dropped_interrupt
+
 
 class Monitor:
     """One rule for every host: keep the best round, and stop ``patience`` rounds after it."""
@@ -27,6 +29,7 @@ class Monitor:
 
     def end_round(self, value: float | None) -> bool:
         """Record a round, with its validation score if there is one. Return whether to stop."""
+        raise_dropped_interrupt()
         self.seconds.append(time.perf_counter() - self._started)
         if value is not None:
             self.values.append(float(value))

@@ -5,12 +5,12 @@ goes down each tree together, a level at a time, with no branch on the data.
 """
 
 import re
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
 from boostrank.core.jit import kernel, part
+from boostrank.core.threads import thread_pool
 
 _BLOCK = 128
 _VISITS_WORTH_THREADS = 500_000
@@ -125,7 +125,7 @@ def walk(forest: Forest, X: np.ndarray, n_threads: int) -> np.ndarray:
         score_rows(X, scores)
     else:
         n_shares = 4 * n_threads
-        with ThreadPoolExecutor(n_threads) as pool:
+        with thread_pool(n_threads) as pool:
             shares = np.array_split(X, n_shares), np.array_split(scores, n_shares)
             list(pool.map(score_rows, *shares))
     return scores[:, 0] if forest.n_outputs == 1 else scores

@@ -10,6 +10,8 @@ import numpy as np
 
 from boostrank.core.caller import parameters_of
 from boostrank.core.checks import require
+from boostrank.core.interrupts import deferred_interrupts
+from boostrank.core.threads import within_binding
 from boostrank.hosts import xgboost_files
 from boostrank.hosts.contract import Settings, Training, dense, start_of_rows
 from boostrank.hosts.forks import openmp_threads, with_live_helpers, without_lost_helpers
@@ -160,6 +162,8 @@ def train(training: Training) -> Model:
     margin = np.zeros(())
     if earlier is None:  # An earlier model brings its own base_score.
         params, margin = with_start(params, settings, training.start_score)
+    else:  # XGBoost would go on from whatever this thread drew last, and ignore the seed.
+        params.setdefault("seed_per_iteration", True)
     data, evals = _matrices(training, params, margin)
     round_end = RoundEnd(training)
     booster = xgb.train(
@@ -202,7 +206,9 @@ def _matrices(
     def build(kind: Any, X: Any, **options: Any) -> Any:
         options |= matrix_options(settings, X.shape[1])
         base_margin = start_of_rows(margin, X.shape[0])
-        return kind(dense(X, _ZEROS_ARE_VALUES), base_margin=base_margin, **options)
+        rows = dense(X, _ZEROS_ARE_VALUES)
+        with deferred_interrupts():  # XGBoost reads rows through a callback, and crashes with it.
+            return kind(rows, base_margin=base_margin, **options)
 
     # Quantised data would blur the earlier trees' thresholds, and only "hist" can use it.
     quantised = training.init_model is None and params["tree_method"] == "hist"
@@ -221,10 +227,11 @@ def _matrices(
 
 def matrix_options(settings: Settings, n_features: int) -> dict[str, Any]:
     """Return the arguments that tell a DMatrix which columns are categories."""
+    options = {"nthread": within_binding("xgboost", settings.n_threads)}
     if not settings.categories:
-        return {"nthread": settings.n_threads}
+        return options
     types = ["c" if column in settings.categories else "q" for column in range(n_features)]
-    return {"nthread": settings.n_threads, "feature_types": types, "enable_categorical": True}
+    return {**options, "feature_types": types, "enable_categorical": True}
 
 
 def _targets(training: Training) -> dict[str, Any]:
@@ -248,7 +255,11 @@ def parameters(settings: Settings) -> dict[str, Any]:
         params["objective"] = settings.built_in
     if settings.n_outputs > 1:
         params |= {"objective": "multi:softprob", "num_class": settings.n_outputs}
-    fixed = {"seed": settings.seed, "nthread": settings.n_threads, "disable_default_eval_metric": 1}
+    fixed = {
+        "seed": settings.seed,
+        "nthread": within_binding("xgboost", settings.n_threads),
+        "disable_default_eval_metric": 1,
+    }
     params = {"tree_method": "hist", "grow_policy": "lossguide", **params, **fixed}
     if settings.params:
         _check_as_understood(params, settings)
@@ -262,8 +273,7 @@ def canonical(key: str) -> str:
 
 def _for_exact(params: dict[str, Any], settings: Settings) -> dict[str, Any]:
     """The exact method has no bins, and grows whole levels, so it is limited by depth alone."""
-    given = {NAMES.get(name) for name in settings.chosen} | set(map(canonical, settings.params))
-    if given & {"max_leaves", "max_bin"}:
+    if settings.given(NAMES, canonical) & {"max_leaves", "max_bin"}:
         raise ValueError(
             'num_leaves and max_bin have no effect with tree_method="exact". Set max_depth instead.'
         )

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from boostrank.core import lightgbm_traps
+from boostrank.core import traps
 from boostrank.core.alignment import check_aligned
 from boostrank.core.callback import HostCall, QueryCache
 from boostrank.core.checks import finite_array
@@ -125,7 +125,7 @@ class Objective(Value):
     def __call__(self, first: Any, second: Any, weight: Any = None, group: Any = None) -> Gradients:
         """Serve as a host's callback. `LGBMRanker` passes groups only to exactly four arguments."""
         call = HostCall.read(first, second, weight, group)
-        lightgbm_traps.check_training(call, by_query=self.by_query, debiased=False)
+        traps.check_training(call, by_query=self.by_query, debiased=False)
         queries = self._cache.queries(call.labels, call.group, call.weights)
         gradients_at = partial(self.for_host, queries)
         return started_gradients(call, second, self.calibrated_parts(), queries, gradients_at)

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from boostrank.core import lightgbm_traps
+from boostrank.core import traps
 from boostrank.core.alignment import check_aligned
 from boostrank.core.callback import HostCall, QueryCache
 from boostrank.core.ids import group_sizes, id_array
@@ -36,7 +36,7 @@ class RowBound:
 
     def __call__(self, first: Any, second: Any, weight: Any = None, group: Any = None) -> Gradients:
         call = HostCall.read(first, second, weight, group)
-        lightgbm_traps.check_training(call, by_query=True, debiased=self.debiases)
+        traps.check_training(call, by_query=True, debiased=self.debiases)
         queries = self._cache.queries(call.labels, call.group, call.weights)
         queries.require_groups(type(self).__name__)
         key = queries if call.dataset is None else call.dataset

@@ -36,7 +36,7 @@ def test_every_spelling_of_dart_trains_but_is_never_cut(data, backend, params):
         fit(data, backend, params, early_stopping_rounds=2)
 
 
-@pytest.mark.filterwarnings("ignore:.*not used")
+@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_one_drop_alone_is_never_cut(data):
     # Whether it means dart, or nothing, depends on XGBoost's version.
     with pytest.raises(ValueError, match=r"dart cannot be cut|does not use"):
@@ -122,6 +122,15 @@ def test_validation_scores_a_category_that_training_lacks_as_predict_does(data, 
     assert ranker.evals_result_["valid"]["ndcg@10"][-1] == pytest.approx(
         ranker.score(X[held], data.y[held], data.qid[held])
     )
+
+
+def test_adding_rounds_repeats(data, host):
+    earlier = fit(data, host, None)
+    ranker = br.Ranker(backend=host, n_estimators=3, subsample=0.5, colsample_bytree=0.5, n_jobs=1)
+    first, second = (
+        ranker.fit(data.X, data.y, data.qid, init_model=earlier).predict(data.X) for _ in range(2)
+    )
+    assert np.array_equal(first, second)
 
 
 def test_the_first_predictions_may_come_from_many_threads(data, host):
