@@ -8,15 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from boostrank.core.ids import number_ids
+from boostrank.core.gains import DEFAULT_GAIN, row_gains
+from boostrank.core.queries import Queries
 from boostrank.data.folds import Split
-from boostrank.estimators.base import unlabelled_queries
 from boostrank.estimators.columns import columns_of
 from boostrank.estimators.fit_data import encode
+from boostrank.estimators.label_scale import gain_for
 from boostrank.estimators.ranker import Ranker
 from boostrank.estimators.schema import Schema
 
-_CATBOOST_NDCG, _CATBOOST_ROUNDS = "NDCG:top=10;type=Exp", 1000
+_CATBOOST_ROUNDS = 1000
 
 
 class Trained(NamedTuple):
@@ -46,21 +47,25 @@ def fit_catboost(
     """Train CatBoost with the nearest settings that its symmetric trees have, or with its own."""
     import catboost
 
-    schema, clock, started = Schema.learn(columns_of(split.train.X), ()), [], time.perf_counter()
+    started = time.perf_counter()
+    clock = []
+    schema = Schema.learn(columns_of(split.train.X), ())
     text = list(schema.vocabularies)
+    train, valid = (Queries.build(part.y, qid=part.qid) for part in (split.train, split.valid))
+    # CatBoost turns grades into gains itself. For other labels it is handed the gains.
+    gain = gain_for(np.concatenate([train.labels, valid.labels]))
+    ndcg = "NDCG:top=10;type=Exp" if gain == DEFAULT_GAIN else "NDCG:top=10;type=Base"
 
     def features(matrix: np.ndarray) -> Any:
         if not text:
             return matrix
         return pd.DataFrame(matrix).fillna(dict.fromkeys(text, -1)).astype(dict.fromkeys(text, int))
 
-    def pool(data: Any) -> Any:
-        queries = unlabelled_queries(data.qid, len(data.y))
-        matrix = encode(schema, columns_of(data.X), [queries], np.float32, False)[0].X
+    def pool(X: Any, queries: Queries) -> Any:
+        matrix = encode(schema, columns_of(X), [queries], np.float32, False)[0].X
+        labels = queries.labels if gain == DEFAULT_GAIN else row_gains(queries, gain)
         ids = queries.spread(np.arange(len(queries)))
-        return catboost.Pool(
-            features(matrix), queries.arrange(data.y), group_id=ids, cat_features=text
-        )
+        return catboost.Pool(features(matrix), labels, group_id=ids, cat_features=text)
 
     class Clock:
         def after_iteration(self, info: Any) -> bool:
@@ -78,7 +83,7 @@ def fit_catboost(
         }
     model = catboost.CatBoostRanker(
         loss_function=loss,
-        eval_metric=_CATBOOST_NDCG,
+        eval_metric=ndcg,
         early_stopping_rounds=settings["early_stopping_rounds"],
         random_seed=settings["random_state"],
         thread_count=settings["n_jobs"],
@@ -86,10 +91,10 @@ def fit_catboost(
         verbose=False,
         **trees,
     )
-    model.fit(pool(split.train), eval_set=pool(split.valid), callbacks=[Clock()])
+    model.fit(pool(split.train.X, train), eval_set=pool(split.valid.X, valid), callbacks=[Clock()])
     # CatBoost scores a query with no relevant row as 1. Take those out, as every other curve does.
-    empty = (np.bincount(number_ids(split.valid.qid)[0], split.valid.y) == 0).mean()
-    theirs = np.array(model.evals_result_["validation"][_CATBOOST_NDCG])
+    empty = (valid.sums(row_gains(valid, gain)) == 0).mean()
+    theirs = np.array(model.evals_result_["validation"][ndcg])
     curve = (theirs - empty) / (1 - empty)
     return Trained(
         lambda X, _: model.predict(features(schema.encode(columns_of(X), np.float32))),

@@ -1,14 +1,12 @@
 """Train every contender on every fold, and score them all with one evaluator."""
 
 import contextlib
-import json
 import os
 import platform
 import time
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from hashlib import sha256
 from importlib import metadata
 from itertools import count, product
 from pathlib import Path
@@ -18,7 +16,6 @@ from sklearn.model_selection import ParameterSampler
 
 from boostrank import __version__
 from boostrank.core.checks import job_count, one_line, whole_number
-from boostrank.core.files import write_atomically
 from boostrank.core.ids import group_ids
 from boostrank.core.jit import source_digest
 from boostrank.core.queries import Queries
@@ -27,10 +24,21 @@ from boostrank.data.folds import Folds, Split
 from boostrank.estimators import defaults
 from boostrank.evaluation.contenders import Contender
 from boostrank.evaluation.evaluating import score_queries
-from boostrank.evaluation.results import METRICS, FitRecord, Results
-from boostrank.metrics.metric import metric
+from boostrank.evaluation.fit_cache import FitCache
+from boostrank.evaluation.results import HEADLINE, FitRecord, Results
+from boostrank.metrics.metric import Metric
 
-_PACKAGES = ("numpy", "numba", "lightgbm", "xgboost", "xgboost-cpu", "catboost")
+_PACKAGES = (
+    "numpy",
+    "scipy",
+    "pandas",
+    "scikit-learn",
+    "numba",
+    "lightgbm",
+    "xgboost",
+    "xgboost-cpu",
+    "catboost",
+)
 _WARM_UP_ROWS = 60_000  # Enough for the kernels that only large data uses.
 _SEARCH_SPACE = {
     "learning_rate": [0.02, 0.05, 0.1, 0.2],
@@ -75,7 +83,9 @@ def run_benchmark(
         results.environment,
         source_digest(""),
     ]
-    turns, total = count(1), len(folds.loaders) * len(rows) * len(seeds)
+    cache = FitCache(cache_folder, run, rows)
+    turns = count(1)
+    total = len(folds.loaders) * len(rows) * len(seeds)
     for fold, load in enumerate(folds.loaders):
         split = load()
         settings = _settings(split, plan)
@@ -84,11 +94,9 @@ def run_benchmark(
             if row.name in results.problems:
                 continue
             tries = [{**settings, **trial, "random_state": seed} for trial in trials]
-            key = sha256(json.dumps([run, fold, row.name, seed]).encode()).hexdigest()
-            path = cache_folder and cache_folder / f"{key}.json"
+            earlier = cache.recall(row.name, fold, seed)
             try:
-                earlier = _recall(path)
-                record = earlier or _measure(row, split, tries)
+                record = earlier or _measure(row, split, tries, results.measures)
             except Exception as error:  # Hours of other rows must not be lost to one.
                 outcome = results.problems[row.name] = (
                     f"failed on fold {fold + 1}: {one_line(error)}"
@@ -98,9 +106,8 @@ def run_benchmark(
                 outcome = f"{record.rounds} rounds, {record.seconds:.1f} s"
                 if earlier:
                     outcome += " (from an earlier run)"
-                elif path:
-                    path.parent.mkdir(parents=True, exist_ok=True)
-                    write_atomically(path, json.dumps(record._asdict()))
+                else:
+                    cache.keep(row.name, fold, seed, record)
             report(f"[{turn}/{total}] fold {fold + 1}, {row.name}, seed {seed}: {outcome}")
         del split  # Two folds at once would double the memory.
     return results
@@ -109,7 +116,9 @@ def run_benchmark(
 def _settings(split: Split, plan: Plan) -> dict[str, Any]:
     size = defaults.Size(len(group_ids(split.train.qid).ids), *split.train.X.shape)
     trees = defaults.tree_settings(size, plan.trees, stops_early=True)
-    return {"early_stopping_rounds": defaults.PATIENCE, **trees, "n_jobs": plan.n_jobs}
+    # Left to themselves, the pointwise objectives would stop on their own loss.
+    stopping = {"early_stopping_rounds": defaults.PATIENCE, "eval_metric": HEADLINE}
+    return {**stopping, **trees, "n_jobs": plan.n_jobs}
 
 
 def _trials(n: int) -> list[dict[str, Any]]:
@@ -124,7 +133,9 @@ def _warm_up(row: Contender, split: Split, settings: dict[str, Any]) -> None:
         row.fit(Split(sample, sample, sample), {**settings, "n_estimators": 1})
 
 
-def _measure(row: Contender, split: Split, trials: list[dict[str, Any]]) -> FitRecord:
+def _measure(
+    row: Contender, split: Split, trials: list[dict[str, Any]], measures: dict[str, Metric]
+) -> FitRecord:
     """Fit each trial, and test the one that validates best."""
     _warm_up(row, split, trials[0])
     valid, test = (Queries.build(part.y, qid=part.qid) for part in split[1:])
@@ -134,16 +145,16 @@ def _measure(row: Contender, split: Split, trials: list[dict[str, Any]]) -> FitR
         trained = row.fit(split, settings)
         seconds = time.perf_counter() - started
         scores = valid.arrange(trained.predict(split.valid.X, split.valid.qid))
-        fits.append((metric("ndcg@10").mean(valid, scores), seconds, trained, settings))
+        fits.append((measures[HEADLINE].mean(valid, scores), seconds, trained, settings))
     validation, seconds, trained, settings = max(fits, key=lambda fit: fit[0])
     scored = score_queries(
-        list(map(metric, METRICS)),
+        list(measures.values()),
         test,
         trained.predict(split.test.X, split.test.qid),
         None,
         Threads(),
     )
-    values = {measure.name: result[0].tolist() for measure, result in scored.items()}
+    values = {measure.name: result.values.tolist() for measure, result in scored.items()}
     return FitRecord(
         values,
         validation,
@@ -153,13 +164,6 @@ def _measure(row: Contender, split: Split, trials: list[dict[str, Any]]) -> FitR
         list(trained.clock),
         settings,
     )
-
-
-def _recall(path: Path | None) -> FitRecord | None:
-    try:
-        return FitRecord(**json.loads(path.read_text())) if path else None
-    except (OSError, ValueError, TypeError):
-        return None
 
 
 def _environment() -> dict[str, str]:

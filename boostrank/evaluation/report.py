@@ -31,9 +31,8 @@ def html_report(results: Results) -> str:
         ),
         _section(
             "Difference from the built-in",
-            "Paired by query, with 95% intervals. Colour and * mark a difference that is "
-            "significant "
-            "after Holm's correction. Grey ones may be noise.",
+            f"With 95% intervals, {results.pairing}. Colour and * mark a difference that is "
+            "significant after Holm's correction. Grey ones may be noise.",
             [differences_chart(results, baseline) for baseline in results.comparisons],
         ),
         _section(

@@ -1,6 +1,7 @@
 """What a benchmark measured, as a table, as text and as JSON."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from boostrank.core.ids import group_ids
+from boostrank.core.ids import group_ids, number_ids
 from boostrank.data.folds import Folds, Split
+from boostrank.estimators.label_scale import gain_for
 from boostrank.evaluation.comparing import Comparison, compare_values
 from boostrank.evaluation.contenders import Contender
-from boostrank.metrics.metric import metric
+from boostrank.metrics.metric import Metric, metric
 
 METRICS = ("ndcg@1", "ndcg@3", "ndcg@5", "ndcg@10")
 HEADLINE = METRICS[-1]
@@ -55,9 +57,13 @@ class Results:
     problems: dict[str, str] = field(default_factory=dict)
     fold_facts: list[dict[str, Any]] = field(default_factory=list)
     test_ids: list[Any] = field(default_factory=list)
+    measures: dict[str, Metric] = field(default_factory=dict)
 
     def add_fold(self, split: Split, settings: dict[str, Any]) -> None:
         """Note a fold's test queries, sizes and settings."""
+        if not self.measures:  # The first fold's labels choose the gain for all.
+            gain = gain_for(np.concatenate([part.y for part in split]))
+            self.measures = {name: metric(name, gain=gain) for name in METRICS}
         self.test_ids += group_ids(split.test.qid).ids.tolist()
         rows = {name: len(part.y) for name, part in split._asdict().items()}
         self.fold_facts.append(
@@ -78,19 +84,32 @@ class Results:
             ]
         )
 
+    def compare(self, names: Sequence[str], baseline: str) -> Comparison:
+        """Compare some rows with one of them, by group if the data has groups."""
+        values = {name: self.values(name) for name in names}
+        weights = np.where(np.isnan(values[baseline][0]), 0.0, 1.0)
+        groups = None
+        if self.folds.group_of_query is not None:
+            groups, _ = number_ids([self.folds.group_of_query[qid] for qid in self.test_ids])
+        return compare_values(
+            values, weights, self.test_ids, baseline, self.measures[HEADLINE], groups=groups
+        )
+
     @cached_property
     def comparisons(self) -> dict[str, Comparison]:
         """One for each baseline, over the rows that are measured against it."""
         found = {}
         for baseline in (row.name for row in self.finished if row.name == row.baseline):
-            values = {
-                row.name: self.values(row.name) for row in self.finished if row.baseline == baseline
-            }
-            weights = 1.0 - np.isnan(values[baseline][0])
-            found[baseline] = compare_values(
-                values, weights, self.test_ids, baseline, metric(HEADLINE)
-            )
+            names = [row.name for row in self.finished if row.baseline == baseline]
+            found[baseline] = self.compare(names, baseline)
         return found
+
+    @property
+    def pairing(self) -> str:
+        """Say what the tests and intervals take to be independent."""
+        if self.folds.group_of_query is None:
+            return "paired by query"
+        return "paired by query and resampled by group"
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -141,12 +160,15 @@ class Results:
         return (
             f"{self.folds.name}: {self.folds.protocol}; {self.plan['seeds']} seed(s). Test NDCG x "
             f"100 over {len(self.test_ids) - skipped:,} queries, skipping {skipped:,} with no "
-            f"relevant row ({metric(HEADLINE).conventions})."
+            f"relevant row ({self.measures[HEADLINE].conventions})."
         )
 
     def __str__(self) -> str:
         notes = [f"{name} {problem}" for name, problem in self.problems.items()]
-        legend = "Differences are in NDCG@10, from each host's first row. * is p < 0.05, paired."
+        legend = (
+            "Differences are in NDCG@10, from each host's first row. "
+            f"* is p < 0.05, {self.pairing}."
+        )
         return "\n".join([self.summary, "", self.display_table().to_string(), "", legend, *notes])
 
     def to_json(self) -> str:
@@ -161,7 +183,7 @@ class Results:
             "data": {**data, "folds": self.fold_facts},
             "plan": self.plan,
             "environment": self.environment,
-            "conventions": metric(HEADLINE).conventions.options(),
+            "conventions": self.measures[HEADLINE].conventions.options(),
             "results": json.loads(
                 self.table.reset_index(names="name").to_json(orient="records", double_precision=15)
             ),

@@ -1,0 +1,99 @@
+import threading
+from dataclasses import replace
+from functools import partial
+
+import pytest
+
+from boostrank.data.folds import Folds, parts_by_query, rotation
+from boostrank.evaluation.contenders import Contender
+from boostrank.evaluation.fit_cache import contender_digest
+from boostrank.evaluation.fits import Trained
+from boostrank.evaluation.harness import Plan, run_benchmark
+
+SCRIPT = """
+import numpy as np
+RATE = 0.1
+
+def helper(n):
+    return helper(n - 1) if n else np.sqrt(RATE)
+
+class Model:
+    def __call__(self):
+        return "first"
+
+def make(depth):
+    def fit(split, settings, leaves=7):
+        return [helper(3) for _ in range(depth)], Model()
+    return fit
+
+fit = make(4)
+"""
+
+
+def contender(fit):
+    return Contender("mine", "lightgbm", fit, "mine (lightgbm)")
+
+
+def digest_of(script):
+    variables = {"__name__": "notebook"}
+    exec(script, variables)
+    return contender_digest(contender(variables["fit"]))
+
+
+def by_column(split, settings, column):
+    return Trained(lambda X, qid: X[:, column], 1)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("helper(3)", "helper(2)"),
+        ("RATE = 0.1", "RATE = 0.2"),
+        ("np.sqrt", "np.exp"),
+        ("leaves=7", "leaves=8"),
+        ("make(4)", "make(5)"),
+        ('"first"', '"second"'),
+    ],
+)
+def test_any_change_that_a_fit_depends_on_changes_its_digest(old, new):
+    assert digest_of(SCRIPT.replace(old, new)) not in (None, digest_of(SCRIPT))
+
+
+def test_comments_and_unrelated_code_do_not():
+    assert digest_of("# A comment.\nOTHER = 1\n" + SCRIPT) == digest_of(SCRIPT)
+
+
+def test_digests_are_the_same_in_every_process(python):
+    code = (
+        "from boostrank.evaluation.contenders import contenders\n"
+        "from boostrank.evaluation.fit_cache import contender_digest\n"
+        "print(*map(contender_digest, contenders(['mse'], None)))"
+    )
+    first = python(code, PYTHONHASHSEED="1").split()
+    assert first == python(code, PYTHONHASHSEED="2").split()
+    assert len(set(first)) == 4
+
+
+def test_a_changed_contender_is_fitted_again(data, tmp_path):
+    folds = Folds("synthetic", "one split", "same", rotation(data, parts_by_query(data.qid))[:1])
+
+    def run(row):
+        messages = []
+        table = run_benchmark(folds, [row], Plan(), tmp_path, messages.append).table
+        return "earlier run" in messages[0], table["ndcg@10"].item()
+
+    row = contender(partial(by_column, column=0))
+    was_reused, score = run(row)
+    assert not was_reused
+    assert run(row) == (True, score)
+    was_reused, other_score = run(replace(row, fit=partial(by_column, column=1)))
+    assert not was_reused and other_score != score
+
+    lock = threading.Lock()
+
+    def cannot_be_described(split, settings):
+        with lock:
+            return by_column(split, settings, 0)
+
+    for _ in range(2):
+        assert run(replace(row, fit=cannot_be_described)) == (False, score)
