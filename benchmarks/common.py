@@ -96,18 +96,29 @@ def write_letor(data: RankingData, path: Path) -> None:
             lines.write_csv(file, separator=" ", include_header=False, quote_style="never")
 
 
-MOVIE_NON_FEATURES = ["query_id", "query", "doc_id", "grade", "fold"]
+MOVIE_NON_FEATURES = ["query_id", "query", "doc_id", "grade", "fold", "film"]
 
 
-def movie_search() -> tuple[RankingData, np.ndarray]:
-    """Return movie-search, in query order, and each row's fold."""
-    frame = pd.read_parquet(DATA / "movie-search" / "features.parquet").sort_values(
-        "query_id", kind="stable", ignore_index=True
-    )
-    X = frame.drop(columns=MOVIE_NON_FEATURES).astype({"genre": "category"})
-    return RankingData(
-        X, frame["grade"].to_numpy(float), pd.factorize(frame["query_id"])[0]
-    ), frame["fold"].to_numpy()
+def movie_rows() -> pd.DataFrame:
+    """Return movie-search in query order.
+
+    Many queries are rewordings about one film. ``film`` is a query's lowest-numbered relevant
+    one, which is also what the set's folds keep together.
+    """
+    rows = pd.read_parquet(DATA / "movie-search" / "features.parquet")
+    rows = rows.sort_values("query_id", kind="stable", ignore_index=True)
+    relevant = rows[rows["grade"] > 0]
+    film_of_query = relevant.groupby("query_id")["doc_id"].min()
+    return rows.assign(film=rows["query_id"].map(film_of_query))
+
+
+def movie_search() -> tuple[RankingData, np.ndarray, dict[int, int]]:
+    """Return movie-search, each row's fold, and each query's film."""
+    rows = movie_rows()
+    X = rows.drop(columns=MOVIE_NON_FEATURES).astype({"genre": "category"})
+    qid, _ = pd.factorize(rows["query_id"])
+    data = RankingData(X, rows["grade"].to_numpy(float), qid)
+    return data, rows["fold"].to_numpy(), dict(zip(qid.tolist(), rows["film"], strict=True))
 
 
 def pooled(*patterns: str, n_features: int | None = None) -> RankingData:

@@ -14,11 +14,9 @@ from common import SMALL_SETS, movie_search, print_row
 from peers import SHIPPED
 
 from boostrank.data.folds import Folds, Split, parts_by_query, rotation
-from boostrank.evaluation.comparing import compare_values
 from boostrank.evaluation.contenders import Contender, contenders
 from boostrank.evaluation.fits import fit_ranker
 from boostrank.evaluation.harness import Plan, default_cache, run_benchmark
-from boostrank.metrics.metric import metric
 
 BUILT_IN, AUTO = "lightgbm:lambdarank", "auto (lightgbm)"
 DEFAULTS, RELATIVE = "boostrank:Ranker", "boostrank:relative_features"
@@ -26,9 +24,9 @@ SET_ASIDE = 4
 
 
 def as_shipped(split, settings, **options):
-    names = ["random_state", "n_jobs"] + ["n_estimators"] * (
-        settings["n_estimators"] == 1
-    )  # 1 is the warm-up.
+    names = ["random_state", "n_jobs"]
+    if settings["n_estimators"] == 1:  # The harness's warm-up.
+        names.append("n_estimators")
     return fit_ranker(split, {name: settings[name] for name in names}, **options)
 
 
@@ -47,8 +45,9 @@ def rows() -> list[Contender]:
 
 
 def protocols(name: str) -> dict[str, Folds]:
+    group_of_query = None
     if name == "movie-search":
-        data, parts = movie_search()
+        data, parts, group_of_query = movie_search()
     else:
         data = SMALL_SETS[name]()
         parts = parts_by_query(data.qid)
@@ -62,17 +61,13 @@ def protocols(name: str) -> dict[str, Folds]:
     fingerprint = pd.util.hash_pandas_object(content).sum()
     loaders = {"cross-validated": crossed, "set aside": [final]}
     return {
-        protocol: Folds(name, protocol, f"{fingerprint} {protocol}", each)
+        protocol: Folds(name, protocol, f"{fingerprint} {protocol}", each, group_of_query)
         for protocol, each in loaders.items()
     }
 
 
 def gap(results, ours: str, theirs: str) -> tuple[float, bool]:
-    values = {name: results.values(name) for name in (theirs, ours)}
-    weights = 1.0 - np.isnan(values[ours][0])
-    line = compare_values(values, weights, results.test_ids, theirs, metric("ndcg@10")).table.loc[
-        ours
-    ]
+    line = results.compare([theirs, ours], baseline=theirs).table.loc[ours]
     return 100 * line["difference"], line["significant"]
 
 
