@@ -5,6 +5,7 @@ import json
 from typing import Any, NoReturn
 
 from boostrank import __version__
+from boostrank.core.gains import GAIN_NAMES
 
 ROLES = {
     "qid": "query ids (default: qid or query_id)",
@@ -75,7 +76,7 @@ def _training_options(parser: argparse.ArgumentParser) -> None:
 
 def _metric_options(parser: argparse.ArgumentParser) -> None:
     _data_options(parser, "qid", "label", "weight", "position", "groups")
-    parser.add_argument("--gain", choices=["exp", "linear"])
+    parser.add_argument("--gain", choices=GAIN_NAMES, help="default: the model's")
     parser.add_argument("--ties", choices=["average", "order", "worst"])
     parser.add_argument("--empty", choices=["skip", "zero", "one"])
     parser.add_argument("--preset", choices=["lightgbm", "xgboost", "sklearn", "trec_eval"])
@@ -150,12 +151,12 @@ def build_parser() -> argparse.ArgumentParser:
 
     evaluate = command("evaluate", "measure a model", "model", "data")
     evaluate.add_argument(
-        "--metric", type=_names, action="append", metavar="NAMES", help="default: ndcg@10"
+        "--metric", type=_names, action="append", metavar="NAMES", help="default: the model's"
     )
     _metric_options(evaluate)
 
     compare = command("compare", "test a model against a baseline", "baseline", "model", "data")
-    compare.add_argument("--metric", default="ndcg@10", metavar="NAME")
+    compare.add_argument("--metric", metavar="NAME", help="default: the models'")
     compare.add_argument("--test", choices=["t", "randomization"], default="t")
     compare.add_argument(
         "--fail-if-worse", action="store_true", help="exit with 3 if MODEL is significantly worse"

@@ -9,7 +9,7 @@ from typing import Any
 
 import boostrank as br
 from boostrank.cli.arguments import ROLES, TREE_OPTIONS
-from boostrank.core.checks import whole_number
+from boostrank.core.checks import finite_array, whole_number
 from boostrank.core.files import check_writable, write_atomically
 from boostrank.data.files import Layout
 from boostrank.data.folds import find_folds, synthetic_folds
@@ -97,18 +97,18 @@ def predict(args: Namespace) -> None:
 
 def evaluate(args: Namespace) -> None:
     """Print metrics with their intervals."""
-    (scores,), y, arguments = _judge(args, args.model)
-    result = br.evaluate(y, scores, metrics=_flat(args.metric) or "ndcg@10", **arguments)
+    (scores,), y, own, arguments = _judge(args, args.model)
+    result = br.evaluate(y, scores, metrics=_flat(args.metric) or own, **arguments)
     print(result)
     _write_json(args.json, result.table, next(iter(result.conventions.values())))
 
 
 def compare(args: Namespace) -> int:
     """Print a paired comparison."""
-    (old, new), y, arguments = _judge(args, args.baseline, args.model)
+    (old, new), y, own, arguments = _judge(args, args.baseline, args.model)
     name = args.model + " (again)" * (args.model == args.baseline)
     result = br.compare(
-        {args.baseline: old, name: new}, y, metric=args.metric, test=args.test, **arguments
+        {args.baseline: old, name: new}, y, metric=args.metric or own, test=args.test, **arguments
     )
     print(result)
     _write_json(args.json, result.table, result.metric.conventions)
@@ -125,16 +125,19 @@ def export(args: Namespace) -> None:
     print(json.dumps({"features": model.feature_names_, "categories": model.categories_}))
 
 
-def _judge(args: Namespace, *paths: str) -> tuple[list[Any], Any, dict[str, Any]]:
+def _judge(args: Namespace, *paths: str) -> tuple[list[Any], Any, str, dict[str, Any]]:
+    """Return each model's scores, the labels, the default metric's name and other arguments."""
     models = list(map(br.load, paths))
     runs = [
         model_runs.score_file(model, args.data, _layout(args), ("qid", "label")) for model in models
     ]
     data = runs[0][1]
-    arguments = model_runs.judging_arguments(data, models, args.propensities) | _given(
-        args, *_CONVENTIONS
-    )
-    return [scores for scores, _ in runs], data.values["label"], arguments
+    labels = finite_array("Labels", data.values["label"])
+    own = model_runs.own_metric(models, labels)
+    arguments = {} if args.preset else model_runs.own_conventions(own, labels)
+    arguments |= model_runs.judging_arguments(data, models, args.propensities)
+    arguments |= _given(args, *_CONVENTIONS)
+    return [scores for scores, _ in runs], labels, own.name, arguments
 
 
 def _write_json(path: str | None, table: Any, conventions: Any) -> None:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from boostrank.core.alignment import check_aligned
 from boostrank.core.checks import check_length, choice, finite_array, number, whole_number
-from boostrank.core.gains import gains
+from boostrank.core.gains import can_be_grades, gains
 from boostrank.core.ids import id_array
 from boostrank.core.pairs import Pairs
 from boostrank.core.queries import Queries
@@ -160,6 +160,11 @@ def simulate_clicks(
     if whole_number("sessions", sessions) * queries.n_rows > MAX_SIMULATED_ROWS:
         raise ValueError(
             f"sessions times rows can be at most {MAX_SIMULATED_ROWS:,}. Lower sessions."
+        )
+    if not can_be_grades(queries.labels):
+        raise ValueError(
+            "simulate_clicks takes grades such as 0 to 4, and these labels look like amounts. "
+            "Bin them first, as with numpy.digitize."
         )
     worth = gains(queries.labels, "exp")
     appeal = floor + (1 - floor) * worth / (worth.max() or 1)

@@ -12,6 +12,8 @@ from boostrank.core.ids import id_array
 from boostrank.estimators.base import FIT_METADATA, BaseRanker, ranks_within
 from boostrank.estimators.columns import query_ids, require_ids
 from boostrank.estimators.ranker import Ranker
+from boostrank.metrics.metric import Metric
+from boostrank.objectives.base import Objective
 
 _PER_ROW = ("X", "y", "qid", "sample_weight", "position", "groups")
 
@@ -40,6 +42,19 @@ class CascadeRanker(BaseRanker):
     @property
     def qid_column(self) -> str | int | None:  # type: ignore[override]
         return self.first.qid_column
+
+    @property
+    def eval_metric(self) -> str | Metric | None:
+        """The second ranker makes the final order, so its metric judges the cascade."""
+        return self.second.eval_metric
+
+    @property
+    def objective(self) -> Objective | str:
+        return self.second.objective
+
+    @property
+    def metric_(self) -> Metric:
+        return self.second_.metric_
 
     def fit(self, X: Any, y: Any, qid: Any = None, **metadata: Any) -> Self:
         """Fit both rankers. The arguments are those of `Ranker.fit`, except for pairs.

@@ -31,6 +31,7 @@ from boostrank.estimators.fitting import Fit, feature_type
 from boostrank.estimators.host_arguments import refuse_unknown
 from boostrank.estimators.selectors import called_by_selector, refuse_moving_id_column
 from boostrank.estimators.settings import seed_of
+from boostrank.metrics.metric import Metric
 from boostrank.objectives.pointwise import Logistic, Multiclass
 from boostrank.objectives.registry import resolve
 
@@ -74,7 +75,8 @@ class Ranker(BaseRanker):
         The share of queries to hold out when ``X_val`` is not given. By default a tenth if
         ``early_stopping_rounds`` is a number, or if the data is large and ``n_estimators`` is None.
     eval_metric : str or Metric, optional
-        The validation metric. By default NDCG@10; pair accuracy for pairs or negative labels.
+        The metric of validation and of `score`. By default NDCG@10, with the objective's gain, or a
+        linear one for labels that are not grades; pair accuracy for pairs or negative labels.
     relative_features : bool, default False
         Add each numeric feature's percentile within its query. `predict` then needs ids.
     qid_column : str or int, optional
@@ -107,6 +109,7 @@ class Ranker(BaseRanker):
     categories_ : dict, each text feature's known values
     coef_, intercept_ : for the linear backend, in the features' own units
     propensities_ : ndarray or None, the propensity of display ranks 1, 2, ...
+    metric_ : Metric, what validation and `score` measure
     objective_, backend_, settings_ : what the options resolved to
 
     Examples
@@ -117,6 +120,8 @@ class Ranker(BaseRanker):
     """
 
     objective: Any
+    eval_metric: str | Metric | None
+    metric_: Metric
 
     __metadata_request__fit = dict.fromkeys(
         [*FIT_METADATA, *VALIDATION_METADATA, "init_model"], True

@@ -11,7 +11,10 @@ from boostrank.data.files import Layout, LoadedFile, load_file
 from boostrank.data.folds import fit_width
 from boostrank.data.tables import is_table
 from boostrank.estimators.base import ranks_within
+from boostrank.estimators.label_scale import metric_for
 from boostrank.estimators.ranker import Ranker
+from boostrank.metrics.conventions import Conventions
+from boostrank.metrics.metric import Metric, metric
 
 _FIT_ARGUMENTS = {
     "qid": "qid",
@@ -68,6 +71,22 @@ def prediction_table(model: Any, path: PathLike, layout: Layout) -> pd.DataFrame
     return table.rename(columns={"qid": data.names.get("qid", "qid")})
 
 
+def own_metric(models: list[Any], labels: np.ndarray) -> Metric:
+    """Return the metric that the models are scored by. Two that differ get the labels' default."""
+    own = {model._metric_for(labels) for model in models}
+    return own.pop() if len(own) == 1 else metric_for(metric("ndcg@10"), labels, is_default=True)
+
+
+def own_conventions(own: Metric, labels: np.ndarray) -> dict[str, Any]:
+    """Return the options in which the models' metric departs from the defaults.
+
+    Where that metric has no use for a gain, the options hold one that suits the labels.
+    """
+    with_gain = metric_for(replace(own, kind="ndcg"), labels, is_default=False)
+    options = with_gain.conventions.options()
+    return {name: value for name, value in options.items() if value != getattr(Conventions, name)}
+
+
 def judging_arguments(data: LoadedFile, models: list[Any], propensities: Any) -> dict[str, Any]:
     """Return what `evaluate` and `compare` need. One propensity curve judges all the models."""
     roles = ("qid", "weight", "position", "groups")
@@ -75,4 +94,4 @@ def judging_arguments(data: LoadedFile, models: list[Any], propensities: Any) ->
     if "position" in arguments and propensities is None:
         curves = (getattr(model, "propensities_", None) for model in models)
         propensities = next((curve for curve in curves if curve is not None), None)
-    return arguments | {"propensities": propensities}
+    return arguments if propensities is None else arguments | {"propensities": propensities}

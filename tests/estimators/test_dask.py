@@ -87,9 +87,75 @@ def test_what_would_differ_by_worker_or_hang_is_refused(client, table):
     frame, ranker = dd.from_pandas(table, 2), br.DaskRanker(qid_column="query")
     with pytest.raises(ValueError, match="does not support position"):
         ranker.fit(frame, "label", position="a")
+    with pytest.raises(TypeError, match="qid="):
+        ranker.fit(frame, "label", group=[len(table)])
     table.loc[0, "label"] = -1
+    ranker.set_params(objective=br.Auto(gain="exp"), eval_metric="pair_accuracy")
     with pytest.raises(ValueError, match="labels of 0 or more"):
         ranker.fit(dd.from_pandas(table, 2), "label")
+
+
+def test_columns_are_left_out_as_on_one_machine(client, table):
+    rows = table.assign(copy=table["label"], name=table["query"], near=table["label"])
+    rows.loc[rows["query"] == "041", "near"] = 0
+    frame = dd.from_pandas(rows, 4)
+    # One is named after a column that it does not equal, and the other the reverse.
+    labels = frame["label"].rename("a")
+    ranker = br.DaskRanker(n_estimators=2).fit(frame, labels, frame["query"].rename("other"))
+    alone = br.Ranker(n_estimators=2).fit(rows, rows["label"].to_numpy(), rows["query"])
+    assert ranker.feature_names_ == alone.feature_names_ == [*"abcdef", "kind", "near"]
+
+
+@pytest.mark.parametrize("leak", [lambda y: -y, lambda y: "grade " + y.astype(str)])
+def test_a_perfect_feature_is_refused_unless_allowed(client, table, leak):
+    frame = dd.from_pandas(table.assign(outcome=leak(table["label"])), 4)
+    ranker = br.DaskRanker(n_estimators=2, qid_column="query")
+    with pytest.raises(ValueError, match="'outcome' orders the labels"):
+        ranker.fit(frame, "label")
+    ranker.set_params(allow_perfect_features=["outcome"]).fit(frame, "label")
+    assert "outcome" in ranker.feature_names_
+
+
+def test_timestamps_and_stray_text_are_treated_as_on_one_machine(client, table):
+    rows = table.assign(time=1_700_000_000 + np.arange(len(table)) % 50)
+    options = {"n_estimators": 2, "qid_column": "query"}
+    ranker = br.DaskRanker(**options).fit(dd.from_pandas(rows, 4), "label")
+    alone = br.Ranker(**options).fit(rows, rows["label"])
+    np.testing.assert_array_equal(ranker.encode(rows), alone.encode(rows))
+    assert len(set(ranker.encode(rows)[:, -1])) == 50
+    rows["a"] = rows["a"].astype(str).mask(rows.index == 5, "?")
+    with pytest.raises(ValueError, match="'a' holds numbers"):
+        ranker.fit(dd.from_pandas(rows, 4), "label")
+
+
+def test_small_weights_learn_and_zero_weights_drop_queries(client, table):
+    is_dropped = table["query"] < "010"
+    rows = table.assign(weight=np.where(is_dropped, 0, 1e-6))
+    rows.loc[is_dropped, "kind"] = "dropped"
+    options = {"n_estimators": 20, "qid_column": "query"}
+    ranker = br.DaskRanker(**options).fit(dd.from_pandas(rows, 4), "label", sample_weight="weight")
+    kept = table[~is_dropped]
+    alone = br.Ranker(**options).fit(kept, kept["label"])
+    assert ranker.categories_ == alone.categories_
+    assert ranker.predict(kept).std() == pytest.approx(alone.predict(kept).std(), rel=0.2)
+
+
+def test_prices_are_fitted_and_scored_with_a_linear_gain(client, table):
+    rows = table.assign(label=table["label"] * 250.5)
+    frame = dd.from_pandas(rows, 3)
+    ranker = br.DaskRanker(n_estimators=5, qid_column="query").fit(frame, "label")
+    expected = br.evaluate(rows["label"], ranker.predict(rows), qid=rows["query"], gain="linear")
+    assert ranker.score(frame, "label") == pytest.approx(expected["ndcg@10"])
+
+
+def test_a_model_of_values_starts_from_their_level_and_stops_by_its_loss(client, table, host):
+    train, valid = br.train_test_split(table.assign(label=table["label"] + 100), qid=table["query"])
+    ranker = br.DaskRanker(
+        "mse", backend=host, n_estimators=30, early_stopping_rounds=3, qid_column="query"
+    )
+    ranker.fit(dd.from_pandas(train, 3), "label", X_val=dd.from_pandas(valid, 2))
+    errors = ranker.predict(valid) - valid["label"]
+    assert np.mean(errors**2) < 0.8 * valid["label"].var()
 
 
 def test_movie_search_matches_one_machine(client, movies, host):
