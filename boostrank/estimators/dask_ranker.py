@@ -88,7 +88,7 @@ class DaskRanker(Ranker):
         return X.map_partitions(partial(_predict, ranker=self), meta=("score", "f8"))
 
     def score(self, X: Any, y: Any = None, qid: Any = None, sample_weight: Any = None) -> float:  # type: ignore[override]
-        """Return the mean of ``metric_`` over all workers' queries. The arguments are as in `fit`."""
+        """Return the mean of ``metric_`` over all workers' queries. Arguments are as in `fit`."""
         if not cluster.is_frame(X):
             return super().score(X, y, qid, sample_weight)
         self._check_fitted()
