@@ -21,6 +21,7 @@ _NUMBER = re.compile(
     re.IGNORECASE,
 )
 _PLACEHOLDER = re.compile(r"\W*|\\N|#.*[!?]|#?n/?a|<na>|nan|null|none|missing", re.IGNORECASE)
+_CATCH_ALLS = ("other", "others", "rare")  # Only categories get pooled under such a word.
 _FEW_CATEGORIES = 20
 _MOSTLY = 0.9
 
@@ -148,11 +149,13 @@ def _are_quantities(numbers: list[str], words: list[str]) -> bool:
         return False
     if any(re.match(r"0\d", text) for text in numbers):  # Only codes have leading zeros.
         return False
+    if any(word.casefold() in _CATCH_ALLS for word in words):
+        return False
     if words and all(_PLACEHOLDER.fullmatch(word) for word in words):
         return len(numbers) > len(words)
     if len(numbers) <= _FEW_CATEGORIES or len(numbers) < _MOSTLY * (len(numbers) + len(words)):
         return False
-    if not all(text.isdigit() for text in numbers):
+    if not all(_WHOLE_NUMBER.fullmatch(text) for text in numbers):
         return True
     # Whole numbers alone may be ids. Beside a stray word they are ids only if all are as long.
     return bool(words) and len(set(map(len, numbers))) > 1

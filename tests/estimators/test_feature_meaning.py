@@ -125,7 +125,9 @@ def test_numbers_do_not_become_categories_unasked(data, frame, rng, column, caus
     [
         [str(item) for item in range(300)],
         [*(f"{code:05}" for code in range(0, 90_000, 300)), "?"],
-        [*map(str, range(10_000, 10_300)), "other"],
+        [f"{item}.0" for item in range(-1, 300)],
+        [*map(str, range(10_000, 10_300)), "unknown"],
+        [*map(str, range(300)), "Other"],
         ["1", "2", "3", "4+"],
         ["1.0", "1.1", "2.10"],
         ["A", "B", "7", "?"],
