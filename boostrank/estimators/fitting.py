@@ -51,7 +51,7 @@ class Fit:
         size = defaults.Size(len(data.queries), data.queries.n_rows, len(schema.names))
         train, *valid = self._encoded_sets(schema, data, rows, validation, size)
         judged = valid[0].queries if valid else train.queries
-        labels = np.append(label_digest(train.queries.labels), label_digest(judged.labels))
+        labels = np.concatenate([label_digest(part.queries.labels) for part in (train, *valid)])
         self.suit_labels(labels, pairs_only=judged.pairs is not None and not judged.labels.any())
         patience = self.patience(len(judged) if valid else 0)
         highest = data.queries.labels.max()

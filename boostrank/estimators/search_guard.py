@@ -151,7 +151,8 @@ def _check_whole_queries(ids: Any, train: np.ndarray, test: np.ndarray) -> None:
             f"This cross-validation cuts queries apart: query {example!r} has rows in both the "
             "training and the test part. Its scores would be too high. Pass "
             "cv=boostrank.QueryKFold(5, qid_column=...), which keeps queries whole. To test on "
-            "later rows of the same queries, sort the rows by time and use TimeSeriesSplit."
+            "later rows of the same queries, sort the rows by time and use TimeSeriesSplit, or "
+            "give each period of a query its own id."
         )
 
 

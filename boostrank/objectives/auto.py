@@ -35,11 +35,14 @@ class _ClickRate(Pointwise):
     """Poisson regression, whose log link makes a log-propensity offset exactly right."""
 
     mean_propensity: float
+    of_amounts: bool = False
+
+    def targets(self, queries: Queries) -> np.ndarray:
+        return queries.derived(_amounts_as_clicks) if self.of_amounts else queries.labels
 
     def shift(self, queries: Queries) -> float:
         return np.log(
-            max(queries.derived(LabelTotals.of).labels / queries.n_rows, 1e-12)
-            / self.mean_propensity
+            max(queries.derived(_mean_target, self.of_amounts), 1e-12) / self.mean_propensity
         )
 
     @staticmethod
@@ -48,6 +51,17 @@ class _ClickRate(Pointwise):
         rate = np.exp(score)
         # The true curvature is the rate. Averaging in the target bounds a rare click's step.
         return rate - target * score, rate - target, 0.5 * (rate + target)
+
+
+def _amounts_as_clicks(queries: Queries) -> np.ndarray:
+    """Scale amounts so that the mean one counts as a click, whatever their unit."""
+    labels = queries.labels
+    queries.check_labels(labels >= 0, "0 or more to be corrected for position")
+    return labels / labels[labels > 0].mean() if labels.any() else labels
+
+
+def _mean_target(queries: Queries, of_amounts: bool) -> float:
+    return (queries.derived(_amounts_as_clicks) if of_amounts else queries.labels).mean()
 
 
 class Auto(Objective):
@@ -101,7 +115,7 @@ class Auto(Objective):
     def for_clicks(self, mean_propensity: float) -> Objective:
         # Pairs overrate a lone click far down the list, so they count less as the bias grows.
         rates = (
-            _ClickRate(mean_propensity=mean_propensity),
+            _ClickRate(mean_propensity=mean_propensity, of_amounts=self._takes_amounts),
             _REGRESSION_WEIGHT * max(1 - mean_propensity, 1e-6),
         )
         return Blend([(self._ranking, mean_propensity**2), rates], n_jobs=self.n_jobs)

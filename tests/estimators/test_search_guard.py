@@ -134,3 +134,10 @@ def test_a_search_that_hands_weights_to_score_needs_no_routing(ranker, X, y):
         assert search.fit(X, y, sample_weight=weight).best_score_ == unrouted
         ranker.set_score_request(sample_weight=False)
         assert search.set_params(n_jobs=2).fit(X, y, sample_weight=weight).best_score_ != unrouted
+
+
+def test_a_query_that_only_the_last_splits_cut_is_refused_in_parallel(ranker, X, y):
+    ids = np.arange(600) // 20
+    ids[540] = ids[539]  # The last of ten folds starts here.
+    with pytest.raises(ValueError, match="QueryKFold"):
+        cross_val_score(ranker, X[:600].assign(query=ids), y[:600], cv=10, n_jobs=2)

@@ -87,3 +87,16 @@ def test_gradients_on_clicks(rng):
         clicks, scores, with_noise(scores, qid), qid, curve[position - 1]
     )
     assert_close(objective(clicks, scores, None, np.bincount(qid)), expected)
+
+
+def test_the_unit_of_amounts_does_not_matter_under_position_bias(rng):
+    y, scores, qid = dataset(rng, 30)
+    clicks = (y > 3).astype(float)
+    bias = {"position": rng.integers(1, 5, len(y)), "propensities": [1, 0.6, 0.4, 0.2]}
+
+    def gradients(objective, labels):
+        return br.Debiased(objective, **bias)(labels, scores, None, np.bincount(qid))
+
+    assert_close(gradients(br.Auto(gain="linear"), 5000 * clicks), gradients(br.Auto(), clicks))
+    with pytest.raises(ValueError, match="0 or more to be corrected for position"):
+        gradients(br.Auto(gain="shifted"), y - 1)
