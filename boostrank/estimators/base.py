@@ -67,9 +67,6 @@ class BaseRanker(BaseEstimator):
             return replace(measure, kind="pair_accuracy", k=None)
         return metric_for(measure, labels, is_default=is_default)
 
-    def _score_metric(self, name: str) -> Metric:
-        return self._own_metric()[0]
-
     def _own_metric(self) -> tuple[Metric, bool]:
         """Return the metric, and whether it is the default. Early model files do not hold one."""
         measure = getattr(self, "metric_", None) or self._requested_metric()

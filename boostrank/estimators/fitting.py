@@ -13,6 +13,7 @@ from boostrank.core.queries import Queries
 from boostrank.estimators import defaults, settings
 from boostrank.estimators.fit_data import Checked, Encoded, Rows, encode
 from boostrank.estimators.label_scale import (
+    check_built_in,
     check_measurable,
     label_digest,
     metric_for,
@@ -84,6 +85,8 @@ class Fit:
         """Settle the objective's gain and the metric, from the labels or a digest of them."""
         if isinstance(self.objective, Objective):
             self.objective = objective_for(self.objective, labels)
+        else:
+            check_built_in(self.objective, labels)
         is_default = self.ranker.eval_metric is None
         self.metric = metric_for(self.metric, labels, is_default=is_default)
         if pairs_only and is_default:

@@ -45,6 +45,15 @@ def objective_for(objective: Objective, labels: np.ndarray) -> Objective:
     return replace(objective, gain=gain_for(labels))  # type: ignore[call-arg]
 
 
+def check_built_in(name: str, labels: np.ndarray) -> None:
+    """Raise for LightGBM's XE-NDCG on amounts. The other built-ins with a gain check their own."""
+    if "xendcg" in name.replace("_", "") and gain_for(labels) != DEFAULT_GAIN:
+        raise ValueError(
+            f"lightgbm:{name} raises 2 to the power of each label, so it needs grades, and these "
+            'labels are amounts. Use objective="auto", or turn them into grades.'
+        )
+
+
 def _gains_used(objective: Objective | str | None) -> set[Gain]:
     """Return the gains that affect an objective. Some that take one aim at MAP, or at nothing."""
     if isinstance(objective, Blend):

@@ -6,15 +6,8 @@ from typing import Any
 import numpy as np
 
 from boostrank.core.queries import Queries
-from boostrank.estimators.label_scale import metric_for, requested_metric
 from boostrank.metrics.metric import Metric
 from boostrank.objectives.position_bias import PositionBias
-
-
-def validation_metric(eval_metric: Any, objective: Any, lowest: float, highest: float) -> Metric:
-    """Return the metric for this range of labels."""
-    measure = requested_metric(eval_metric, objective)
-    return metric_for(measure, np.array([lowest, highest]), is_default=eval_metric is None)
 
 
 class ValidationScore:

@@ -140,6 +140,15 @@ def test_all_candidates_of_a_search_share_one_metric(data, labels, kind, base, g
     )
 
 
+@pytest.mark.parametrize("objective", ["lightgbm:rank_xendcg", "lightgbm:xe_ndcg"])
+def test_a_built_in_that_would_take_the_power_of_amounts_is_refused(data, labels, objective):
+    ranker = br.Ranker(objective, **QUICK)
+    assert ranker.fit(data.X, data.y, data.qid).score(data.X, data.y, data.qid) > 0.6
+    for kind in ("prices", "millions", "returns"):
+        with pytest.raises(ValueError, match="needs grades"):
+            ranker.fit(data.X, labels[kind], data.qid)
+
+
 def test_digests_of_parts_choose_the_gain_of_the_whole(labels):
     rare = [np.append(np.arange(500) % 4, last) for last in (-1, 12.5, 31, 32)]
     for y in [*labels.values(), *rare, np.arange(128) / 50, np.arange(129) / 50]:
