@@ -1,5 +1,6 @@
 """Ctrl-C, sent by this process to itself at the moments when Python would drop it."""
 
+import os
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from boostrank.core import jit
+import boostrank as br
+from boostrank.core import jit, threads
 from boostrank.core.interrupts import deferred_interrupts, kept_interrupts
 
 
@@ -85,3 +87,47 @@ def test_a_kernel_that_is_interrupted_while_compiling_still_works(monkeypatch):
         kernel(values)
     kernel(values)
     assert values[0] == 1
+
+
+def test_an_interrupt_that_python_drops_ends_a_fit_within_a_round(data, host, monkeypatch):
+    rounds = []
+    derive = br.RankNet.derive
+
+    def interrupted(self, request):
+        rounds.append(len(rounds))
+        if len(rounds) == 3:
+            InterruptedWhileFreed()
+        return derive(self, request)
+
+    monkeypatch.setattr(br.RankNet, "derive", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        br.Ranker("ranknet", backend=host, n_estimators=20).fit(data.X, data.y, qid=data.qid)
+    assert len(rounds) == 3
+
+
+def test_an_interrupt_while_xgboost_reads_the_rows_does_not_kill_the_process(python):
+    code = """
+import signal, boostrank as br
+from xgboost.data import SingleBatchInternalIter
+signal.signal(signal.SIGINT, signal.default_int_handler)
+read = SingleBatchInternalIter.next
+SingleBatchInternalIter.next = lambda *a: signal.raise_signal(signal.SIGINT) or read(*a)
+data = br.make_ranking(20)
+try:
+    br.Ranker(backend="xgboost", n_estimators=2).fit(data.X, data.y, qid=data.qid)
+except KeyboardInterrupt:
+    print("stopped")
+"""
+    assert python(code) == "stopped\n"
+
+
+def test_an_interrupt_that_is_pending_when_the_hosts_threads_start_arrives(host, monkeypatch):
+    __import__(host)
+    runtime = threads._openmp(host, os.getpid())
+    if runtime is None:
+        pytest.skip("the host's OpenMP threads cannot be borrowed here")
+    start = runtime.GOMP_parallel_start
+    monkeypatch.setattr(runtime, "GOMP_parallel_start", lambda *a: (start(*a), press_ctrl_c()))
+    with pytest.raises(KeyboardInterrupt):
+        threads.Threads(2, host).run(lambda: None, 2)
+    assert not runtime.omp_in_parallel()
