@@ -145,14 +145,22 @@ class SampledPairs(Selection):
         (per_row, by_label), start, n = data, listing.start, len(listing.scores)
         if turn == per_row:
             return FINISHED
-        count, better, equal = 0, 0, 0
+        count = 0
+        n_higher = 0
+        n_equal = 0
         for place in range(n):
             row = by_label[start + place] - start
-            if place == better + equal:
-                better, equal = place, n - place - listing.levels[row]
-            draw = int(uniform(listing.stream, turn * n + place) * (n - equal))
-            other = by_label[start + draw + equal * (draw >= better)] - start
-            count = _list_pair(listing, count, row, other, (n - equal) / (2 * per_row))
+            if place == n_higher + n_equal:  # The first row of the next label
+                n_higher = place
+                n_equal = n - place - listing.levels[row]
+            n_candidates = n - n_equal
+            if n_candidates == 0:  # Only explicit pairs bring a query of one label here.
+                break
+            draw = int(uniform(listing.stream, turn * n + place) * n_candidates)
+            if draw >= n_higher:
+                draw += n_equal
+            other = by_label[start + draw] - start
+            count = _list_pair(listing, count, row, other, n_candidates / (2 * per_row))
         return count
 
 
