@@ -175,7 +175,7 @@ def convert(values: Lanes, like: Any) -> Lanes:
 @native(lambda _, like: LanesType(like.dtype), lambda code: code.operand(0, code.result.dtype))
 def filled(value: Any, like: Any) -> Lanes:
     """Return a number, a mask or lanes as lanes with the element type of ``like``."""
-    return np.full(WIDTH, value, like.dtype)
+    return np.full(WIDTH, value, like.dtype, like=like)
 
 
 def _count_up(code: Emitter) -> Any:

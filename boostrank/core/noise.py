@@ -16,7 +16,9 @@ from boostrank.core.threads import Threads
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _TABLE_BITS = 12
 _QUANTILES = (np.arange(1 << _TABLE_BITS) + 0.5) / (1 << _TABLE_BITS)
-_LOGISTIC = np.log(_QUANTILES / (1 - _QUANTILES)).astype(np.float32)
+LOGISTIC_QUANTILES = np.log(_QUANTILES / (1 - _QUANTILES)).astype(np.float32)
+ROWS_PER_DRAW = 4  # One draw has the bits to pick a quantile for each of so many rows.
+BITS_PER_ROW = 64 // ROWS_PER_DRAW
 
 
 @part
@@ -33,7 +35,19 @@ def query_stream(seed: int, query: int, scores: np.ndarray) -> np.uint64:
     """Start a stream. Scores count at float32 precision, to ignore a host's rounding."""
     digest = np.uint64(0)
     for row in range(len(scores)):
-        digest += np.uint64(np.float32(scores[row]).view(np.uint32)) * np.uint64(2 * row + 1)
+        digest += digest_term(np.float32(scores[row]).view(np.uint32), row)
+    return start_stream(seed, query, digest)
+
+
+@part
+def digest_term(score_bits: np.uint32, row: int) -> np.uint64:
+    """Return what one score adds to its query's digest."""
+    return np.uint64(score_bits) * np.uint64(2 * row + 1)
+
+
+@part
+def start_stream(seed: int, query: int, digest: np.uint64) -> np.uint64:
+    """Mix a seed, a query's number and the digest of its scores."""
     return random_bits(random_bits(np.uint64(seed), query) ^ digest, 0)
 
 
@@ -50,8 +64,12 @@ def add_logistic_noise(
     """Write scores plus logistic noise to ``out``."""
     bits = stream
     for row in range(len(scores)):
-        bits = random_bits(stream, row) if row & 3 == 0 else bits >> np.uint64(16)
-        out[row] = scores[row] + scale * _LOGISTIC[bits & np.uint64(len(_LOGISTIC) - 1)]
+        if row & (ROWS_PER_DRAW - 1) == 0:
+            bits = random_bits(stream, row)
+        else:
+            bits = bits >> np.uint64(BITS_PER_ROW)
+        quantile = LOGISTIC_QUANTILES[bits & np.uint64(len(LOGISTIC_QUANTILES) - 1)]
+        out[row] = scores[row] + scale * quantile
 
 
 def noisy_scores(

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from boostrank.core import lane_math as lane_math  # Teaches numba np.exp of lanes.
-from boostrank.core.gains import DEFAULT_GAIN, Gain, gains
+from boostrank.core.gains import DEFAULT_GAIN, Gain, row_gains
 from boostrank.core.jit import part
 from boostrank.core.lane_moves import (
     convert,
@@ -19,14 +19,14 @@ from boostrank.core.lane_moves import (
 )
 from boostrank.core.lanes import WIDTH
 from boostrank.core.noise import query_stream, uniform
-from boostrank.core.queries import Queries
 from boostrank.core.query_loop import Scratch, for_each_query
 from boostrank.core.ranking import extremes
+from boostrank.objectives import list_formulas
 from boostrank.objectives.base import Objective, Request, Terms
+from boostrank.objectives.cuda import rows as cuda_rows
+from boostrank.objectives.cuda.plan import Plan
 
-# A softmax row that is all but ruled out keeps its gradient and loses its curvature, so a plain
-# Newton step on it has no bound. Hessians are raised to keep steps below this.
-_LONGEST_STEP = 100.0
+_CHANCES, _GRAD, _TERM = range(3)  # Rows of `Scratch.doubles`
 
 
 class QueryMSE(Objective):
@@ -55,6 +55,9 @@ class QueryMSE(Objective):
         for_each_query(_centred_errors, job, request.queries, request.threads)
         return job[-1]
 
+    def add_to_plan(self, plan: Plan, share: float) -> None:
+        cuda_rows.query_mse(plan, plan.adder(share), self.normalize)
+
 
 def _centred_errors(job: Any, query: int, start: int, stop: int, scratch: Scratch) -> None:
     all_labels, all_scores, normalize, out = job
@@ -63,13 +66,14 @@ def _centred_errors(job: Any, query: int, start: int, stop: int, scratch: Scratc
     residuals = filled(0, scores)
     for at in range(0, n, WIDTH):
         residuals = residuals + (load_padded(scores, at, 0) - load_padded(labels, at, 0))
-    mean, scale = total(residuals) / n, 1 / np.sqrt(n) if normalize else 1.0
+    mean = total(residuals) / n
     for at in range(0, n, WIDTH):
         error = load_padded(scores, at, 0) - load_padded(labels, at, 0) - mean
-        store_clipped(grad, at, convert(scale * error, grad))
-        store_clipped(hess, at, scale * (1 - 1 / n))
+        value, slope, curvature = list_formulas.centred_error_terms(error, n, normalize)
+        store_clipped(grad, at, convert(slope, grad))
+        store_clipped(hess, at, curvature)
         if is_double(grad):
-            store_clipped(out.values[start:stop], at, 0.5 * scale * error * error)
+            store_clipped(out.values[start:stop], at, value)
 
 
 class ListNet(Objective):
@@ -80,7 +84,7 @@ class ListNet(Objective):
 
     Parameters
     ----------
-    gain : {"exp", "linear"} or sequence, default "exp"
+    gain : {"grades", "exp", "linear", "shifted"} or sequence, default "grades"
         As in `LambdaRank`.
 
     Examples
@@ -92,13 +96,12 @@ class ListNet(Objective):
     gain: Gain = DEFAULT_GAIN
 
     def derive(self, request: Request) -> Terms:
-        job = request.queries.derived(_gains, self.gain), request.scores, request.blank_terms()
-        for_each_query(_listnet, job, request.queries, request.threads, doubles=3)
+        job = request.queries.derived(row_gains, self.gain), request.scores, request.blank_terms()
+        for_each_query(_listnet, job, request.queries, request.threads, doubles=2)
         return job[-1]
 
-
-def _gains(queries: Queries, gain: Gain) -> np.ndarray:
-    return gains(queries.labels, gain)
+    def add_to_plan(self, plan: Plan, share: float) -> None:
+        cuda_rows.listnet(plan, plan.adder(share), plan.queries.derived(row_gains, self.gain))
 
 
 def _listnet(job: Any, query: int, start: int, stop: int, scratch: Scratch) -> None:
@@ -115,7 +118,7 @@ class XENDCG(Objective):
 
     Parameters
     ----------
-    gain : {"exp", "linear"} or sequence, default "exp"
+    gain : {"grades", "exp", "linear", "shifted"} or sequence, default "grades"
         As in `LambdaRank`.
     newton : bool, default True
         Correct the gradient for the softmax's off-diagonal curvature. It is then the gradient of
@@ -144,39 +147,39 @@ class XENDCG(Objective):
 
     def derive(self, request: Request) -> Terms:
         draws = request.ranked_by, self.random_state
-        worth = request.queries.derived(_gains, self.gain)
+        worth = request.queries.derived(row_gains, self.gain)
         job = worth, request.scores, draws, self.newton, request.blank_terms()
-        for_each_query(_xendcg, job, request.queries, request.threads, doubles=4)
+        for_each_query(_xendcg, job, request.queries, request.threads, doubles=3)
         return job[-1]
+
+    def add_to_plan(self, plan: Plan, share: float) -> None:
+        gains = plan.queries.derived(row_gains, self.gain)
+        cuda_rows.xendcg(plan, plan.adder(share), gains, self.random_state, self.newton)
 
 
 def _xendcg(job: Any, query: int, start: int, stop: int, scratch: Scratch) -> None:
     worth, scores, (drawn_by, seed), newton, out = job
     n, stream = stop - start, query_stream(seed, query, drawn_by[start:stop])
-    chances, others, grad, term = (
-        scratch.doubles[0],
-        scratch.doubles[1],
-        scratch.doubles[2],
-        scratch.doubles[3],
-    )
+    chances = scratch.doubles[_CHANCES]
+    grad = scratch.doubles[_GRAD]
+    term = scratch.doubles[_TERM]
     for row in range(n):
-        term[row] = worth[start + row] + 1 - uniform(stream, row)
+        term[row] = list_formulas.xendcg_target(worth[start + row], uniform(stream, row))
     _cross_entropy(term[:n], scores[start:stop], start, scratch, out)
     if newton and n > 1:
         for at in range(0, n, WIDTH):
             store(term, at, load(grad, at))
-        for _ in range(2):
+        for _ in range(list_formulas.NEWTON_TERMS):
             steps = filled(0, term)
             for at in range(0, n, WIDTH):
-                # The floor bounds the correction when one row holds nearly all the probability.
-                step = load(term, at) / np.maximum(load(others, at), 1 / _LONGEST_STEP)
+                step = list_formulas.newton_step(load(term, at), load(chances, at))
                 store(term, at, step)
                 steps = steps + step
-            all_steps = total(steps)
+            total_step = total(steps)
             for at in range(0, n, WIDTH):
-                correction = load(chances, at) * (all_steps - load(term, at))
-                store(term, at, correction)
-                store(grad, at, load(grad, at) + correction)
+                next_term = list_formulas.newton_term(load(term, at), total_step, load(chances, at))
+                store(term, at, next_term)
+                store(grad, at, load(grad, at) + next_term)
     _write_softmax_terms(start, stop, scratch, out)
 
 
@@ -184,35 +187,39 @@ def _xendcg(job: Any, query: int, start: int, stop: int, scratch: Scratch) -> No
 def _cross_entropy(
     targets: np.ndarray, scores: np.ndarray, start: int, scratch: Scratch, out: Terms
 ) -> bool:
-    """Put p, 1 - p and the gradient in scratch. With no target, write zeros and return False."""
-    n, (_, best) = len(scores), extremes(scores)
-    chances, others, grad = scratch.doubles[0], scratch.doubles[1], scratch.doubles[2]
-    powers = shares = surprises = filled(0, scores)
+    """Put the softmax and the gradient in scratch. With no target, write zeros and return False."""
+    n = len(scores)
+    _, best = extremes(scores)
+    chances = scratch.doubles[_CHANCES]
+    grad = scratch.doubles[_GRAD]
+    exp_sums = target_sums = shortfalls = filled(0, scores)
     for at in range(0, n, WIDTH):
-        power, target = np.exp(load_padded(scores, at, -np.inf) - best), load_padded(targets, at, 0)
-        store(chances, at, power)
-        powers, shares = powers + power, shares + target
-        surprises = surprises + target * (best - load_padded(scores, at, best))
-    all_powers, all_shares = total(powers), total(shares)
-    if all_shares == 0:
+        exp_score = np.exp(load_padded(scores, at, -np.inf) - best)
+        target = load_padded(targets, at, 0)
+        store(chances, at, exp_score)
+        exp_sums = exp_sums + exp_score
+        target_sums = target_sums + target
+        shortfalls = shortfalls + target * (best - load_padded(scores, at, best))
+    total_exp = total(exp_sums)
+    total_target = total(target_sums)
+    if total_target == 0:
         out.grad[start : start + n] = 0
         out.hess[start : start + n] = 0
         return False
     for at in range(0, n, WIDTH):
-        chance = load(chances, at) / all_powers
+        chance = load(chances, at) / total_exp
+        target = load_padded(targets, at, 0)
         store(chances, at, chance)
-        store(others, at, 1 - chance)
-        store(grad, at, chance - load_padded(targets, at, 0) / all_shares)
+        store(grad, at, list_formulas.softmax_slope(chance, target, total_target))
     if is_double(out.grad):
-        out.values[start] = np.log(all_powers) + total(surprises) / all_shares
+        out.values[start] = list_formulas.cross_entropy(total_exp, total(shortfalls), total_target)
     return True
 
 
 @part
 def _write_softmax_terms(start: int, stop: int, scratch: Scratch, out: Terms) -> None:
     for at in range(0, stop - start, WIDTH):
-        grad = load(scratch.doubles[2], at)
-        hess = load(scratch.doubles[0], at) * load(scratch.doubles[1], at)
-        hess = np.maximum(hess, abs(grad) * (1 / _LONGEST_STEP))
+        grad = load(scratch.doubles[_GRAD], at)
+        hess = list_formulas.bounded_curvature(load(scratch.doubles[_CHANCES], at), grad)
         store_clipped(out.grad[start:stop], at, convert(grad, out.grad))
         store_clipped(out.hess[start:stop], at, convert(hess, out.hess))

@@ -14,7 +14,7 @@ from boostrank.core.lanes import WIDTH
 from boostrank.core.queries import Queries
 from boostrank.core.query_loop import Scratch
 from boostrank.objectives import pair_loop
-from boostrank.objectives.pair_loop import SMALLEST_GAP
+from boostrank.objectives.pair_formula import normalisation
 from boostrank.objectives.weightings import take
 
 SHORT_QUERY = 32
@@ -70,7 +70,7 @@ def pair_bundle(describe: Function, judge: Function) -> Function:
             for at in range(above + WIDTH, cells, WIDTH):
                 lower = load(rows, at)
                 adjacency = repeat(job.by_place[2], (at - above) // WIDTH + WIDTH)
-                _, slope, push, curvature = judge(job, work, upper, lower, adjacency)
+                _, slope, push, curvature = judge(work.options, upper, lower, adjacency)
                 store(work.grad, at, load(work.grad, at) - push)
                 store(work.hess, at, load(work.hess, at) + curvature)
                 slopes, own_grad, own_hess = slopes + slope, own_grad + push, own_hess + curvature
@@ -78,11 +78,7 @@ def pair_bundle(describe: Function, judge: Function) -> Function:
             store(work.hess, above, own_hess)
 
         scale = convert(gather(job.scales, load(members, bundle * WIDTH)), slopes)
-        if work.divides_by_gap:  # Undo it in the queries whose scores all tie.
-            undo = convert(np.where(best > worst, 1.0, SMALLEST_GAP), slopes)
-            scale, slopes = scale * undo, slopes * undo
-        if job.damps:
-            scale = scale * pair_loop.damping(-2 * slopes)
+        scale *= normalisation(slopes, best > worst, work.options.divides_by_gap, job.damps)
         pair_loop.write_results(work, scale, order, job.out.grad, job.out.hess)
 
     return one_bundle

@@ -24,19 +24,18 @@ from boostrank.core.lane_moves import (
     will_read,
     will_write,
 )
-from boostrank.core.lanes import WIDTH, Lanes
+from boostrank.core.lanes import WIDTH
 from boostrank.core.noise import query_stream
 from boostrank.core.query_loop import Scratch
 from boostrank.core.ranking import extremes, rank_rows
 from boostrank.objectives.base import Terms
-from boostrank.objectives.pair_losses import Derivatives, Settings
+from boostrank.objectives.pair_formula import LARGEST_EXPONENT, PairOptions, damping
+from boostrank.objectives.pair_losses import Settings
 from boostrank.objectives.selections import FINISHED, Listing
 from boostrank.objectives.weightings import Rows, take
 
 SCRATCH = {"integers": 7, "doubles": 5, "columns": 16}
 _LOOKAHEAD = 128
-_LARGEST_EXPONENT = 60.0  # exp(60), and weights divided by it, are normal float32 numbers.
-SMALLEST_GAP = 0.01  # LightGBM's
 
 
 class PairJob(NamedTuple):
@@ -69,47 +68,9 @@ class Work(NamedTuple):
 
     n: int
     rows: Rows
-    is_wide: bool  # Whether one exponential per row would overflow.
-    divides_by_gap: bool
+    options: PairOptions
     grad: np.ndarray
     hess: np.ndarray
-
-
-def pair_formula(loss: Function, weight: Function) -> Function:
-    """Weigh a loss and its derivatives by the margin."""
-
-    def formula(
-        job: PairJob, work: Work, upper: Rows, lower: Rows, adjacency: Lanes, upper_wins: Lanes
-    ) -> Derivatives:
-        gap = (upper.score_head - lower.score_head) + (upper.score_tail - lower.score_tail)
-        margin = np.where(upper_wins, gap, -gap)
-        odds = np.where(upper_wins, upper.growth * lower.shrinkage, upper.shrinkage * lower.growth)
-        if work.is_wide:
-            exponent = np.maximum(job.sigma * margin, -_LARGEST_EXPONENT)
-            odds = np.exp(np.minimum(exponent, _LARGEST_EXPONENT))
-        value, slope, curvature = loss(job.loss, margin, odds)
-        importance = filled(weight(job.weighting, upper, lower, adjacency), gap)
-        if work.divides_by_gap:
-            importance = importance / (SMALLEST_GAP + abs(gap))
-        return value * importance, slope * importance, curvature * importance
-
-    return formula
-
-
-def by_label(formula: Function) -> Function:
-    """Let the higher label win. Return the loss, slope, push on the upper row, and curvature."""
-
-    def judge(
-        job: PairJob, work: Work, upper: Rows, lower: Rows, adjacency: Lanes
-    ) -> tuple[Lanes, ...]:
-        upper_wins = upper.level > lower.level
-        live = (upper_wins | (upper.level < lower.level)) & (upper.rank < lower.rank)
-        value, slope, curvature = formula(job, work, upper, lower, adjacency, upper_wins)
-        slope = np.where(live, slope, 0)
-        push = np.where(upper_wins, slope, -slope)
-        return np.where(live, value, 0), slope, push, np.where(live, curvature, 0)
-
-    return judge
 
 
 def top_pairs(judge: Function) -> Function:
@@ -126,7 +87,7 @@ def top_pairs(judge: Function) -> Function:
                 while at < work.n and place < depth:
                     adjacency = load(adjacencies, at - place + WIDTH)
                     value, slope, push, curvature = judge(
-                        job, work, upper, load(rows, at), adjacency
+                        work.options, upper, load(rows, at), adjacency
                     )
                     store(work.grad, at, load(work.grad, at) - push)
                     store(work.hess, at, load(work.hess, at) + curvature)
@@ -173,7 +134,7 @@ def listed_pairs(formula: Function, pick: Function) -> Function:
                 upper, lower = gather(work.rows, above), gather(work.rows, below)
                 adjacency = gather(job.by_place[2], below - above + WIDTH)
                 value, slope, curvature = formula(
-                    job, work, upper, lower, adjacency, winner < loser
+                    work.options, upper, lower, adjacency, winner < loser
                 )
                 weight = load(weights, at)
                 push = np.where(weight > 0, slope * weight, 0)
@@ -233,7 +194,7 @@ def pair_query(describe: Function, top: Function, selected: Function, given: Fun
         given_loss, given_slope = given(job, work, job.given, listing, scratch)
 
         if job.damps:
-            scale *= lane(damping(filled(-2 * (top_slope + selected_slope + given_slope), grad)), 0)
+            scale *= lane(damping(filled(top_slope + selected_slope + given_slope, grad)), 0)
         if is_double(grad):
             job.out.values[start] = scale * (top_loss + selected_loss + given_loss)
         write_results(work, scale, order, grad, hess)
@@ -248,12 +209,15 @@ def start_work(
     """Fill the score columns from the ranked scores in ``doubles[0]``, and zero the sums."""
     ranked, c = scratch.doubles[0], scratch.columns
     rows = Rows(c[0], c[1], by_place[0], by_place[1], c[2], c[3], c[4], c[5], c[6], c[7], c[8])
-    is_wide = job.sigma * spread > _LARGEST_EXPONENT
-    work = Work(n, rows, is_wide, job.divides_by_gap and spread > 0, c[9], c[10])
+    # With widely spread scores, one exponential per row would overflow.
+    exp_per_pair = job.sigma * spread > LARGEST_EXPONENT
+    divides_by_gap = job.divides_by_gap and spread > 0
+    options = PairOptions(job.loss, job.weighting, job.sigma, exp_per_pair, divides_by_gap)
+    work = Work(n, rows, options, c[9], c[10])
     for at in range(0, n, WIDTH):
         score = load(ranked, at) - best
         head = convert(score, c)
-        growth = np.exp(np.maximum(job.sigma * head, -_LARGEST_EXPONENT))
+        growth = np.exp(np.maximum(job.sigma * head, -LARGEST_EXPONENT))
         store(rows.score_head, at, head)
         store(rows.score_tail, at, convert(score - convert(head, ranked), c))
         store(rows.growth, at, growth)
@@ -273,12 +237,6 @@ def _prefetch(job: PairJob, start: int, stop: int) -> None:
         will_read(job.gains, row)
         will_write(job.out.grad, row)
         will_write(job.out.hess, row)
-
-
-@part
-def damping(pull: Lanes) -> Lanes:
-    """LightGBM's factor for a query whose pairs pull so hard in all."""
-    return np.where(pull > 0, np.log1p(pull) / (np.log(2.0) * pull), 1)
 
 
 @part

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from boostrank.core.cuda.fallback import NotOnDevice
 from boostrank.core.gains import discounts
 from boostrank.core.jit import Function, compose
 from boostrank.core.label_order import label_levels
@@ -14,11 +15,14 @@ from boostrank.core.queries import Queries
 from boostrank.core.query_loop import for_each_query
 from boostrank.objectives import pair_loop, user_parts
 from boostrank.objectives.base import Request, Terms
+from boostrank.objectives.cuda import pairs as cuda_pairs
+from boostrank.objectives.cuda.plan import Plan
 from boostrank.objectives.hinge_sweep import LONG_QUERY, sweep_long_queries
 from boostrank.objectives.pair_bundles import SHORT_QUERY, bundle_short_queries, pair_bundle
-from boostrank.objectives.pair_losses import HingeLoss, PairLoss, SquaredHingeLoss
+from boostrank.objectives.pair_formula import PairOptions, by_label, weighted_loss
+from boostrank.objectives.pair_losses import HingeLoss, PairLoss, Settings, SquaredHingeLoss
 from boostrank.objectives.selections import EVERY_RANK, Selection, pick_given
-from boostrank.objectives.weightings import NDCGSwap, Uniform, Weighting
+from boostrank.objectives.weightings import Uniform, Weighting
 
 MAX_PAIRS_PER_QUERY = 2_000_000_000
 MAX_ROWS_PER_QUERY = 16_000_000  # Ranks must be exact in float32.
@@ -47,11 +51,22 @@ class PairRecipe(NamedTuple):
     def damps(self) -> bool:
         return bool(self.normalize) and not self.is_uniform
 
+    @property
+    def _divides_by_gap(self) -> bool:
+        return self.damps and self.normalize is True
+
+    @property
+    def _loss_settings(self) -> Settings:
+        return tuple(self.loss.options().values()) if isinstance(self.loss, PairLoss) else ()
+
+    @property
+    def _sigma(self) -> float:
+        return getattr(self.loss, "sigma", 0.0)
+
     def derive(self, request: Request) -> Terms:
         """Run the kernel."""
-        queries, loss = request.queries, self.loss
-        hinged = isinstance(loss, HingeLoss | SquaredHingeLoss)
-        sweeps = hinged and not self.follows_ranks and queries.longest > LONG_QUERY
+        queries = request.queries
+        sweeps = self._sweeps(queries)
         depths = queries.derived(_depths, self.selection.depth, sweeps)
         ranked_by = request.ranked_by if self.follows_ranks else request.scores
         if self.noise and self.follows_ranks:
@@ -66,16 +81,16 @@ class PairRecipe(NamedTuple):
             gains=queries.derived(_row_gains, self.weighting, request.dtype),
             by_place=queries.derived(_by_place, request.dtype),
             depths=depths,
-            scales=queries.derived(_scales, bool(self.normalize) and self.is_uniform),
-            loss=tuple(loss.options().values()) if isinstance(loss, PairLoss) else (),
-            sigma=getattr(loss, "sigma", 0.0),
+            scales=self._scales(queries),
+            loss=self._loss_settings,
+            sigma=self._sigma,
             weighting=self.weighting.settings,
             selected=self.selection.data(queries),
             given=queries.pairs or (),
             is_random=self.selection.is_random,
             seed=self.seed,
             shortest=SHORT_QUERY + 1 if bundles else 0,
-            divides_by_gap=self.damps and self.normalize is True,
+            divides_by_gap=self._divides_by_gap,
             damps=self.damps,
             out=request.blank_terms(),
         )
@@ -89,10 +104,62 @@ class PairRecipe(NamedTuple):
             for_each_query(one_bundle, task, bundles.units, request.threads, **scratch)
         return job.out
 
+    def add_to_plan(self, plan: Plan, share: float) -> None:
+        """Add the steps of the GPU's driver."""
+        queries = plan.queries
+        self._check_fits_device(queries)
+        if isinstance(self.loss, PairLoss):
+            loss = type(self.loss).terms
+        else:
+            loss = user_parts.device_loss(self.loss)
+        weight = type(self.weighting).weight
+        if self.weight:
+            weight = user_parts.device_weight(self.weight)
+        options = PairOptions(
+            loss=self._loss_settings,
+            weighting=self.weighting.settings,
+            sigma=self._sigma,
+            exp_per_pair=True,  # A GPU computes one faster than it reads two factors.
+            divides_by_gap=self._divides_by_gap,
+        )
+        _, discounts_by_place, adjacencies = queries.derived(_by_place, plan.dtype)
+        task = cuda_pairs.PairTask(
+            judge=by_label(weighted_loss(loss, weight)),
+            options=options,
+            follows_ranks=self.follows_ranks,
+            damps=self.damps,
+            noise=self.noise,
+            seed=self.seed,
+            levels=queries.derived(label_levels),
+            gains=queries.derived(_row_gains, self.weighting, plan.dtype),
+            labels=queries.labels if self.weighting.reads_labels else None,
+            discounts=discounts_by_place,
+            adjacencies=adjacencies[WIDTH:],
+            depths=queries.derived(_depths, self.selection.depth, False),
+            scales=self._scales(queries),
+        )
+        cuda_pairs.pairs(plan, plan.adder(share), task)
+
+    def _check_fits_device(self, queries: Queries) -> None:
+        if self.selection.pick is not None or queries.pairs is not None:
+            raise NotOnDevice("pairs that are sampled, listed or given have no GPU driver")
+        if self.weighting.has_running_sums:
+            raise NotOnDevice("MAP, MRR and ERR weightings have no GPU driver")
+        most_pairs = queries.longest * (queries.longest - 1) / 2
+        if self._sweeps(queries) and most_pairs > MAX_PAIRS_PER_QUERY:
+            raise NotOnDevice(f"the CPU's sweep is faster for a query of {queries.longest:,} rows")
+
+    def _sweeps(self, queries: Queries) -> bool:
+        hinged = isinstance(self.loss, HingeLoss | SquaredHingeLoss)
+        return hinged and not self.follows_ranks and queries.longest > LONG_QUERY
+
+    def _scales(self, queries: Queries) -> np.ndarray:
+        return queries.derived(_scales, bool(self.normalize) and self.is_uniform)
+
     def _bundles(self, request: Request) -> bool:
         """Whether short queries can go side by side, which lists and running sums cannot."""
         unlisted = self.selection.pick is None and request.queries.pairs is None
-        return unlisted and isinstance(self.weighting, Uniform | NDCGSwap) and not request.precise
+        return unlisted and not self.weighting.has_running_sums and not request.precise
 
     def _kernels(self, sweeps: bool, has_pairs: bool) -> tuple[Function, Function]:
         weighting = type(self.weighting)
@@ -102,8 +169,8 @@ class PairRecipe(NamedTuple):
             else user_parts.loss_part(self.loss)
         )
         weight = user_parts.weight_part(self.weight) if self.weight else weighting.weight
-        formula = compose(pair_loop.pair_formula, loss, weight)
-        judge = compose(pair_loop.by_label, formula)
+        formula = compose(weighted_loss, loss, weight)
+        judge = compose(by_label, formula)
         top = compose(pair_loop.top_pairs, judge)
         if sweeps:
             top = compose(sweep_long_queries, loss, top)

@@ -8,6 +8,7 @@ from boostrank.core.checks import choice
 from boostrank.core.gains import DEFAULT_GAIN, Gain
 from boostrank.core.jit import Function
 from boostrank.objectives.base import Objective, Request, Terms
+from boostrank.objectives.cuda.plan import Plan
 from boostrank.objectives.pair_losses import (
     LOSSES,
     HingeLoss,
@@ -47,6 +48,11 @@ class _Pairwise(Objective):
                 "selection must be AllPairs(), TopK(k=...), LambdaEx(k=...) or SampledPairs(), "
                 f"not {recipe.selection!r}."
             )
+        if recipe.noise and not recipe.follows_ranks:
+            raise ValueError(
+                "noise only changes ranks, which neither this weighting nor this selection reads. "
+                "Remove it, or set k or a weighting."
+            )
         return recipe
 
     @property
@@ -58,6 +64,9 @@ class _Pairwise(Objective):
 
     def derive(self, request: Request) -> Terms:
         return self._recipe.derive(request)
+
+    def add_to_plan(self, plan: Plan, share: float) -> None:
+        self._recipe.add_to_plan(plan, share)
 
 
 class _Unweighted(_Pairwise):
@@ -148,6 +157,12 @@ class _Weighted(_Pairwise):
         selection = self.selection or TopK(k=self.k)
         return PairRecipe(loss, weighting, selection, self.normalize, self.noise)
 
+    def _refuse_if_set(self, option: str, where: str) -> None:
+        value = getattr(self, option)
+        means_the_default = option == "gain" and value == "exp"
+        if value != getattr(type(self), option) and not means_the_default:
+            raise ValueError(f"{option} has no effect {where}. Remove it.")
+
     def _swap(self, metric: str, threshold: float | None = None, max_grade: float = 4) -> Weighting:
         return {
             "ndcg": NDCGSwap(k=self.k, gain=self.gain),
@@ -169,8 +184,9 @@ class LambdaRank(_Weighted):
         A pair needs a row in the top ``k``, and the ideal DCG is cut there. None means all pairs.
     sigma : float, default 1.0
         Steepness of the loss.
-    gain : {"exp", "linear"} or sequence, default "exp"
-        ``2**label - 1``, the label itself, or a table by grade.
+    gain : {"grades", "exp", "linear", "shifted"} or sequence, default "grades"
+        ``2**label - 1`` for labels that can be grades; the same for any label; the label itself;
+        the label minus its query's lowest; or a table by grade.
     normalize : {True, "query", False}, default True
         "query" multiplies a query by ``log2(1 + S) / S``, where ``S`` is twice the sum of its
         pairs' pulls. True also divides each pair by ``0.01 + |margin|``.
@@ -202,8 +218,8 @@ class LambdaRank(_Weighted):
     def recipe(self) -> PairRecipe:
         applies_to = {"gain": ["ndcg"], "threshold": ["map", "mrr"], "max_grade": ["err"]}
         for option, metrics in applies_to.items():
-            if getattr(self, option) != getattr(LambdaRank, option) and self.metric not in metrics:
-                raise ValueError(f"{option} has no effect with metric={self.metric!r}. Remove it.")
+            if self.metric not in metrics:
+                self._refuse_if_set(option, f"with metric={self.metric!r}")
         weighting = self._swap(self.metric, self.threshold, self.max_grade)
         return self._with_parts(LogisticLoss(sigma=self.sigma), weighting)
 
@@ -288,9 +304,19 @@ class PairObjective(_Weighted):
         own = self.pair_loss
         loss = own if callable(own) else LOSSES[choice("pair_loss", own, LOSSES)]()
         if self.weighting is None:
+            self._refuse_ndcg_options()
             return self._with_parts(loss, Uniform())
         if callable(self.weighting):
             recipe = self._with_parts(loss, UserWeighting(k=self.k, gain=self.gain))
             return recipe._replace(weight=self.weighting)
         metric = choice("weighting", self.weighting, self.choices["metric"])
+        if metric != "ndcg":
+            self._refuse_ndcg_options()
         return self._with_parts(loss, self._swap(metric))
+
+    def _refuse_ndcg_options(self) -> None:
+        where = f"with weighting={self.weighting!r}"
+        self._refuse_if_set("gain", where)
+        # With no ideal DCG to cut, k only picks the pairs, and a selection does that in its place.
+        if self.selection is not None and getattr(self.selection, "k", None) != self.k:
+            self._refuse_if_set("k", f"beside selection={self.selection!r} {where}")

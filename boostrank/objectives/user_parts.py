@@ -2,13 +2,17 @@
 
 import inspect
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numba
 import numpy as np
 from numba.core import types
 from numba.core.errors import NumbaError
 
+from boostrank.core.checks import one_line
+from boostrank.core.cuda.fallback import NotOnDevice
+from boostrank.core.cuda.plain_functions import branching, on_symbols
+from boostrank.core.cuda.tracing import Symbol, cast
 from boostrank.core.jit import OPTIONS, Function, compose, part
 from boostrank.core.lane_moves import count_from, filled, lane
 from boostrank.core.lanes import WIDTH, Lanes, LanesType
@@ -31,6 +35,8 @@ class Row(NamedTuple):
 class UserWeighting(NDCGSwap):
     """Prepares the fields of `Row`."""
 
+    reads_labels: ClassVar[bool] = True
+
     @staticmethod
     def describe(rows: Rows, order: np.ndarray, gains: np.ndarray, labels: np.ndarray) -> None:
         take(gains, order, rows.gain)
@@ -40,21 +46,62 @@ class UserWeighting(NDCGSwap):
 @cache
 def loss_part(function: Function) -> Function:
     """Adapt ``function(margin) -> (loss, slope, curvature)``."""
-    usage = "A pair loss takes (margin) and returns (loss, slope, curvature)"
-    on_lanes = _runs_on_lanes(function, lambda number: (number,), 3, usage)
+    on_lanes = _loss_runs_on_lanes(function)
     return compose(_loss_on_lanes if on_lanes else _loss_lane_by_lane, function)
 
 
 @cache
 def weight_part(function: Function) -> Function:
     """Adapt ``function(upper, lower) -> weight``."""
+    on_lanes = _weight_runs_on_lanes(function)
+    return compose(_weight_on_lanes if on_lanes else _weight_lane_by_lane, function)
+
+
+def device_loss(function: Function) -> Function:
+    """Like `loss_part`, for a GPU. The function works in the precision that it has on the CPU."""
+    on_lanes = _loss_runs_on_lanes(function)
+
+    def terms(settings: Settings, margin: Symbol, odds: Symbol) -> tuple[Symbol, ...]:
+        results = _trace(function, margin if on_lanes else cast(margin, np.float64))
+        return tuple(cast(result, margin.dtype) for result in results)
+
+    return terms
+
+
+def device_weight(function: Function) -> Function:
+    """Like `weight_part`, for a GPU."""
+    on_lanes = _weight_runs_on_lanes(function)
+
+    def weight(settings: Settings, upper: Rows, lower: Rows, adjacency: Symbol) -> Symbol:
+        dtype = adjacency.dtype if on_lanes else np.float64
+        rows = (Row(*(cast(field, dtype) for field in row[:4])) for row in (upper, lower))
+        return _trace(function, *rows)
+
+    return weight
+
+
+def _trace(function: Function, *arguments: Any) -> Any:
+    try:
+        return branching(on_symbols(function))(*arguments)
+    except (TypeError, ValueError, IndexError, AttributeError) as error:
+        reason = f"{function.__name__} needs more than arithmetic and if ({one_line(error)})"
+        raise NotOnDevice(reason) from error
+
+
+@cache
+def _loss_runs_on_lanes(function: Function) -> bool:
+    usage = "A pair loss takes (margin) and returns (loss, slope, curvature)"
+    return _runs_on_lanes(function, lambda number: (number,), 3, usage)
+
+
+@cache
+def _weight_runs_on_lanes(function: Function) -> bool:
     usage = "A weighting takes (upper, lower) and returns a number"
 
     def arguments(number: Any) -> tuple[Any, ...]:
         return (types.NamedUniTuple(number, len(Row._fields), Row),) * 2
 
-    on_lanes = _runs_on_lanes(function, arguments, 1, usage)
-    return compose(_weight_on_lanes if on_lanes else _weight_lane_by_lane, function)
+    return _runs_on_lanes(function, arguments, 1, usage)
 
 
 def _runs_on_lanes(function: Function, arguments: Function, n_results: int, usage: str) -> bool:

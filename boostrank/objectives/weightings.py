@@ -44,6 +44,8 @@ class Weighting(Value):
     """
 
     weight: ClassVar[Function]
+    reads_labels: ClassVar[bool] = False
+    has_running_sums: ClassVar[bool] = False  # Whether `describe` does more than copy columns.
 
     @property
     def settings(self) -> Settings:
@@ -103,6 +105,8 @@ class NDCGBound(NDCGSwap):
 class _BinarySwap(Weighting):
     threshold: float | None = None
 
+    has_running_sums: ClassVar[bool] = True
+
     def row_gains(self, queries: Queries) -> np.ndarray:
         return relevance(queries.labels, self.threshold)
 
@@ -149,6 +153,8 @@ class ERRSwap(Weighting):
     """The change in expected reciprocal rank if the two rows swapped ranks."""
 
     max_grade: float = 4.0
+
+    has_running_sums: ClassVar[bool] = True
 
     def row_gains(self, queries: Queries) -> np.ndarray:
         return 1 - stop_chances(queries.labels, self.max_grade)  # The chance of reading on.

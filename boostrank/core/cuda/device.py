@@ -1,0 +1,152 @@
+"""One GPU: its arrays, and the kernels that CuPy compiles for it."""
+
+import linecache
+import math
+import re
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache, partial
+from hashlib import sha256
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from boostrank.core.checks import one_line, require
+from boostrank.core.cuda.arrays import device_number, is_on_device
+from boostrank.core.cuda.tracing import Trace
+from boostrank.core.threads import Threads
+
+DeviceArray: TypeAlias = Any  # A `cupy.ndarray`. CuPy is optional, so it cannot be named here.
+Launch = Callable[[], None]
+
+_THREADS_PER_BLOCK = 128
+_OUT_OF_MEMORY = re.compile("out of memory|bad_alloc|MemoryAllocation|memory allocation", re.I)
+
+
+class Device:
+    """A CUDA GPU. Get one from `find_device` or `device_of`."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+        self.arrays = require("cupy", "cuda")  # It has NumPy's functions.
+        self._compiled: set[tuple[Any, ...]] = set()
+        try:
+            n_devices = self.arrays.cuda.runtime.getDeviceCount()
+        except RuntimeError as error:
+            raise RuntimeError(
+                f'No CUDA GPU was found ({one_line(error)}). Check nvidia-smi, or use device="cpu".'
+            ) from None
+        if number >= n_devices:
+            raise RuntimeError(
+                f"There is no GPU cuda:{number}. This machine's are numbered 0 to {n_devices - 1}."
+            )
+
+    @property
+    def name(self) -> str:
+        return f"cuda:{self.number}"
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        """Work on this GPU, and report too little memory in one line, whoever ran out of it."""
+        try:
+            with self.arrays.cuda.Device(self.number):
+                yield
+        except Exception as error:
+            if not _OUT_OF_MEMORY.search(str(error)) or str(error).startswith("The GPU"):
+                raise
+            total = self.arrays.cuda.runtime.getDeviceProperties(self.number)["totalGlobalMem"]
+            raise MemoryError(
+                f"The GPU {self.name} ran out of its {total / 2**30:.0f} GiB of memory. Free some, "
+                'use fewer rows or features, or use device="cpu".'
+            ) from None
+
+    def put(self, values: Any, dtype: DTypeLike = None) -> DeviceArray:
+        """Return an array of any library as a CuPy array here, copying it only if need be."""
+        if is_on_device(values) and not isinstance(values, self.arrays.ndarray):
+            values = self.arrays.from_dlpack(values)
+        return self.arrays.asarray(values, dtype)
+
+    def compile(self, traces: Sequence[Trace]) -> list[Launch]:
+        """Return, for each step, a function that starts it and does not wait for it."""
+        kernels = [cuda_kernel(cuda_source(trace)) for trace in traces]
+        new = {}
+        for kernel, trace in zip(kernels, traces, strict=True):
+            variant = (kernel, *(argument.dtype for argument in trace.arguments.values()))
+            if variant not in self._compiled:
+                new[variant] = partial(_launch, kernel, trace, 0)
+        # A kernel compiles when it is first launched, if only on no items. That takes half a
+        # second, so the new ones do it side by side.
+        with ThreadPoolExecutor(Threads().count) as pool:
+            list(pool.map(self._launch_here, new.values()))
+        self._compiled.update(new)
+        pairs = zip(kernels, traces, strict=True)
+        return [partial(_launch, kernel, trace, trace.n_items) for kernel, trace in pairs]
+
+    def _launch_here(self, launch: Launch) -> None:
+        with self.active():
+            launch()
+
+    def record(self, launches: Sequence[Launch]) -> Launch:
+        """Join launches into one CUDA graph, which starts for the price of one of them."""
+        with self.arrays.cuda.Stream(non_blocking=True) as stream:
+            stream.begin_capture()
+            try:
+                for launch in launches:
+                    launch()
+            finally:
+                graph = stream.end_capture()
+        return graph.launch
+
+
+def find_device(name: str) -> Device:
+    """Return the GPU named "cuda" or "cuda:N"."""
+    return _numbered(int(name.partition(":")[2] or 0))
+
+
+def device_of(array: Any) -> Device:
+    """Return the GPU that holds an array."""
+    return _numbered(device_number(array))
+
+
+@cache
+def _numbered(number: int) -> Device:
+    return Device(number)
+
+
+def _launch(kernel: Any, trace: Trace, n_items: int) -> None:
+    n_blocks = max(math.ceil(n_items / _THREADS_PER_BLOCK), 1)
+    kernel((n_blocks,), (_THREADS_PER_BLOCK,), (np.int32(n_items), *trace.arguments.values()))
+
+
+def cuda_source(trace: Trace) -> str:
+    """Return a step as a Python function for `cupyx.jit`, with one thread for each item."""
+    return "\n".join(
+        [
+            f"def {trace.name}({', '.join(['n_items', *trace.arguments])}):",
+            "    item = np.int32(jit.grid(1))",
+            "    if item >= n_items:",
+            "        return",
+            *(f"    {line}" for line in trace.lines),
+            "",
+        ]
+    )
+
+
+@cache
+def cuda_kernel(source: str) -> Any:
+    """Return the kernel for a `cuda_source`. CuPy compiles it when called, with a disk cache."""
+    import cupy
+    from cupyx import jit
+
+    # CuPy reads a function's source, so this one is given a file name that Python can look up.
+    filename = f"<boostrank step {sha256(source.encode()).hexdigest()[:16]}>"
+    linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
+    defined: dict[str, Any] = {}
+    exec(compile(source, filename, "exec"), {"np": cupy, "jit": jit}, defined)
+    (function,) = defined.values()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)  # CuPy calls its JIT experimental.
+        return jit.rawkernel()(function)

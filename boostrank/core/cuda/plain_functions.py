@@ -1,0 +1,109 @@
+"""Let a function that was written for plain numbers, as users' are, run on symbols."""
+
+import math
+from collections.abc import Callable
+from functools import reduce
+from types import CellType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from boostrank.core.cuda.tracing import Number, Symbol, cast, current_trace
+from boostrank.core.jit import Function
+
+_MOST_NESTED_BRANCHES = 12
+
+
+def on_symbols(function: Function) -> Function:
+    """Return a copy of a function in which ``math``, ``max`` and casts accept symbols too.
+
+    The functions that it calls are copied likewise. The original is left as it is.
+    """
+    code = function.__code__
+    known = {"min": min, "max": max, "float": float, "int": int, **function.__globals__}
+    used = {name: _substitute(known[name]) for name in code.co_names if name in known}
+    cells = [CellType(_substitute(cell.cell_contents)) for cell in function.__closure__ or ()]
+    return FunctionType(code, known | used, None, function.__defaults__, tuple(cells))
+
+
+def branching(function: Function) -> Function:
+    """Let a function without side effects use ``if`` on symbols.
+
+    It is called once for each way through its branches, and `numpy.where` picks among the results.
+    """
+
+    def explore(arguments: tuple[Any, ...], answers: list[bool]) -> Any:
+        if len(answers) > _MOST_NESTED_BRANCHES:
+            raise TypeError("it loops or branches too much")
+        conditions: list[Symbol] = []
+
+        def decide(condition: Symbol) -> bool:
+            conditions.append(condition)
+            return len(conditions) > len(answers) or answers[len(conditions) - 1]
+
+        current_trace().decide = decide
+        try:
+            result = function(*arguments)
+        finally:
+            current_trace().decide = None
+        # Every new question was answered with True. Visit each other answer, the last one first.
+        for asked in reversed(range(len(answers), len(conditions))):
+            path = [*answers, *[True] * (asked - len(answers)), False]
+            result = _choose(conditions[asked], result, explore(arguments, path))
+        return result
+
+    return lambda *arguments: explore(arguments, [])
+
+
+def _choose(condition: Symbol, if_true: Any, if_false: Any) -> Any:
+    if isinstance(if_true, tuple):
+        return tuple(_choose(condition, *both) for both in zip(if_true, if_false, strict=True))
+    return np.where(condition, if_true, if_false)
+
+
+class _Module:
+    """A module whose functions accept symbols."""
+
+    def __init__(self, module: ModuleType) -> None:
+        self._module = module
+
+    def __getattr__(self, name: str) -> Any:
+        return _substitute(getattr(self._module, name))
+
+
+def _substitute(value: Any) -> Any:
+    if isinstance(value, ModuleType):
+        return _Module(value)
+    for original, substitute in _SUBSTITUTES:
+        if value is original:
+            return substitute
+    function = getattr(value, "py_func", value)  # numba keeps the function that it compiled.
+    if isinstance(function, FunctionType):
+        return lambda *args, **kwargs: on_symbols(function)(*args, **kwargs)
+    return value
+
+
+def _cast_to(kind: type) -> Callable[[Number], Number]:
+    return lambda value: cast(value, kind) if isinstance(value, Symbol) else kind(value)
+
+
+def _scalar_where(condition: Number, if_true: Number, if_false: Number) -> Number:
+    if isinstance(condition, Symbol):
+        return np.where(condition, if_true, if_false)
+    return if_true if condition else if_false
+
+
+_MATH_IN_NUMPY = [
+    *("exp", "expm1", "log", "log2", "log10", "log1p", "sqrt", "fabs", "hypot"),
+    *("floor", "ceil", "sin", "cos", "tan", "sinh", "cosh", "tanh"),
+]
+_CASTS = (float, int, np.float32, np.float64, np.int32, np.int64, np.uint32, np.uint64)
+_SUBSTITUTES: list[tuple[Any, Any]] = [
+    *((getattr(math, name), getattr(np, name)) for name in _MATH_IN_NUMPY),
+    *((kind, _cast_to(kind)) for kind in _CASTS),
+    (math.pow, np.power),
+    (math.atan, np.arctan),
+    (min, lambda *values: reduce(np.minimum, values)),
+    (max, lambda *values: reduce(np.maximum, values)),
+    (np.where, _scalar_where),
+]

@@ -1,0 +1,250 @@
+"""Record what a step does to one item, as lines of scalar Python that a GPU compiler accepts.
+
+`Symbol` stands for one number, and follows the rules of the CPU's lanes: Python numbers adopt its
+type, so ``1 / (1 + x)`` stays in float32.
+"""
+
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import DTypeLike
+
+Number: TypeAlias = Any  # A `Symbol`, or a constant.
+
+_LOGICAL = {"bitwise_and", "bitwise_or", "bitwise_xor", "logical_and", "logical_or", "logical_not"}
+_COMPARISONS = {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"}
+_OPERATIONS = {
+    *_LOGICAL,
+    *_COMPARISONS,
+    *("add", "subtract", "multiply", "divide", "floor_divide", "remainder", "power", "negative"),
+    *("left_shift", "right_shift", "absolute", "sign", "floor", "ceil", "sqrt", "hypot"),
+    *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p"),
+    *("sin", "cos", "tan", "arctan", "sinh", "cosh", "tanh", "arcsinh"),
+}
+_LARGEST_WHOLE_POWER = 16  # Up to here, a power is a product, which is faster and more exact.
+
+
+class Trace:
+    """The record of one step. Its ``lines`` read ``item`` and the names in ``arguments``."""
+
+    def __init__(self, name: str, n_items: int) -> None:
+        self.name = name
+        self.n_items = n_items
+        self.lines: list[str] = []
+        self.arguments: dict[str, Any] = {}
+        self.indent = ""
+        self.decide: Callable[[Symbol], bool] | None = None  # Answers an ``if``; see `branching`.
+
+    @classmethod
+    def of(cls, step: Callable[["Symbol"], None], n_items: int) -> "Trace":
+        """Call a step on a symbolic item."""
+        trace = cls(step.__name__, n_items)
+        token = _current.set(trace)
+        try:
+            step(Symbol("item", np.int32))
+        finally:
+            _current.reset(token)
+        return trace
+
+    def write(self, line: str) -> None:
+        self.lines.append(self.indent + line)
+
+    def assign(self, expression: str, dtype: DTypeLike) -> "Symbol":
+        """Give an expression a new name."""
+        symbol = Symbol(f"value_{len(self.lines)}", dtype)
+        self.write(f"{symbol.name} = {expression}")
+        return symbol
+
+    def argument(self, value: Any) -> str:
+        """Return the name under which the kernel receives an array or a number."""
+        for name, known in self.arguments.items():
+            if known is value:
+                return name
+        name = f"argument_{len(self.arguments)}"
+        self.arguments[name] = value
+        return name
+
+
+_current: ContextVar[Trace] = ContextVar("trace")
+
+
+def current_trace() -> Trace:
+    """Return the record that is being written."""
+    return _current.get()
+
+
+class Symbol(NDArrayOperatorsMixin):
+    """One number in a step. Operators, NumPy's ufuncs and `numpy.where` work on it."""
+
+    def __init__(self, name: str, dtype: DTypeLike) -> None:
+        self.name = name
+        self.dtype = np.dtype(dtype)
+        # The result of a comparison counts, in arithmetic, in the type that was compared.
+        self.arithmetic_dtype = np.dtype(np.float32) if self.dtype == bool else self.dtype
+
+    def astype(self, dtype: DTypeLike) -> "Symbol":
+        return cast(self, dtype)
+
+    def __bool__(self) -> bool:
+        decide = current_trace().decide
+        if decide is None:
+            raise TypeError("A step cannot branch on a symbol. Use numpy.where.")
+        return decide(self if self.dtype == bool else self != 0)
+
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *inputs: Number, out: Any = None
+    ) -> Any:
+        # ``x += 1`` passes ``out``. Like any number, a symbol never changes, so it is ignored.
+        return _apply(ufunc, [_plain(value) for value in inputs])
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if function is np.where:
+            return _where(*map(_plain, args))
+        if function is np.full:  # On the CPU it fills lanes. A thread has a single one.
+            return cast(args[1], self.dtype)
+        return NotImplemented
+
+
+class Buffer:
+    """A flat array on the device, which steps read and write by index."""
+
+    def __init__(self, array: Any) -> None:
+        self.array = array
+        self.dtype: np.dtype = array.dtype
+
+    def __getitem__(self, index: Number) -> Symbol:
+        return current_trace().assign(self._element(index), self.dtype)
+
+    def __setitem__(self, index: Number, value: Number) -> None:
+        current_trace().write(f"{self._element(index)} = {_spell(value, self.dtype)}")
+
+    def set_if(self, condition: Symbol, index: Number, value: Number) -> None:
+        """Write an element only where a condition holds."""
+        trace = current_trace()
+        trace.write(f"if {condition.name}:")
+        trace.write(f"    {self._element(index)} = {_spell(value, self.dtype)}")
+
+    def _element(self, index: Number) -> str:
+        return f"{current_trace().argument(self.array)}[{_spell(index, np.int32)}]"
+
+
+def cast(value: Number, dtype: DTypeLike) -> Symbol:
+    """Return a symbol or a constant as a symbol of some type."""
+    if isinstance(value, Symbol) and value.dtype == dtype:
+        return value
+    return current_trace().assign(_spell(value, dtype), dtype)
+
+
+def variable(value: float, dtype: DTypeLike) -> Symbol:
+    """Pass a number to the kernel. Unlike a constant, it can change without a new compilation."""
+    return Symbol(current_trace().argument(np.dtype(dtype).type(value)), dtype)
+
+
+def fold(
+    first: Number, stop: Number, initial: Sequence[Symbol], body: Callable[..., Sequence[Number]]
+) -> list[Symbol]:
+    """Loop: for each index in ``range(first, stop)``, ``values = body(index, *values)``."""
+    trace = current_trace()
+    values = [trace.assign(value.name, value.dtype) for value in initial]
+    index = Symbol(f"index_{len(trace.lines)}", np.int32)
+    trace.write(f"for {index.name} in range({_spell(first, np.int32)}, {_spell(stop, np.int32)}):")
+    outer_indent = trace.indent
+    trace.indent += "    "
+    for value, updated in zip(values, body(index, *values), strict=True):
+        trace.write(f"{value.name} = {_spell(updated, value.dtype)}")
+    trace.indent = outer_indent
+    return values
+
+
+def sum_over(
+    first: Number, stop: Number, terms: Callable[[Symbol], Sequence[Number]], *dtypes: DTypeLike
+) -> list[Symbol]:
+    """Add up each of ``terms(index)`` over ``range(first, stop)``, in the types given."""
+
+    def add(index: Symbol, *sums: Symbol) -> list[Symbol]:
+        pairs = zip(sums, terms(index), strict=True)
+        return [total + cast(term, total.dtype) for total, term in pairs]
+
+    return fold(first, stop, [cast(0, dtype) for dtype in dtypes], add)
+
+
+def _spell(value: Number, dtype: DTypeLike) -> str:
+    """Return the source of a value, converted to a type."""
+    name = "bool_" if np.dtype(dtype) == bool else np.dtype(dtype).name
+    if isinstance(value, Symbol):
+        return value.name if value.dtype == dtype else f"np.{name}({value.name})"
+    with np.errstate(over="ignore"):
+        constant = np.dtype(dtype).type(value)
+    if not np.isfinite(constant):  # Infinity has no literal.
+        return current_trace().argument(constant)
+    return f"np.{name}({constant.item()!r})"
+
+
+def _plain(value: Number) -> Number:
+    """Turn NumPy's floats into Python's, which adopt the type of the symbol they meet."""
+    if isinstance(value, np.ndarray):
+        value = value.reshape(())[()]
+    return value.item() if isinstance(value, np.floating | np.bool_) else value
+
+
+def _apply(ufunc: np.ufunc, inputs: list[Number]) -> Symbol:
+    name = ufunc.__name__
+    if name in _REWRITES:
+        return _REWRITES[name](*inputs)
+    if name == "power" and isinstance(inputs[1], int) and abs(inputs[1]) <= _LARGEST_WHOLE_POWER:
+        return _whole_power(*inputs)
+    if name not in _OPERATIONS:
+        raise TypeError(f"numpy.{name} is not available on the GPU")
+    if name == "exp":  # It saturates on the CPU too, which keeps e / (1 + e) finite.
+        largest = (np.finfo(np.result_type(inputs[0].dtype, np.float32)).maxexp - 2) * np.log(2)
+        inputs = [np.minimum(inputs[0], largest)]
+    kinds = [_kind(value, is_logical=name in _LOGICAL) for value in inputs]
+    *operand_types, result_type = ufunc.resolve_dtypes((*kinds, None))
+    operands = ", ".join(map(_spell, inputs, operand_types))
+    result = current_trace().assign(f"np.{name}({operands})", result_type)
+    if result_type == np.dtype(bool):
+        symbols = [value for value in inputs if isinstance(value, Symbol)]
+        result.arithmetic_dtype = np.result_type(*(value.arithmetic_dtype for value in symbols))
+    return result
+
+
+def _kind(value: Number, is_logical: bool) -> Any:
+    """Describe an operand to `numpy.ufunc.resolve_dtypes`."""
+    if isinstance(value, Symbol):
+        return value.dtype if is_logical else value.arithmetic_dtype
+    if isinstance(value, bool):
+        return np.dtype(bool)
+    return value.dtype if isinstance(value, np.generic) else type(value)
+
+
+def _where(condition: Number, if_true: Number, if_false: Number) -> Number:
+    if not isinstance(condition, Symbol):
+        return if_true if condition else if_false
+    choices = [if_true, if_false]
+    types = [value.dtype if isinstance(value, Symbol) else value for value in choices]
+    if not any(isinstance(value, Symbol) for value in choices):
+        types.append(condition.arithmetic_dtype)
+    dtype = np.result_type(*types)
+    test = _spell(condition, bool)
+    expression = f"{_spell(if_true, dtype)} if {test} else {_spell(if_false, dtype)}"
+    return current_trace().assign(expression, dtype)
+
+
+def _whole_power(base: Symbol, exponent: int) -> Symbol:
+    product = cast(1, base.arithmetic_dtype)
+    for _ in range(abs(exponent)):
+        product = product * base
+    return product if exponent >= 0 else 1 / product
+
+
+_REWRITES: dict[str, Callable[..., Symbol]] = {
+    "minimum": lambda left, right: _where(right < left, right, left),
+    "maximum": lambda left, right: _where(right > left, right, left),
+    "square": lambda value: value * value,
+    "positive": lambda value: value,
+    "fabs": np.absolute,
+    "invert": lambda value: np.logical_not(value) if value.dtype == bool else -1 - value,
+}
