@@ -1,8 +1,12 @@
 """What to write in place of the arguments of ``LGBMRanker`` and ``XGBRanker``."""
 
 import difflib
+import functools
 import inspect
 from collections.abc import Callable, Collection
+from typing import ParamSpec
+
+P = ParamSpec("P")
 
 _VALIDATION = "Pass the validation set to fit as X_val=, y_val= and qid_val=."
 _EARLIER_MODEL = "To add rounds to a fitted Ranker, pass it to fit as init_model=."
@@ -53,6 +57,18 @@ def refuse_unknown(
         names = ", ".join(f"{name}=" for name in unknown)
         who = method.__qualname__.removesuffix(".__init__")
         raise TypeError(f"{who} does not take {names}. {' '.join(advice)}")
+
+
+def refuses_unknown(constructor: Callable[P, None]) -> Callable[P, None]:
+    """Make a constructor explain unknown arguments. scikit-learn forbids ``**kwargs`` there."""
+    known = inspect.signature(constructor).parameters
+
+    @functools.wraps(constructor)
+    def checked(*args: P.args, **kwargs: P.kwargs) -> None:
+        refuse_unknown(constructor, [name for name in kwargs if name not in known], ())
+        constructor(*args, **kwargs)
+
+    return checked
 
 
 def _advice(method: Callable[..., object], name: str, settings: Collection[str]) -> str:

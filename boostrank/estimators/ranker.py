@@ -28,7 +28,7 @@ from boostrank.estimators.columns import columns_of, query_ids, require_ids
 from boostrank.estimators.export import export
 from boostrank.estimators.fit_data import Rows, encode
 from boostrank.estimators.fitting import Fit, feature_type
-from boostrank.estimators.host_arguments import refuse_unknown
+from boostrank.estimators.host_arguments import refuse_unknown, refuses_unknown
 from boostrank.estimators.selectors import called_by_selector, refuse_moving_id_column
 from boostrank.estimators.settings import seed_of
 from boostrank.metrics.metric import Metric
@@ -128,6 +128,7 @@ class Ranker(BaseRanker):
     )
     __metadata_request__predict_proba = {"qid": True}  # noqa: RUF012
 
+    @refuses_unknown
     def __init__(
         self,
         objective: Any = "auto",
@@ -158,9 +159,7 @@ class Ranker(BaseRanker):
         n_jobs: int | None = None,
         random_state: Any = 0,
         verbose: bool = False,
-        **unknown: object,
     ) -> None:
-        refuse_unknown(Ranker.__init__, unknown, ())
         arguments = locals()
         for name in Ranker._get_param_names():
             setattr(self, name, arguments[name])

@@ -64,6 +64,7 @@ def test_early_stopping_sees_every_workers_queries(client, table, host, objectiv
         n_estimators=40,
         learning_rate=0.7,
         early_stopping_rounds=4,
+        eval_metric="ndcg@10",
         qid_column="query",
     )
     ranker.fit(dd.from_pandas(train, 3), "label", X_val=dd.from_pandas(valid, 3))
