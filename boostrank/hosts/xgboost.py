@@ -17,6 +17,7 @@ from boostrank.hosts.contract import Settings, Training, dense, start_of_rows
 from boostrank.hosts.forks import openmp_threads, with_live_helpers, without_lost_helpers
 
 xgb: Any = require("xgboost", "xgboost")
+_VERSION = tuple(map(int, xgb.__version__.split(".")[:2]))
 
 NAMES = {
     "learning_rate": "eta",
@@ -247,6 +248,9 @@ def parameters(settings: Settings) -> dict[str, Any]:
     params["max_depth"] = max(int(params["max_depth"]), 0)
     if params.get("booster") == "gblinear":
         raise ValueError('For a linear model, use backend="linear".')
+    if params.get("multi_strategy") == "multi_output_tree" and _VERSION < (3, 2):
+        # Asking for such trees' gains crashes the process.
+        raise ValueError("multi_output_tree needs XGBoost 3.2 or later. Remove it from params.")
     if params.get("tree_method") == "exact":
         params = _for_exact(params, settings)
     if settings.monotone is not None:

@@ -52,8 +52,8 @@ def with_shifted_leaves(content: bytes, shifts: np.ndarray) -> bytes:
         tree = forest["trees"][index]
         added = shifts / dart_weights[index] if dart_weights else shifts
         if has_vector_leaves:
-            name = "leaf_weights" if "leaf_weights" in tree else "base_weights"
-            tree[name] = (np.reshape(tree[name], (-1, len(shifts))) + added).ravel().tolist()
+            for name in tree.keys() & {"base_weights", "leaf_weights"}:  # The second is from 3.2.
+                tree[name] = (np.reshape(tree[name], (-1, len(shifts))) + added).ravel().tolist()
         else:
             # A leaf keeps its value where a split keeps its threshold.
             values = np.array(tree["split_conditions"], float)

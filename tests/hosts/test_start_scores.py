@@ -137,6 +137,8 @@ def test_validation_sees_the_start(name, host, monkeypatch):
 )
 @pytest.mark.filterwarnings("ignore:.*dart")
 def test_every_kind_of_tree_can_be_shifted(backend, params):
+    if "multi_strategy" in params:
+        pytest.importorskip("xgboost", minversion="3.2")
     ranker = br.Ranker("multiclass", backend=backend, params=params, n_estimators=6, n_jobs=1)
     model = ranker.fit(X, LABELS["multiclass"], QID).model_
     shift = np.array([3.0, -1.0, 0.5])
