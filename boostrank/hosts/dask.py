@@ -135,6 +135,8 @@ def train(
     options = adapter.matrix_options(settings, width)
     params, margin = adapter.with_start(adapter.parameters(settings), settings, start)
     del params["nthread"], options["nthread"]
+    if margin.ndim:  # XGBoost fails on ids beside a margin for each class. Multiclass needs none.
+        ids = None
     data = xgboost_dask.DaskDMatrix(
         client, X, y, qid=ids, base_margin=start_column(margin), **options
     )

@@ -1,5 +1,6 @@
 """A forked child can do all that its parent can, although the parent has used OpenMP."""
 
+import re
 import sys
 
 import pytest
@@ -28,7 +29,7 @@ def in_child(name, work):
     child.kill()
     child.join()
     assert child.exitcode == 0, f"{name}: exit code {child.exitcode}"
-    print(name)
+    print("passed:", name)
 
 fitted = fit()
 fitted.save(path)
@@ -78,7 +79,8 @@ in_child("interrupted", endless_fit)
 
 def run(python, host, folder, script):
     names = f"HOST = {host!r}\nFOLDER = {str(folder)!r}\n"
-    return python(names + PARENT + script, OMP_NUM_THREADS="2").split()
+    printed = python(names + PARENT + script, OMP_NUM_THREADS="2")
+    return re.findall(r"passed: (\w+)", printed)
 
 
 def test_a_child_gives_its_parents_results(python, host, tmp_path):
