@@ -5,12 +5,16 @@ a ``__del__`` method, or was called back from C, the exception cannot reach any 
 prints it and carries on, and the C code is left with a result that was never computed.
 """
 
+import ctypes
+import os
 import signal
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
+
+_SIGACTION_BYTES = 256  # More than C's struct sigaction takes on any system.
 
 _dropped: list[BaseException] = []
 
@@ -23,13 +27,29 @@ def deferred_interrupts() -> Iterator[None]:
         yield
         return
     interrupted_at: list[FrameType | None] = []
-    signal.signal(signal.SIGINT, lambda _, frame: interrupted_at.append(frame))
+    with _native_handler_restored():
+        signal.signal(signal.SIGINT, lambda _, frame: interrupted_at.append(frame))
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, handler)
+            if interrupted_at:
+                handler(signal.SIGINT, interrupted_at[0])
+
+
+@contextmanager
+def _native_handler_restored() -> Iterator[None]:
+    """Libraries such as polars put a C handler before Python's, which `signal.signal` removes."""
+    if os.name != "posix":
+        yield
+        return
+    sigaction = ctypes.CDLL(None).sigaction
+    saved = ctypes.create_string_buffer(_SIGACTION_BYTES)
+    sigaction(signal.SIGINT, None, saved)
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, handler)
-        if interrupted_at:
-            handler(signal.SIGINT, interrupted_at[0])
+        sigaction(signal.SIGINT, saved, None)
 
 
 @contextmanager

@@ -33,7 +33,7 @@ def check_training(call: HostCall, *, by_query: bool, debiased: bool) -> None:
         _check_whole_queries(call)
     if call.booster is None or call.booster in _checked_boosters:
         return
-    if call.params["bagging_by_query"] == "1":
+    if call.params.get("bagging_by_query") == "1":
         raise ValueError(
             "LightGBM's bagging_by_query does not work with a custom objective: it samples nothing "
             "or returns an empty model. Remove it; bagging_fraction alone samples rows."

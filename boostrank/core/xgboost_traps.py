@@ -112,8 +112,8 @@ def _check_default_metric(call: HostCall, by_query: bool) -> None:
     is_cv = "nfold" in arguments
     scored = [arguments["dtrain"]] if is_cv else [data for data, _ in arguments["evals"]]
     has_query_weights = any(0 < len(data.get_weight()) != data.num_row() for data in scored)
-    stoppers = _early_stoppers(arguments)
-    if stoppers and arguments["custom_metric"] is None and (by_query or has_query_weights):
+    stops_on_last = any(stopper.metric_name is None for stopper in _early_stoppers(arguments))
+    if stops_on_last and arguments["custom_metric"] is None and (by_query or has_query_weights):
         raise ValueError(
             "Early stopping would follow XGBoost's default metric, each row's error, which does "
             'not measure a ranking. Pass custom_metric=boostrank.metric("ndcg@10").'

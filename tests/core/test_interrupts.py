@@ -1,5 +1,6 @@
 """Ctrl-C, sent by this process to itself at the moments when Python would drop it."""
 
+import faulthandler
 import os
 import signal
 import sys
@@ -50,6 +51,18 @@ def test_a_programs_own_handler_is_the_one_that_is_called():
         assert not received
     signal.signal(signal.SIGINT, signal.default_int_handler)
     assert received == [signal.SIGINT]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs faulthandler.register")
+def test_a_c_librarys_handler_survives(tmp_path):
+    with (tmp_path / "log").open("w") as log:
+        faulthandler.register(signal.SIGINT, log, all_threads=False, chain=True)
+        with deferred_interrupts():
+            pass
+        with pytest.raises(KeyboardInterrupt):
+            press_ctrl_c()
+        faulthandler.unregister(signal.SIGINT)
+    assert "press_ctrl_c" in (tmp_path / "log").read_text()
 
 
 def test_other_threads_run_the_blocks_unchanged():

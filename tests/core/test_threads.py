@@ -69,30 +69,18 @@ def test_the_hosts_own_threads_run_the_work_and_errors_come_back(host):
 
 
 @pytest.mark.parametrize("threads", [1, 3])
-def test_the_default_follows_lightgbms_num_threads(data, threads):
+def test_the_default_follows_the_hosts_own_setting(data, host, threads):
     seen = []
 
-    def objective(scores, dataset):
-        seen.append(Threads(None, "lightgbm").count)
-        return br.MSE()(scores, dataset)
+    def objective(scores, rows):
+        seen.append(Threads(None, host).count)
+        return br.MSE()(scores, rows)
 
-    lgb.train(
-        {"objective": objective, "num_threads": threads, "verbose": -1},
-        lgb.Dataset(data.X, data.y),
-        1,
-    )
-    assert seen == [threads]
-
-
-@pytest.mark.parametrize("threads", [1, 3])
-def test_the_default_follows_xgboosts_nthread(data, threads):
-    seen = []
-
-    def objective(scores, matrix):
-        seen.append(Threads(None, "xgboost").count)
-        return br.MSE()(scores, matrix)
-
-    xgb.train({"nthread": threads}, xgb.DMatrix(data.X, data.y), 1, obj=objective)
+    if host == "lightgbm":
+        params = {"objective": objective, "num_threads": threads, "verbose": -1}
+        lgb.train(params, lgb.Dataset(data.X, data.y), 1)
+    else:
+        xgb.train({"nthread": threads}, xgb.DMatrix(data.X, data.y), 1, obj=objective)
     assert seen == [threads]
 
 

@@ -213,6 +213,8 @@ def test_a_ranker_may_not_stop_on_xgboosts_default_rmse(in_xgboost):
         in_xgboost({"nthread": 1}, early_stopping_rounds=3)
     assert in_xgboost({"nthread": 1}).num_boosted_rounds() == 12
     assert in_xgboost({"nthread": 1}, obj=br.MSE(), early_stopping_rounds=3).best_iteration > 0
+    by_name = [xgb.callback.EarlyStopping(rounds=12, metric_name="rmse")]
+    assert in_xgboost({"nthread": 1}, callbacks=by_name).num_boosted_rounds() == 12
     for ranking in ({"eval_metric": "ndcg"}, {"objective": "rank:ndcg"}):
         assert in_xgboost({"nthread": 1, **ranking}, early_stopping_rounds=3).best_iteration > 0
 
