@@ -14,7 +14,7 @@ from sklearn.utils import check_array
 from boostrank.core.alignment import check_aligned
 
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
-_TEXT_OBJECTS = {"string", "bytes", "mixed-integer", "mixed", "categorical"}
+_TEXT_OBJECTS = {"string", "bytes", "mixed-integer", "mixed"}
 
 
 class Columns:
@@ -43,6 +43,10 @@ class Columns:
     def is_categorical(self, index: int) -> bool:
         """Whether a column's own type says that it holds categories."""
         return False
+
+    def is_float32(self, index: int) -> bool:
+        """Whether a column's type is float32."""
+        return self._type_name(index) in ("float32", "Float32", "float[pyarrow]")
 
     def filled(self) -> list[int]:
         """Return the columns that may hold something other than 0."""
@@ -98,6 +102,9 @@ class Columns:
     def _find_kinds(self) -> list[str]:
         return ["number"] * self.width
 
+    def _type_name(self, index: int) -> str:
+        return str(self.data.dtype)
+
     def _rows(self, rows: np.ndarray) -> Any:
         return self.data[rows]
 
@@ -129,6 +136,9 @@ class _PandasColumns(Columns):
     def _find_kinds(self) -> list[str]:
         return [_pandas_kind(self.values(index)) for index in range(self.width)]
 
+    def _type_name(self, index: int) -> str:
+        return str(self.values(index).dtype)
+
     def _rows(self, rows: np.ndarray) -> Any:
         return self.data.iloc[rows]
 
@@ -147,6 +157,8 @@ class _PandasColumns(Columns):
 def _pandas_kind(values: Any) -> str:
     if values.dtype.kind in "biuf":
         return "number"
+    if values.dtype.type is pd.CategoricalDtype.type:  # Arrow's dictionaries too.
+        return "text"
     inferred = pd.api.types.infer_dtype(values)
     if inferred.startswith("mixed") and not any(isinstance(value, str) for value in values):
         return "number"  # Converting it says what is wrong with it, if anything.
@@ -165,13 +177,16 @@ class _PolarsColumns(Columns):
         self.names = data.columns
 
     def is_categorical(self, index: int) -> bool:
-        return self.data.dtypes[index].base_type().__name__ in ("Categorical", "Enum")
+        return self._type_name(index).startswith(("Categorical", "Enum"))
 
     def values(self, index: int) -> Any:
         return self.data.to_series(index).to_numpy()
 
     def _find_kinds(self) -> list[str]:
         return [_polars_kind(dtype) for dtype in self.data.dtypes]
+
+    def _type_name(self, index: int) -> str:
+        return str(self.data.to_series(index).dtype)
 
     def _convert(self, rows: slice, indices: Sequence[int], dtype: type) -> np.ndarray:
         block = (

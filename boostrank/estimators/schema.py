@@ -14,6 +14,7 @@ from boostrank.estimators.categories import Vocabulary, as_text, refuse_numbers_
 from boostrank.estimators.columns import Columns, infinity_error
 
 _CELLS_AT_ONCE = 1 << 19
+_PASS_ORIGINAL = "Pass the original data. What encode() returns is for booster_ or an export."
 
 
 class Summary(NamedTuple):
@@ -166,8 +167,14 @@ class Schema:
         scales = self._scales if dtype is np.float32 else {}
         if self.vocabularies and sparse.issparse(columns.data):
             raise ValueError("The model has text columns, which a sparse matrix cannot hold.")
-        if columns.array_type == dtype:
-            self._refuse_encoded(columns, sources, dtype)
+        for feature in scales:
+            if columns.is_float32(sources[feature]):
+                raise ValueError(
+                    f"X has {self.names[feature]!r} as float32, which cannot hold the differences "
+                    f"that the model learned from. {_PASS_ORIGINAL}"
+                )
+        if self.vocabularies and columns.array_type == dtype:
+            self._refuse_codes(columns, sources)
         if self.by_name != bool(columns.names):
             self._check_order(columns, sources)
         if sparse.issparse(columns.data):
@@ -207,12 +214,8 @@ class Schema:
             recoded[feature] = scale.places(columns.exact([sources[feature]])[:, 0])
         return recoded
 
-    def _refuse_encoded(self, columns: Columns, sources: list[int], dtype: type) -> None:
-        """Raise for an array of the type that `encode` returns, if it would be encoded twice."""
-        advice = "Pass the original data. What encode() returns is for booster_ or an export."
-        if self.knots and dtype is np.float32:
-            name = self.names[min(self.knots)]
-            raise ValueError(f"X is float32, which cannot hold the values of {name!r}. {advice}")
+    def _refuse_codes(self, columns: Columns, sources: list[int]) -> None:
+        """Raise for an array that `encode` may have returned, since it would be encoded twice."""
         present = {feature: columns.distinct(sources[feature])[1] for feature in self._lookups}
         if not all(self._lookups[feature].has_codes(present[feature]) for feature in present):
             return
@@ -220,7 +223,7 @@ class Schema:
             if self._lookups[feature].differ_as_codes(codes):
                 raise ValueError(
                     f"X seems to be encoded already: it holds codes for {self.names[feature]!r}, "
-                    f"in place of categories. {advice}"
+                    f"in place of categories. {_PASS_ORIGINAL}"
                 )
 
     def _check_order(self, columns: Columns, sources: list[int]) -> None:

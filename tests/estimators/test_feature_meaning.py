@@ -83,8 +83,9 @@ def test_a_timestamp_is_exported_only_as_encoded(data, frame, level, tmp_path):
     ranker.export(tmp_path / "model.txt", codes=True)
     exported = lgb.Booster(model_file=tmp_path / "model.txt")
     np.testing.assert_allclose(exported.predict(ranker.encode(X)), ranker.predict(X))
-    with pytest.raises(ValueError, match="float32, which cannot hold the values of 'time'"):
-        ranker.predict(ranker.encode(X))
+    for rounded in (ranker.encode(X), X.astype("float32"), pl.from_pandas(X).cast(pl.Float32)):
+        with pytest.raises(ValueError, match="'time' as float32"):
+            ranker.predict(rounded)
 
 
 def test_ordinary_large_values_reach_the_trees_as_they_are(data, frame, level, rng):

@@ -93,6 +93,8 @@ def test_arrow_columns_are_found_by_name(table):
     arrow = pa.Table.from_pandas(table)
     ranker = quick(qid_column="query").fit(arrow, arrow["label"])
     assert ranker.feature_names_ == expected.feature_names_
+    coded = table.assign(kind=pd.arrays.ArrowExtensionArray(arrow["kind"].dictionary_encode()))
+    assert quick(qid_column="query").fit(coded, table["label"]).categories_ == expected.categories_
     backwards = arrow.select(arrow.column_names[::-1])
     for given in (backwards, backwards.to_batches()[0]):
         assert np.array_equal(ranker.predict(given), expected.predict(table))
