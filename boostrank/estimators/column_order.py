@@ -8,7 +8,7 @@ from scipy.sparse import csgraph
 from boostrank.estimators.columns import Columns
 
 MIN_ROWS = 200  # Fewer rows say too little about a column's distribution.
-_SAMPLED_ROWS = 1000
+_SAMPLED_ROWS = 400
 _LEVELS = np.arange(11) / 10
 _MEDIAN = 5
 # Limits on `_distance`.

@@ -100,7 +100,7 @@ def _with_normalised_weights(client: Any, partitions: list[Any]) -> list[Any]:
 def _positive_weights(frame: pd.DataFrame) -> tuple[float, int]:
     weights = finite_array("Weights", frame[_WEIGHT])
     check_rows("Weights", weights, weights >= 0, "0 or more")
-    return weights.sum(), np.count_nonzero(weights)
+    return weights.sum(), int(np.count_nonzero(weights))
 
 
 def _reweighted(frame: pd.DataFrame, mean: float) -> pd.DataFrame:
