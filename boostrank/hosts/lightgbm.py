@@ -14,12 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from boostrank.hosts.contract import Training, start_of_rows
-from boostrank.hosts.forks import (
-    has_lost_helpers,
-    usable_threads,
-    with_live_helpers,
-    without_lost_helpers,
-)
+from boostrank.hosts.forks import has_lost_helpers, usable_threads, with_live_helpers
 from boostrank.hosts.lightgbm_parameters import NAMES as NAMES
 from boostrank.hosts.lightgbm_parameters import canonical as canonical
 from boostrank.hosts.lightgbm_parameters import parameters as parameters
@@ -128,12 +123,10 @@ class Model:
 @contextmanager
 def _fork_safe() -> Iterator[None]:
     """Cover the calls that take no ``num_threads``: reading a model, and writing one."""
-    library = lgb.basic._LIB
-    # Before 4.2 LightGBM follows OpenMP's default. Since then it keeps a number of its own.
-    if not (has_lost_helpers() and hasattr(library, "LGBM_SetMaxThreads")):
-        with without_lost_helpers("lightgbm"):
-            yield
+    if not has_lost_helpers():
+        yield
         return
+    library = lgb.basic._LIB  # LightGBM keeps a number of its own, and ignores OpenMP's default.
     before = ctypes.c_int()
     library.LGBM_GetMaxThreads(ctypes.byref(before))
     library.LGBM_SetMaxThreads(1)
