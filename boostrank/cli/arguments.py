@@ -72,6 +72,9 @@ def _training_options(parser: argparse.ArgumentParser) -> None:
             help="default: from the data's size",
         )
     parser.add_argument("--n-jobs", type=int, metavar="N", help="threads (default: every core)")
+    parser.add_argument(
+        "--device", metavar="NAME", help="cuda or cuda:N trains XGBoost on a GPU (default: cpu)"
+    )
 
 
 def _metric_options(parser: argparse.ArgumentParser) -> None:

@@ -42,8 +42,12 @@ def check_outputs(args: Namespace) -> None:
 
 def bench(args: Namespace) -> int:
     """Exit with 1 if a row failed, after printing the others."""
-    rows = contenders(_flat(args.objectives), _flat(args.backends))
-    trees, cache = _given(args, *TREE_OPTIONS), None
+    backends = _flat(args.backends)
+    if not backends and args.device not in (None, "cpu"):
+        backends = ["xgboost"]  # The only host that trains on a GPU
+    rows = contenders(_flat(args.objectives), backends)
+    trees = _given(args, *TREE_OPTIONS, "device")
+    cache = None
     if args.data is None:
         say("No DATA was given, so this run uses seeded synthetic data.")
         folds, trees = synthetic_folds(), _DEMO_TREES | trees
@@ -74,9 +78,9 @@ def train(args: Namespace) -> None:
     options = _given(
         args, "objective", "backend", "relative_features", "propensities", "n_jobs", *TREE_OPTIONS
     )
-    ranker = br.Ranker(**options, random_state=args.seed, verbose=sys.stderr.isatty()).set_params(
-        **dict(args.set)
-    )
+    ranker = br.Ranker(
+        **options, device=args.device, random_state=args.seed, verbose=sys.stderr.isatty()
+    ).set_params(**dict(args.set))
     model_runs.train_on_file(ranker, args.data, _layout(args)).save(args.output)
     names = [name + " (text)" * (name in ranker.categories_) for name in ranker.feature_names_]
     print(f"Features ({len(names)}): {', '.join(names)}")

@@ -1,6 +1,6 @@
 """Read what a host hands to an objective or a metric."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 from weakref import WeakSet
@@ -8,6 +8,8 @@ from weakref import WeakSet
 import numpy as np
 
 from boostrank.core.caller import calling_booster, calling_frame, parameters_of
+from boostrank.core.cuda.arrays import is_on_device, on_host
+from boostrank.core.cuda.device import device_of, usable_device
 from boostrank.core.ids import id_array
 from boostrank.core.queries import Queries
 
@@ -28,6 +30,7 @@ class HostCall:
     group: Any
     dataset: Any = None  # Only LightGBM's native API passes one that can be inspected.
     booster: Any = None  # The one that is calling. None if the user calls the callback directly.
+    weighs_queries: bool = False  # Whether there is one weight for each query, as in XGBoost.
 
     @classmethod
     def read(cls, first: Any, second: Any, weight: Any, group: Any) -> Self:
@@ -42,11 +45,15 @@ class HostCall:
             return cls(host, first, labels, weights, second.get_group(), second, booster)
         if not len(labels):
             raise ValueError("The DMatrix has no labels. Pass label= when you build it.")
-        weights = second.get_weight()
-        sizes = np.diff(second.get_uint_info("group_ptr"))
-        if len(sizes) and len(weights) == len(sizes):  # XGBoost weighs whole queries.
-            weights = np.repeat(weights, sizes)
-        return cls(host, first, labels, _or_none(weights), _or_none(sizes), booster=booster)
+        weights = _or_none(second.get_weight())
+        sizes = _or_none(np.diff(on_host(second.get_uint_info("group_ptr"))))
+        weighs_queries = weights is not None and sizes is not None and len(weights) == len(sizes)
+        return cls(host, first, labels, weights, sizes, None, booster, weighs_queries)
+
+    def on_its_device(self, scores: Any) -> Any:
+        """Move scores to the GPU on which XGBoost is training, if it is."""
+        device = usable_device(self.params.get("device")) if self.host == "xgboost" else None
+        return scores if device is None else device.put(scores)
 
     @property
     def params(self) -> Mapping[str, str]:
@@ -100,13 +107,24 @@ class QueryCache:
     def __init__(self) -> None:
         self._entries: list[tuple[list[np.ndarray | None], Queries]] = []
 
-    def queries(self, labels: Any, group: Any, weights: Any, qid: Any = None) -> Queries:
-        """Return the `Queries` for these arrays."""
-        ids = None if qid is None else id_array(qid)
-        arrays = [ids] + [a if a is None else np.asarray(a) for a in (group, labels, weights)]
+    def of_call(self, call: HostCall) -> Queries:
+        """Return the `Queries` that a host's callback is about."""
+        return self.queries(
+            call.labels, call.group, call.weights, weighs_queries=call.weighs_queries
+        )
+
+    def queries(
+        self, labels: Any, group: Any, weights: Any, qid: Any = None, weighs_queries: bool = False
+    ) -> Queries:
+        """Return the `Queries` for these arrays. Those on a GPU are recognised there."""
+        ids = _comparable(qid, id_array)
+        arrays = [ids, *(_comparable(values, np.asarray) for values in (group, labels, weights))]
+        arrays.append(np.array(weighs_queries))
         for known, queries in self._entries:
             if all(map(_same, known, arrays)):
                 return queries
+        if weighs_queries:
+            weights = np.repeat(on_host(weights), group)
         queries = Queries.build(labels, group=group, qid=ids, weight=weights)
         entries = [([a if a is None else a.copy() for a in arrays], queries), *self._entries]
         older_rows = np.cumsum([0] + [entry[1].n_rows for entry in entries[1:]])
@@ -115,14 +133,30 @@ class QueryCache:
         return queries
 
 
+def _comparable(values: Any, to_array: Callable[[Any], Any]) -> Any:
+    if values is None:
+        return None
+    return device_of(values).put(values) if is_on_device(values) else to_array(values)
+
+
 def _same(known: Any, given: Any) -> bool:
     if known is None or given is None:
         return known is given
     if known.dtype != given.dtype:
         return False
+    if is_on_device(known) or is_on_device(given):
+        return _same_on_device(known, given)
     if not isinstance(known, np.ndarray):  # A pandas array of ids
         return known.equals(given)
     try:
         return np.array_equal(known, given)
     except TypeError:  # pandas.NA among objects. Building the queries reports it.
         return False
+
+
+def _same_on_device(known: Any, given: Any) -> bool:
+    if not (is_on_device(known) and is_on_device(given)) or known.shape != given.shape:
+        return False
+    device = device_of(given)
+    with device.active():
+        return device is device_of(known) and bool((known == given).all())

@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from boostrank.core.cuda.arrays import on_host
+
 
 def finite_array(name: str, values: Any, n_rows: int | None = None, ndim: int = 1) -> np.ndarray:
     """Return one finite float64 per row, or one row of them if ``ndim`` is 2."""
     try:
-        array = np.asarray(values, dtype=np.float64)
+        array = np.asarray(on_host(values), dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be numbers, with none missing: {error}") from None
     if ndim == 1 and array.ndim == 2 and array.shape[1] == 1:

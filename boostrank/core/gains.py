@@ -103,4 +103,4 @@ def relevance(labels: np.ndarray, threshold: float | None) -> np.ndarray:
 def expected_grades(logits: np.ndarray) -> np.ndarray:
     """Turn one column of scores per grade into a single score."""
     powers = np.exp(logits - logits.max(axis=1, keepdims=True), dtype=np.float64)
-    return (powers * np.arange(logits.shape[1])).sum(axis=1) / powers.sum(axis=1)
+    return (powers * np.arange(logits.shape[1], like=logits)).sum(axis=1) / powers.sum(axis=1)

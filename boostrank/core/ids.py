@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boostrank.core.checks import check_length, finite_array
+from boostrank.core.cuda.arrays import on_host
 from boostrank.core.jit import kernel
 
 
@@ -22,7 +23,7 @@ def id_array(ids: Any, name: str = "qid") -> Any:
         return np.fromiter(ids, object, len(ids))
     if hasattr(ids, "factorize") and not isinstance(ids.dtype, np.dtype):
         return getattr(ids, "array", ids)
-    array = np.asarray(ids)
+    array = np.asarray(on_host(ids))
     if array.ndim == 2 and array.shape[1] == 1:
         return array[:, 0]
     if array.ndim != 1:

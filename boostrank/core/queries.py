@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 
 from boostrank.core.checks import check_rows, finite_array
+from boostrank.core.cuda.arrays import is_on_device
+from boostrank.core.cuda.device import Device, DeviceArray, device_of
 from boostrank.core.ids import group_by_sizes, group_ids, offsets_of
 
 T = TypeVar("T")
@@ -122,15 +124,19 @@ class Queries:
 
     def arrange(self, values: np.ndarray) -> np.ndarray:
         """Put per-row values from the caller's order into query order."""
-        return values if self.order is None else values[self.order]
+        return values if self.order is None else values[self._order_beside(values)]
 
     def restore(self, values: np.ndarray) -> np.ndarray:
         """Put per-row values back in the caller's order."""
         if self.order is None:
             return values
         restored = np.empty_like(values)
-        restored[self.order] = values
+        restored[self._order_beside(values)] = values
         return restored
+
+    def _order_beside(self, values: np.ndarray) -> np.ndarray | None:
+        """Return ``order``, on the GPU if the values are."""
+        return self.derived(_order_on, device_of(values)) if is_on_device(values) else self.order
 
     def name_of(self, row: int) -> str:
         """Name the query of a row that is counted in query order, for an error message."""
@@ -184,6 +190,10 @@ class Queries:
                 f"{who} compares rows within queries, but the data has no groups. "
                 "Pass qid= or group=; for a Dataset or DMatrix, group=boostrank.group_sizes(ids)."
             )
+
+
+def _order_on(queries: Queries, device: Device) -> DeviceArray:
+    return device.put(queries.order)
 
 
 def _clean_weights(weight: Any, n_rows: int) -> np.ndarray:

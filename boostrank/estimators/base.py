@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from boostrank.core.cuda.arrays import on_host
 from boostrank.core.files import PathLike
 from boostrank.core.queries import Queries
 from boostrank.core.ranking import rank_queries
@@ -117,6 +118,7 @@ def unlabelled_queries(qid: Any, n_rows: int) -> Queries:
 
 def ranks_within(scores: np.ndarray, qid: Any) -> np.ndarray:
     """Return each score's rank in its query, from 1."""
+    scores = on_host(scores)
     queries = unlabelled_queries(qid, len(scores))
     ranks = np.empty(len(scores), np.int64)
     ranks[rank_queries(queries, queries.arrange(scores), Threads()).rows] = queries.places() + 1

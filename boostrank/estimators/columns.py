@@ -12,6 +12,8 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from boostrank.core.alignment import check_aligned
+from boostrank.core.cuda.arrays import is_on_device, on_host
+from boostrank.core.cuda.device import DeviceArray, device_of
 
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 _TEXT_OBJECTS = {"string", "bytes", "mixed-integer", "mixed"}
@@ -38,7 +40,7 @@ class Columns:
     @property
     def array_type(self) -> np.dtype | None:
         """The type of a numeric array or sparse matrix, and None for anything else."""
-        return self.data.dtype if type(self) is Columns else None
+        return self.data.dtype if type(self) in (Columns, DeviceColumns) else None
 
     def is_categorical(self, index: int) -> bool:
         """Whether a column's own type says that it holds categories."""
@@ -119,6 +121,32 @@ def infinity_error(columns: Columns, index: int) -> ValueError:
         f"Column {columns.label(index)} holds infinity, or a value too large for float32. "
         "Clip it, or use NaN for a missing value."
     )
+
+
+class DeviceColumns(Columns):
+    """A CuPy matrix. Only the rows and columns that are looked at are copied to main memory."""
+
+    def values(self, index: int) -> Any:
+        return np.asarray(on_host(self.data[:, index]))
+
+    def matrix(self, indices: list[int], order: np.ndarray | None, dtype: type) -> DeviceArray:
+        """Return some columns on the device, with the rows in some order."""
+        with device_of(self.data).active():
+            matrix = self.data if order is None else self.data[order]
+            matrix = matrix if len(indices) == self.width else matrix[:, indices]
+            matrix = matrix.astype(dtype, copy=False)
+            is_infinite = np.isinf(matrix)
+            if is_infinite.any():
+                raise infinity_error(self, indices[int(is_infinite.any(axis=0).argmax())])
+            return matrix
+
+    def _rows(self, rows: np.ndarray) -> Any:
+        with device_of(self.data).active():
+            return self.data[rows]
+
+    def _convert(self, rows: slice, indices: Sequence[int], dtype: type) -> np.ndarray:
+        with device_of(self.data).active():
+            return np.ascontiguousarray(on_host(self.data[rows, list(indices)]), dtype)
 
 
 class _PandasColumns(Columns):
@@ -216,6 +244,11 @@ def columns_of(X: Any) -> Columns:
     """Wrap a matrix or a data frame, without copying it."""
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf":
         return Columns(X)
+    if is_on_device(X):
+        X = device_of(X).put(X)
+        if X.ndim == 2 and X.size and X.dtype.kind in "biuf":
+            return DeviceColumns(X)
+        X = on_host(X)  # The checks below say what is wrong with it.
     if hasattr(X, "dask"):
         raise TypeError(
             "This would gather the Dask data on one machine. Use DaskRanker's fit, predict and "

@@ -28,8 +28,8 @@ class DaskRanker(Ranker):
 
     Rows may be in any order and partitioning, and never gather on the client. It takes the same
     parameters and saves the same file. Positions, pairs, ``relative_features``, ``init_model``,
-    ``callbacks`` and the linear backend are refused. Early stopping cuts the model to the same
-    round as on one machine, but only after all ``n_estimators`` rounds have run.
+    ``callbacks``, a GPU and the linear backend are refused. Early stopping cuts the model to the
+    same round as on one machine, but only after all ``n_estimators`` rounds have run.
     """
 
     def fit(  # type: ignore[override]
@@ -52,19 +52,20 @@ class DaskRanker(Ranker):
         """
         unknown = {name: v for name, v in unsupported.items() if name not in _RANKER_ARGUMENTS}
         self._refuse_unknown(DaskRanker.fit, unknown)
-        fit = Fit(self)
-        client = cluster.current_client()
         options = {
             "relative_features": self.relative_features or None,
             "callbacks": self.callbacks,
+            "device": None if self.device == "cpu" else self.device,
             "propensities": self.propensities,
         }
         refused = [name for name, value in (unsupported | options).items() if value is not None]
-        if refused or fit.backend == "linear":
+        if refused or self.backend == "linear":
             raise ValueError(
                 f"DaskRanker does not support {(refused or ['the linear backend'])[0]}. Use "
                 "Ranker, on one machine."
             )
+        fit = Fit(self)
+        client = cluster.current_client()
         roles = Roles(self.qid_column if qid is None else qid, y, sample_weight, groups)
         source = Source.of(X, roles, self.qid_column)
         held = None

@@ -6,6 +6,7 @@ import numpy as np
 
 from boostrank.core.alignment import check_aligned
 from boostrank.core.checks import check_length
+from boostrank.core.cuda.arrays import on_host
 from boostrank.core.pairs import judged_queries
 from boostrank.core.queries import Queries
 from boostrank.core.threads import Threads
@@ -28,6 +29,10 @@ class Rows(NamedTuple):
     row_id: Any
     pairs: Any
     groups: Any
+
+    def with_only_X_on_device(self) -> "Rows":
+        """Copy the other arguments from a GPU. They are read once, and are small beside ``X``."""
+        return Rows(self.X, *map(on_host, self[1:]))
 
     def check_aligned(self, suffix: str = "") -> None:
         """Raise if the arguments, whose names end in ``suffix``, may not pair up by position."""

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from boostrank.core.checks import choice, number, whole_number
+from boostrank.core.cuda.arrays import on_host
 from boostrank.core.queries import Queries
 from boostrank.estimators import defaults, settings
 from boostrank.estimators.fit_data import Checked, Encoded, Rows, encode
@@ -41,16 +42,21 @@ class Fit:
         self.metric = requested_metric(ranker.eval_metric, self.objective)
         self.relative = choice("relative_features", ranker.relative_features, (True, False))
         settings.check_applicable(ranker, self.backend)
+        self.device = settings.device_for(ranker, self.backend)
         if init_model is not None:
             self._check_earlier(init_model)
 
     def run(self, rows: Rows, validation: Rows) -> dict[str, Any]:
         """Train, and return the fitted attributes."""
+        rows = rows.with_only_X_on_device()
+        validation = validation.with_only_X_on_device()
         data = normalise_weights(Checked.of(rows, self.ranker.qid_column, "fit"))
         earlier_schema = None if self.earlier is None else self.earlier.schema_
         schema = data.schema(earlier_schema, self.ranker.allow_perfect_features)
         size = defaults.Size(len(data.queries), data.queries.n_rows, len(schema.names))
         train, *valid = self._encoded_sets(schema, data, rows, validation, size)
+        if self.device is None:
+            train, *valid = (part._replace(X=on_host(part.X)) for part in (train, *valid))
         judged = valid[0].queries if valid else train.queries
         labels = np.concatenate([label_digest(part.queries.labels) for part in (train, *valid)])
         self.suit_labels(labels, pairs_only=judged.pairs is not None and not judged.labels.any())
@@ -71,6 +77,7 @@ class Fit:
                 X_val=valid[0].X if valid else None,
                 init_model=self.earlier and self.earlier.model_,
                 callbacks=self.ranker.callbacks or (),
+                device=self.device,
                 score_offsets=bias.first_offsets() if bias and told.calibrated_parts else None,
             )
             model = host(self.backend).train(training)

@@ -21,6 +21,7 @@ from boostrank.estimators.probes import Probes, model_scores, same_scores
 from boostrank.estimators.ranker import Ranker
 from boostrank.estimators.schema import Schema
 from boostrank.hosts.contract import Model, host
+from boostrank.objectives.selections import EVERY_RANK
 
 FORMAT_VERSION = 2
 _FIRST_LINE = re.compile(rb"boostrank-model (\d{1,9}) (\S*)\r?\n")
@@ -179,7 +180,23 @@ def _decode(value: Any, version: int) -> Any:
         return plain[kind](content)
     if version == 1 and content.get("gain") == "exp":  # That was the default gain's name.
         content["gain"] = DEFAULT_GAIN
+    if version == 1 and kind == "PairObjective":
+        content = _without_idle_options(content)
     return _value_types()[kind](**content)
+
+
+def _without_idle_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 may hold options that a `PairObjective` ignored then, and refuses now."""
+    selection = options["selection"]
+    idle = set()
+    if options["weighting"] != "ndcg":
+        idle.add("gain")
+        if selection is not None:
+            idle.add("k")
+    depth = options["k"] if selection is None else selection.depth
+    if options["weighting"] is None and depth in (None, EVERY_RANK):
+        idle.add("noise")
+    return {name: value for name, value in options.items() if name not in idle}
 
 
 def _value_types() -> dict[str, type]:

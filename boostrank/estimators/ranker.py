@@ -11,6 +11,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from boostrank.core.alignment import check_aligned
+from boostrank.core.cuda.arrays import is_on_device, on_host
+from boostrank.core.cuda.device import device_of
 from boostrank.core.files import PathLike
 from boostrank.core.gains import expected_grades
 from boostrank.core.interrupts import kept_interrupts
@@ -44,7 +46,7 @@ def _gives_probabilities(ranker: "Ranker") -> bool:
 class Ranker(BaseRanker):
     """Learn to rank with LightGBM, XGBoost or a linear model.
 
-    ``X`` may be NumPy, SciPy sparse, pandas, polars or pyarrow, with missing values and text
+    ``X`` may be NumPy, CuPy, SciPy sparse, pandas, polars or pyarrow, with missing values and text
     columns. Query ids may have any type and any order. A setting left at None is chosen from the
     data's size, and recorded in ``settings_``.
 
@@ -53,7 +55,7 @@ class Ranker(BaseRanker):
     objective : Objective or str, default "auto"
         One of boostrank's, its name, or a built-in such as ``"lightgbm:lambdarank"``.
     backend : {"lightgbm", "xgboost", "linear"}, optional
-        By default LightGBM, or the host of a built-in objective.
+        By default LightGBM, or the host of a built-in objective, or XGBoost for a GPU.
     n_estimators, learning_rate : optional
         The most boosting rounds, and the shrinkage of each.
     num_leaves, max_depth : int, optional
@@ -92,6 +94,9 @@ class Ranker(BaseRanker):
         Other parameters for the host. One that is unknown or would have no effect raises.
     callbacks : list, optional
         The host's own callbacks. They see the validation set as ``"valid"``.
+    device : {"cpu", "cuda", "cuda:N"}, optional
+        Where to train; by default on the CPU. A GPU needs XGBoost and the ``[cuda]`` extra. The
+        fitted model needs neither a GPU nor the extra.
     n_jobs : int, optional
         Threads to use. By default, every core.
     random_state : int, default 0
@@ -156,6 +161,7 @@ class Ranker(BaseRanker):
         propensity_clip: float = DEFAULT_CLIP,
         params: dict[str, Any] | None = None,
         callbacks: list[Any] | None = None,
+        device: str | None = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
         verbose: bool = False,
@@ -252,15 +258,20 @@ class Ranker(BaseRanker):
         return self
 
     def predict(self, X: Any, qid: Any = None, **unknown: object) -> np.ndarray:
-        """Return a score for each row, in the order given. Only ``relative_features`` needs ids."""
+        """Return a score for each row, in the order given. Only ``relative_features`` needs ids.
+
+        For ``X`` on a GPU, the scores are a CuPy array on that GPU.
+        """
         self._refuse_unknown(Ranker.predict, unknown)
         scores = self._raw_scores(X, qid)
-        return scores if scores.ndim == 1 else expected_grades(scores)
+        if scores.ndim == 2:
+            scores = expected_grades(scores)
+        return device_of(X).put(scores) if is_on_device(X) else scores
 
     @available_if(_gives_probabilities)
     def predict_proba(self, X: Any, qid: Any = None) -> np.ndarray:
         """Return the probability of each grade; for ``logistic``, of irrelevant and of relevant."""
-        scores = self._raw_scores(X, qid)
+        scores = on_host(self._raw_scores(X, qid))
         if scores.ndim == 1:
             scores = np.column_stack([np.zeros(len(scores)), scores])
         return special.softmax(scores, axis=1)
@@ -276,7 +287,7 @@ class Ranker(BaseRanker):
         A row's values add up to its score minus its query's mean score.
         """
         qid = require_ids(query_ids(X, qid, self.qid_column), "explain")
-        matrix = self.encode(X, qid)
+        matrix = on_host(self.encode(X, qid))
         if self.settings_["n_outputs"] > 1:
             raise ValueError("A multiclass model's expected grade is no sum of contributions.")
         queries = unlabelled_queries(qid, matrix.shape[0])
@@ -320,6 +331,8 @@ class Ranker(BaseRanker):
 
     def _raw_scores(self, X: Any, qid: Any) -> np.ndarray:
         matrix, queries = self._encode(X, qid)
+        if self.backend_ != "xgboost":  # No other host reads a matrix on a GPU.
+            matrix = on_host(matrix)
         scores = self.model_.predict(matrix, self._threads)
         return scores if queries is None else queries.restore(scores)
 

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from boostrank.estimators import column_order, precision
 from boostrank.estimators.categories import Vocabulary, as_text, refuse_numbers_as_text
-from boostrank.estimators.columns import Columns, infinity_error
+from boostrank.estimators.columns import Columns, DeviceColumns, infinity_error
 
 _CELLS_AT_ONCE = 1 << 19
 _PASS_ORIGINAL = "Pass the original data. What encode() returns is for booster_ or an export."
@@ -180,6 +180,8 @@ class Schema:
         if sparse.issparse(columns.data):
             return _encode_sparse(columns, sources, scales, dtype, order)
         recoded = self._recoded(columns, sources, scales)
+        if isinstance(columns, DeviceColumns) and not spare and not recoded:
+            return columns.matrix(sources, order, dtype)
         is_plain = order is None and not spare and not recoded
         if is_plain and columns.width == len(sources) and _takes_as_is(columns.data, dtype):
             return columns.data

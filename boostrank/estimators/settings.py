@@ -1,5 +1,6 @@
 """Resolve a ranker's options into what a host is told."""
 
+import re
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from boostrank.core.checks import choice, job_count, number, whole_number
+from boostrank.core.cuda.device import Device, find_device, usable_device
 from boostrank.core.threads import Threads
 from boostrank.estimators import defaults
 from boostrank.estimators.schema import Schema
@@ -51,7 +53,8 @@ def backend_and_objective(ranker: Any, seed: int) -> tuple[str, Objective | str]
             f"This model's objective was your own code {given}. Set it again to refit."
         )
     if not (isinstance(given, str) and ":" in given):
-        return backend or "lightgbm", resolve(given, seed)
+        default = "xgboost" if _wants_gpu(ranker.device) else "lightgbm"
+        return backend or default, resolve(given, seed)
     owner, _, built_in = given.partition(":")
     if owner not in ("lightgbm", "xgboost") or backend not in (None, owner):
         raise ValueError(
@@ -61,6 +64,26 @@ def backend_and_objective(ranker: Any, seed: int) -> tuple[str, Objective | str]
     if built_in.startswith(("multi", "softmax")):
         raise ValueError(f"A Ranker cannot run {given!r}. Use objective='multiclass' on {owner}.")
     return owner, built_in
+
+
+def device_for(ranker: Any, backend: str) -> Device | None:
+    """Return the GPU to train on, if any. XGBoost's own ``device`` in ``params`` names one too."""
+    in_params = (ranker.params or {}).get("device") if backend == "xgboost" else None
+    if ranker.device is not None and in_params is not None:
+        raise ValueError("'device' in params repeats device. Keep one of them.")
+    if not _wants_gpu(ranker.device):
+        return usable_device(in_params)
+    if backend != "xgboost":
+        raise ValueError(f'device={ranker.device!r} needs backend="xgboost", not {backend!r}.')
+    return find_device(ranker.device)
+
+
+def _wants_gpu(device: object) -> bool:
+    if device is not None and not re.fullmatch(r"cpu|cuda(:\d+)?", str(device)):
+        raise ValueError(
+            f'device must be "cpu", "cuda" or, to pick a GPU, "cuda:1", not {device!r}.'
+        )
+    return device not in (None, "cpu")
 
 
 def seed_of(random_state: Any) -> int:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from boostrank.core.cuda.arrays import on_host
 from boostrank.core.gains import expected_grades
 from boostrank.core.queries import Queries
 from boostrank.core.threads import Threads
@@ -70,7 +71,7 @@ class ValueLoss:
         if scores.ndim == 2:
             queries = queries.derived(_with_known_grades, scores.shape[1])
         request = Request(queries, scores, Threads(self.n_jobs, host), precise=True)
-        return self.objective.terms(request).values.sum(), weight
+        return float(self.objective.terms(request).values.sum()), weight
 
     def divide(self, total: float, weight: float) -> float:
         """Turn `sums` into a mean."""
@@ -104,7 +105,7 @@ def with_true_rate(model: Any, training: Training) -> Any:
     if not isinstance(objective, Logistic | Multiclass):
         return model
     queries = training.queries
-    scores = model.predict(training.X, training.settings.n_threads)
+    scores = on_host(model.predict(training.X, training.settings.n_threads))
     predicted = objective.predictions(scores)
     targets = objective.start_targets(queries, training.settings.n_outputs)
     if scores.ndim == 2:

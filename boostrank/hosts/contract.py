@@ -12,6 +12,8 @@ import numpy as np
 
 from boostrank.core import openmp
 from boostrank.core.checks import choice
+from boostrank.core.cuda.arrays import is_on_device, on_host
+from boostrank.core.cuda.device import Device
 from boostrank.core.queries import Queries
 from boostrank.hosts.monitor import Monitor
 from boostrank.objectives.base import Gradients, Objective
@@ -109,6 +111,7 @@ class Training:
     init_model: Any = None
     callbacks: Sequence[Any] = ()
     score_offsets: np.ndarray | None = None  # What `gradients` adds to each row's score, if any.
+    device: Device | None = None  # The GPU to train on. The matrices may be there already.
     abandoned: threading.Event = field(default_factory=threading.Event)  # Set to end it early.
 
     @cached_property
@@ -127,7 +130,7 @@ class Training:
         parts = self.settings.calibrated_parts
         if self.init_model is None or not parts:
             return self.init_model
-        scores = self.init_model.predict(self.X, self.settings.n_threads)
+        scores = on_host(self.init_model.predict(self.X, self.settings.n_threads))
         if self.score_offsets is not None:
             scores = scores + self.score_offsets
         if not is_far_off(parts, self.queries, scores):
@@ -142,7 +145,7 @@ def start_of_rows(start: np.ndarray, n_rows: int) -> np.ndarray | None:
 
 def dense(X: Any, why: str) -> np.ndarray:
     """Return a matrix as an array, refusing a sparse one that would not fit."""
-    if isinstance(X, np.ndarray):
+    if isinstance(X, np.ndarray) or is_on_device(X):
         return X
     if X.shape[0] * X.shape[1] > MAX_DENSE_CELLS:
         raise ValueError(

@@ -3,6 +3,7 @@
 from typing import Any
 
 from boostrank.core.checks import require
+from boostrank.core.cuda.device import usable_device
 from boostrank.objectives.base import Objective
 from boostrank.objectives.registry import resolve
 
@@ -25,7 +26,8 @@ class TorchLoss(torch.nn.Module):
     """A loss, summed over queries, whose backward pass is an objective's gradient.
 
     Call it as ``loss(y, scores, qid=ids)``, or with ``group=``, and optionally ``weight=``. A batch
-    must hold whole queries. The work is done on the CPU, wherever the scores are.
+    must hold whole queries. Scores on a CUDA GPU stay there if the ``[cuda]`` extra is installed,
+    and any others are handled on the CPU.
     """
 
     def __init__(self, objective: Objective | str) -> None:
@@ -38,14 +40,17 @@ class TorchLoss(torch.nn.Module):
         """Return the loss as a scalar tensor."""
         if getattr(y, "requires_grad", False) or not torch.is_tensor(scores):
             raise TypeError("Labels come first, then a tensor of scores: loss(y, scores, qid=ids).")
-        request = self.objective.request(*map(_on_cpu, (y, scores, group, qid, weight)))
+        request = self.objective.request(*map(_as_array, (y, scores, group, qid, weight)))
         grad, _, values = self.objective.terms(request._replace(precise=True))
-        grad = torch.from_numpy(request.queries.restore(grad)).to(scores).reshape(scores.shape)
+        grad = torch.from_dlpack(request.queries.restore(grad)).to(scores).reshape(scores.shape)
         return _KnownGradient.apply(scores, float(values.sum()), grad)
 
 
-def _on_cpu(values: Any) -> Any:
+def _as_array(values: Any) -> Any:
     if not torch.is_tensor(values):
         return values
-    values = values.detach().cpu()
-    return (values.double() if values.is_floating_point() else values).numpy()
+    values = values.detach()
+    if values.is_floating_point():
+        values = values.double()
+    device = usable_device(str(values.device))
+    return values.cpu().numpy() if device is None else device.put(values)

@@ -3,6 +3,8 @@
 import json
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 from typing import Any, Self
 
@@ -10,11 +12,13 @@ import numpy as np
 
 from boostrank.core.caller import parameters_of
 from boostrank.core.checks import require
+from boostrank.core.cuda.arrays import is_on_device
 from boostrank.core.interrupts import deferred_interrupts
 from boostrank.core.threads import within_binding
-from boostrank.hosts import xgboost_files
+from boostrank.hosts import xgboost_cuda, xgboost_files
 from boostrank.hosts.contract import Settings, Training, dense, start_of_rows
 from boostrank.hosts.forks import openmp_threads, with_live_helpers, without_lost_helpers
+from boostrank.objectives.base import Gradients
 
 xgb: Any = require("xgboost", "xgboost")
 _VERSION = tuple(map(int, xgb.__version__.split(".")[:2]))
@@ -62,6 +66,8 @@ class Model:
         return self.booster.num_boosted_rounds()
 
     def predict(self, X: Any, n_threads: int) -> np.ndarray:
+        if is_on_device(X):
+            return xgboost_cuda.predict(self.booster, X)
         if isinstance(X, np.ndarray):
             with openmp_threads("xgboost", n_threads):
                 return self._margins(X)
@@ -156,31 +162,55 @@ class RoundEnd(xgb.callback.TrainingCallback):
 @with_live_helpers
 def train(training: Training) -> Model:
     """Boost, and cut the model to the rounds worth keeping."""
-    settings = training.settings
+    params = parameters(training.settings)
+    device = training.device
+    if device is None:
+        return _train(training, params)
+    with device.active():
+        X = device.put(dense(training.X, _ZEROS_ARE_VALUES))
+        X_val = training.X_val
+        if X_val is not None:
+            X_val = device.put(dense(X_val, _ZEROS_ARE_VALUES))
+        on_device = replace(training, X=X, X_val=X_val)
+        return _train(on_device, xgboost_cuda.for_device(params, training.settings, device))
+
+
+def _train(training: Training, params: dict[str, Any]) -> Model:
     earlier = training.earlier_model
-    gradients = training.gradients
-    params = parameters(settings)
     margin = np.zeros(())
     if earlier is None:  # An earlier model brings its own base_score.
-        params, margin = with_start(params, settings, training.start_score)
+        params, margin = with_start(params, training.settings, training.start_score)
     else:  # XGBoost would go on from whatever this thread drew last, and ignore the seed.
         params.setdefault("seed_per_iteration", True)
-    data, evals = _matrices(training, params, margin)
     round_end = RoundEnd(training)
-    booster = xgb.train(
-        params,
-        data,
-        settings.common["n_estimators"],
-        evals=evals,
-        obj=gradients and (lambda scores, _: gradients(scores, "xgboost")),
-        custom_metric=round_end.metric,
-        xgb_model=earlier and earlier.booster,
-        callbacks=[round_end, *training.callbacks],
-        verbose_eval=False,
-    )
+    callbacks = [round_end, *training.callbacks]
+    if xgboost_cuda.keeps_scores(training):
+        data, _ = _matrices(replace(training, X_val=None), params, margin)
+        booster = xgboost_cuda.boost(params, data, training, margin, round_end.metric, callbacks)
+    else:
+        data, evals = _matrices(training, params, margin)
+        booster = xgb.train(
+            params,
+            data,
+            training.settings.common["n_estimators"],
+            evals=evals,
+            obj=training.gradients and partial(_gradients, training),
+            custom_metric=round_end.metric,
+            xgb_model=earlier and earlier.booster,
+            callbacks=callbacks,
+            verbose_eval=False,
+        )
+    booster.set_param("device", "cpu")  # The model must not need a GPU.
     kept = training.monitor.rounds_to_keep + (earlier.n_rounds if earlier else 0)
     best = int(booster.attr("best_iteration") or kept) + 1  # A callback may ask for fewer.
     return Model(booster).cut(min(kept, best)).shifted(margin)
+
+
+def _gradients(training: Training, scores: np.ndarray, _: Any) -> Gradients:
+    assert training.gradients is not None
+    if training.device is not None:
+        scores = training.device.put(scores)
+    return training.gradients(scores, "xgboost")
 
 
 def with_start(
@@ -290,6 +320,7 @@ def _for_exact(params: dict[str, Any], settings: Settings) -> dict[str, Any]:
 def _check_as_understood(params: dict[str, Any], settings: Settings) -> None:
     """Have XGBoost read the parameters, since it takes several spellings of a value."""
     harmless = {key: value for key, value in params.items() if "constraints" not in key}
+    harmless.pop("device", None)  # The probe needs no GPU.
     probe = xgb.Booster({**harmless, "num_feature": 1, "validate_parameters": False})
     used = {*_keys(json.loads(probe.save_config())), "verbosity", "interaction_constraints"}
     if not settings.built_in:

@@ -9,12 +9,20 @@ import numpy as np
 from boostrank.core import traps, xgboost_traps
 from boostrank.core.callback import HostCall, QueryCache
 from boostrank.core.checks import choice, finite_array
+from boostrank.core.cuda.arrays import is_on_device
+from boostrank.core.cuda.device import Device, device_of
+from boostrank.core.cuda.fallback import warn_of_fallback
 from boostrank.core.gains import expected_grades
 from boostrank.core.queries import Queries
 from boostrank.core.threads import Threads
 from boostrank.core.value import Value
+from boostrank.metrics import presets
 from boostrank.metrics.conventions import Conventions, conventions
+from boostrank.metrics.cuda import DeviceRun
 from boostrank.metrics.definitions import DEFINITIONS, Run, rank_run
+from boostrank.metrics.judgments import Judgments
+
+PerQuery = tuple[np.ndarray, np.ndarray]  # Values and weights.
 
 
 class Metric(Value):
@@ -65,9 +73,9 @@ class Metric(Value):
         """Serve as ``feval``, ``eval_metric`` or ``custom_metric``."""
         call = HostCall.read(first, second, weight, group)
         traps.check_scoring(call)
-        queries = self._cache.queries(call.labels, call.group, call.weights)
+        queries = self._cache.of_call(call)
         scores = _mean_grades(call.scores) if call.has_class_probabilities else call.scores
-        value = self.mean(queries, scores, call.host)
+        value = self.mean(queries, call.on_its_device(scores), call.host)
         if call.host == "lightgbm":
             return self.name, value, True
         xgboost_traps.maximize_in_early_stopping(self, self.name, value)
@@ -82,10 +90,26 @@ class Metric(Value):
         queries.require_groups(self.name)
         if np.ndim(scores) == 2 and np.shape(scores)[1] > 1:
             scores = expected_grades(scores)
+        on_device = self._per_query_on_device(queries, scores) if is_on_device(scores) else None
+        values, weights = on_device or self._per_query_on_host(queries, scores, host)
+        return (np.nan_to_num(values) * weights).sum(), weights.sum()
+
+    def _per_query_on_host(self, queries: Queries, scores: Any, host: str | None) -> PerQuery:
         scores = finite_array("Scores", scores, queries.n_rows)
         run = rank_run(queries, scores, self.conventions, Threads(self.n_jobs, host))
-        values, weights = self.per_query(run)
-        return (np.nan_to_num(values) * weights).sum(), weights.sum()
+        return self.per_query(run)
+
+    def _per_query_on_device(self, queries: Queries, scores: Any) -> PerQuery | None:
+        """Return None where the CPU must take over, if only to say what is wrong."""
+        device = device_of(scores)
+        with device.active():
+            scores = presets.stored_scores(device.put_scores(scores), self.conventions)
+            run = queries.derived(_device_run, replace(self), device, scores.dtype)
+            if run is None or scores.shape != (queries.n_rows,) or not np.isfinite(scores).all():
+                return None
+            with run.lock:
+                run.rank(scores)
+                return self.per_query(run)
 
     def divide(self, total: Any, weight: float) -> Any:
         """Turn `sums` into a mean."""
@@ -96,7 +120,7 @@ class Metric(Value):
             )
         return total / weight
 
-    def per_query(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
+    def per_query(self, run: Run | DeviceRun) -> PerQuery:
         """Return each query's value and weight. A skipped query has NaN and 0."""
         definition = DEFINITIONS[self.kind]
         weighted = run.judged.propensities is not None
@@ -112,6 +136,15 @@ class Metric(Value):
     @cached_property
     def _cache(self) -> QueryCache:
         return QueryCache()
+
+
+def _device_run(
+    queries: Queries, measure: Metric, device: Device, score_dtype: np.dtype
+) -> DeviceRun | None:
+    if DEFINITIONS[measure.kind].adds_up_clicks and measure.conventions.ties != "worst":
+        return DeviceRun(device, queries.derived(Judgments, measure.conventions), score_dtype)
+    warn_of_fallback(measure, "it has no GPU driver")
+    return None
 
 
 def _mean_grades(probabilities: np.ndarray) -> np.ndarray:

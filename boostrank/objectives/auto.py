@@ -10,6 +10,7 @@ from boostrank.core.lanes import Lanes
 from boostrank.core.queries import Queries
 from boostrank.objectives.base import LabelTotals, Objective, Request, Terms
 from boostrank.objectives.blend import Blend
+from boostrank.objectives.cuda.plan import Plan
 from boostrank.objectives.pairwise import LambdaRank
 from boostrank.objectives.pointwise import MSE, Pointwise
 
@@ -134,6 +135,9 @@ class Auto(Objective):
 
     def as_true_loss(self) -> Objective:
         return _AutoLoss(**self.options())
+
+    def add_to_plan(self, plan: Plan, share: float) -> None:
+        self.recipe_for(plan.queries).add_to_plan(plan, share)
 
     def derive(self, request: Request) -> Terms:
         return self.recipe_for(request.queries).derive(request)

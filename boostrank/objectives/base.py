@@ -1,7 +1,8 @@
 """What every objective shares: the host callback, weights and the checks on results."""
 
 import warnings
-from functools import cached_property, partial
+from copy import copy
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -10,9 +11,13 @@ from boostrank.core import traps
 from boostrank.core.alignment import check_aligned
 from boostrank.core.callback import HostCall, QueryCache
 from boostrank.core.checks import finite_array
+from boostrank.core.cuda.arrays import is_on_device, on_host
+from boostrank.core.cuda.device import Device, device_of
+from boostrank.core.cuda.fallback import NotOnDevice, warn_of_fallback
 from boostrank.core.queries import Queries
 from boostrank.core.threads import Threads
 from boostrank.core.value import Value
+from boostrank.objectives.cuda.plan import DeviceObjective, Plan
 from boostrank.objectives.native_start import started_gradients
 from boostrank.objectives.start_score import Parts, best_constant, target_sums
 
@@ -28,7 +33,7 @@ class Terms(NamedTuple):
 
 
 class Request(NamedTuple):
-    """One evaluation of an objective, on finite float64 scores in query order."""
+    """One evaluation of an objective, on scores in query order that `clean` returned."""
 
     queries: Queries
     scores: np.ndarray
@@ -126,8 +131,11 @@ class Objective(Value):
         """Serve as a host's callback. `LGBMRanker` passes groups only to exactly four arguments."""
         call = HostCall.read(first, second, weight, group)
         traps.check_training(call, by_query=self.by_query, debiased=False)
-        queries = self._cache.queries(call.labels, call.group, call.weights)
-        gradients_at = partial(self.for_host, queries)
+        queries = self._cache.of_call(call)
+
+        def gradients_at(scores: Any, host: str) -> Gradients:
+            return self.for_host(queries, call.on_its_device(scores), host)
+
         return started_gradients(call, second, self.calibrated_parts(), queries, gradients_at)
 
     def for_host(self, queries: Queries, scores: Any, host: str) -> Gradients:
@@ -143,6 +151,8 @@ class Objective(Value):
         self, y: Any, scores: Any, *, group: Any = None, qid: Any = None, weight: Any = None
     ) -> Gradients:
         """Return each row's gradient and Hessian as float32, in the order given.
+
+        For scores on a GPU, they are computed there and returned as CuPy arrays.
 
         Parameters
         ----------
@@ -177,7 +187,13 @@ class Objective(Value):
         return Request(queries, queries.arrange(self.clean(scores, queries)), Threads(self.n_jobs))
 
     def clean(self, scores: Any, queries: Queries) -> np.ndarray:
-        """Return scores as finite float64."""
+        """Return scores as finite float64. Those on a GPU stay there, and are checked later."""
+        if is_on_device(scores):
+            scores = device_of(scores).put_scores(scores)
+            if self.score_dimensions == 1 and scores.shape[1:] == (1,):
+                scores = scores[:, 0]
+            if scores.ndim == self.score_dimensions and len(scores) == queries.n_rows:
+                return scores
         return finite_array("Scores", scores, queries.n_rows, self.score_dimensions)
 
     def terms(self, request: Request) -> Terms:
@@ -187,10 +203,12 @@ class Objective(Value):
             queries.require_groups(self)
         if queries.pairs is not None and not self.takes_pairs:
             raise ValueError(f"{self!r} would ignore the pairs. Use RankNet or RankSVM.")
+        if request.precise and self.by_query:
+            queries.derived(Queries.even_weights)
+        if is_on_device(request.scores):
+            return self._terms_on_device(request)
         terms = self.derive(request)
         if queries.weights is not None:
-            if request.precise and self.by_query:
-                queries.derived(Queries.even_weights)
             weights = queries.derived(_weights_as, request.dtype)
             for result in terms if request.precise else terms[:2]:
                 np.multiply(result.T, weights, out=result.T)
@@ -200,6 +218,23 @@ class Objective(Value):
     def derive(self, request: Request) -> Terms:
         """Return unweighted results. Each objective implements this."""
         raise NotImplementedError
+
+    def add_to_plan(self, plan: Plan, share: float) -> None:
+        """Add the steps by which a GPU computes ``share`` times what `derive` returns."""
+        raise NotOnDevice("it has no GPU driver")
+
+    def _terms_on_device(self, request: Request) -> Terms:
+        scores = request.scores
+        device = device_of(scores)
+        with device.active():
+            # The queries keep the key, so it is a copy that does not keep the queries in turn.
+            key = copy(self), device, scores.shape, scores.dtype, request.precise
+            compute = request.queries.derived(_device_objective, *key)
+            results = None if compute is None else compute(scores)
+            if results is None:  # Where the GPU found a fault, the CPU finds it too, and names it.
+                checked = self.clean(on_host(scores), request.queries)
+                results = tuple(map(device.put, self.terms(request._replace(scores=checked))))
+        return Terms(*results)
 
     def _check(self, terms: Terms, queries: Queries) -> None:
         grad, hess, _ = terms
@@ -215,6 +250,23 @@ class Objective(Value):
     @cached_property
     def _cache(self) -> QueryCache:
         return QueryCache()
+
+
+def _device_objective(
+    queries: Queries,
+    objective: Objective,
+    device: Device,
+    shape: tuple[int, ...],
+    score_dtype: np.dtype,
+    precise: bool,
+) -> DeviceObjective | None:
+    try:
+        plan = Plan(device, queries, shape, score_dtype, precise)
+        objective.add_to_plan(plan, 1.0)
+    except NotOnDevice as reason:
+        warn_of_fallback(objective, reason)
+        return None
+    return plan.finish()
 
 
 def _weights_as(queries: Queries, dtype: type) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 from boostrank.core.checks import number
 from boostrank.core.queries import Queries
 from boostrank.objectives.base import LabelTotals, Objective, Request, Terms
+from boostrank.objectives.cuda.plan import Plan
 from boostrank.objectives.start_score import Parts
 
 
@@ -81,6 +82,11 @@ class Blend(Objective):
                 result.fill(0)
                 result[rows] = computed
         return terms
+
+    def add_to_plan(self, plan: Plan, share: float) -> None:
+        plan.draw_numbers = np.cumsum(plan.queries.query_weights > 0) - 1  # As in `derive`
+        for part, weight in self.parts:
+            part.add_to_plan(plan, share * weight)
 
     def _sum_of_parts(self, request: Request) -> Terms:
         sums, *others = (_scaled(part.derive(request), weight) for part, weight in self.parts)

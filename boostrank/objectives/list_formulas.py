@@ -1,4 +1,7 @@
-"""What the listwise objectives compute for one row. The CPU and GPU drivers share it."""
+"""What the listwise objectives compute for one row. The CPU and GPU drivers share it.
+
+An argument may be lanes, or a single number.
+"""
 
 import numpy as np
 
@@ -11,14 +14,14 @@ _LONGEST_STEP = 100.0
 
 
 @part
-def centred_error_terms(error: Lanes, n_rows: float, normalize: bool) -> tuple[Lanes, Lanes, float]:
+def centred_error_terms(error: Lanes, n_rows: Lanes, normalize: bool) -> tuple[Lanes, Lanes, Lanes]:
     """Return QueryMSE's loss, slope and curvature, for a residual less its query's mean."""
     scale = 1 / np.sqrt(n_rows) if normalize else 1.0
     return 0.5 * scale * error * error, scale * error, scale * (1 - 1 / n_rows)
 
 
 @part
-def cross_entropy(total_exp: float, shortfalls: float, total_target: float) -> float:
+def cross_entropy(total_exp: Lanes, shortfalls: Lanes, total_target: Lanes) -> Lanes:
     """Return a list's softmax loss.
 
     ``total_exp`` adds up ``exp(score - best)``, and ``shortfalls`` ``target * (best - score)``.
@@ -27,7 +30,7 @@ def cross_entropy(total_exp: float, shortfalls: float, total_target: float) -> f
 
 
 @part
-def softmax_slope(chance: Lanes, target: Lanes, total_target: float) -> Lanes:
+def softmax_slope(chance: Lanes, target: Lanes, total_target: Lanes) -> Lanes:
     """Return the derivative of `cross_entropy` by the score of a row with this softmax chance."""
     return chance - target / total_target
 
@@ -45,7 +48,7 @@ def bounded_curvature(chance: Lanes, slope: Lanes) -> Lanes:
 
 
 @part
-def xendcg_target(gain: float, draw: float) -> float:
+def xendcg_target(gain: Lanes, draw: Lanes) -> Lanes:
     """Return XE-NDCG's target, given a uniform draw."""
     return gain + 1 - draw
 
@@ -61,6 +64,6 @@ def newton_step(term: Lanes, chance: Lanes) -> Lanes:
 
 
 @part
-def newton_term(step: Lanes, total_step: float, chance: Lanes) -> Lanes:
+def newton_term(step: Lanes, total_step: Lanes, chance: Lanes) -> Lanes:
     """Return the next term of that series, from the other rows' `newton_step`."""
     return chance * (total_step - step)

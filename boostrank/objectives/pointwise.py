@@ -12,6 +12,9 @@ from boostrank.core.lanes import WIDTH, Lanes
 from boostrank.core.queries import Queries
 from boostrank.core.query_loop import Scratch, for_each_query
 from boostrank.objectives.base import Objective, Request, Terms
+from boostrank.objectives.cuda import rows as cuda_rows
+from boostrank.objectives.cuda.plan import Plan
+from boostrank.objectives.list_formulas import softmax_curvature
 from boostrank.objectives.start_score import LEAST_PROBABILITY, Parts
 
 
@@ -49,6 +52,11 @@ class Pointwise(Objective):
         one_query = compose(_row_loop, type(self).formula)
         for_each_query(one_query, job, request.queries, request.threads)
         return terms
+
+    def add_to_plan(self, plan: Plan, share: float) -> None:
+        targets = self.targets(plan.queries)
+        shift = self.shift(plan.queries)
+        cuda_rows.pointwise(plan, plan.adder(share), type(self).formula, targets, shift)
 
 
 class MSE(Pointwise):
@@ -163,10 +171,13 @@ class Multiclass(Objective):
         grad = np.exp(shifted)
         totals = grad.sum(axis=0)
         grad /= totals
-        hess = grad * (1 - grad)
+        hess = softmax_curvature(grad)
         grad[truth] -= 1
         values = np.log(totals) - shifted[truth] if request.precise else np.zeros(0)
         return Terms(grad.T, hess.T, values)
+
+    def add_to_plan(self, plan: Plan, share: float) -> None:
+        cuda_rows.multiclass(plan, plan.adder(share), _grades(plan.queries, plan.shape[1]))
 
 
 def _grades(queries: Queries, n_grades: int) -> np.ndarray:

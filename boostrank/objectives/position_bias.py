@@ -10,6 +10,8 @@ import numpy as np
 
 from boostrank.core import lane_math as lane_math  # Teaches numba np.exp of lanes.
 from boostrank.core.checks import number
+from boostrank.core.cuda.arrays import is_on_device, on_host
+from boostrank.core.cuda.fallback import warn_of_fallback
 from boostrank.core.jit import kernel
 from boostrank.core.lane_moves import load, store
 from boostrank.core.lanes import WIDTH
@@ -74,7 +76,9 @@ class PositionBias:
 
     def for_host(self, scores: Any, host: str) -> Gradients:
         """Return a round's gradients, updating the propensities every few rounds."""
-        scores = self._objective.clean(scores, self._queries)
+        if is_on_device(scores):
+            self._queries.derived(_warn_of_fallback)
+        scores = self._objective.clean(on_host(scores), self._queries)
         if self._given is None:
             if scores[0] == scores[-1] and np.ptp(scores) == 0:  # A new training has begun.
                 self._restart()
@@ -112,6 +116,10 @@ class PositionBias:
             nearest = np.searchsorted(shown, np.arange(len(self._curve)), "right") - 1
             curve = estimates[np.maximum(nearest, 0)]
             self._adopt(np.minimum(curve / estimates[self._clicks_at[shown].argmax()], 1))
+
+
+def _warn_of_fallback(queries: Queries) -> None:
+    warn_of_fallback("The correction for position", "it has no GPU driver")
 
 
 @kernel

@@ -74,7 +74,7 @@ def device_weight(function: Function) -> Function:
 
     def weight(settings: Settings, upper: Rows, lower: Rows, adjacency: Symbol) -> Symbol:
         dtype = adjacency.dtype if on_lanes else np.float64
-        rows = (Row(*(cast(field, dtype) for field in row[:4])) for row in (upper, lower))
+        rows = (Row._make(cast(field, dtype) for field in row[:4]) for row in (upper, lower))
         return _trace(function, *rows)
 
     return weight

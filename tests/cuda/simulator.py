@@ -47,6 +47,10 @@ class Simulator(Device):
         self.rng = np.random.default_rng(0)
         self.kernels = {}  # The arguments of each GPU source that was asked for
 
+    @property
+    def name(self):
+        return "cpu"  # Where XGBoost grows the trees
+
     def compile(self, traces):
         return [self._launcher(trace) for trace in traces]
 

@@ -16,6 +16,7 @@ from numpy.typing import DTypeLike
 
 from boostrank.core.checks import one_line, require
 from boostrank.core.cuda.arrays import device_number, is_on_device
+from boostrank.core.cuda.fallback import warn_of_fallback
 from boostrank.core.cuda.tracing import Trace
 from boostrank.core.threads import Threads
 
@@ -63,11 +64,18 @@ class Device:
                 'use fewer rows or features, or use device="cpu".'
             ) from None
 
-    def put(self, values: Any, dtype: DTypeLike = None) -> DeviceArray:
+    def put(self, values: Any, dtype: DTypeLike | None = None) -> DeviceArray:
         """Return an array of any library as a CuPy array here, copying it only if need be."""
         if is_on_device(values) and not isinstance(values, self.arrays.ndarray):
             values = self.arrays.from_dlpack(values)
-        return self.arrays.asarray(values, dtype)
+        with self.active():
+            return self.arrays.asarray(values, dtype)
+
+    def put_scores(self, scores: Any) -> DeviceArray:
+        """Like `put`, for scores: as float32 if they are, and otherwise as float64."""
+        with self.active():
+            array = self.put(scores)
+            return array if array.dtype == np.float32 else array.astype(np.float64, copy=False)
 
     def compile(self, traces: Sequence[Trace]) -> list[Launch]:
         """Return, for each step, a function that starts it and does not wait for it."""
@@ -104,6 +112,18 @@ class Device:
 def find_device(name: str) -> Device:
     """Return the GPU named "cuda" or "cuda:N"."""
     return _numbered(int(name.partition(":")[2] or 0))
+
+
+@cache
+def usable_device(name: str | None) -> Device | None:
+    """Return the GPU that XGBoost's ``device`` names, if we can use it too. If not, say why."""
+    if name is None or not name.startswith(("cuda", "gpu")):
+        return None
+    try:
+        return find_device(name)
+    except (ImportError, RuntimeError) as error:
+        warn_of_fallback("boostrank", one_line(error).removesuffix("."))
+        return None
 
 
 def device_of(array: Any) -> Device:

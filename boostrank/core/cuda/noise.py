@@ -10,8 +10,8 @@ from boostrank.core.cuda.tracing import Buffer, Symbol, cast, variable
 uniform = on_symbols(noise.uniform)
 
 
-def query_streams(rows: Segments, scores: Buffer, seed: int) -> Buffer:
-    """Add steps that start each query's stream from its scores."""
+def query_streams(rows: Segments, scores: Buffer, seed: int, numbers: np.ndarray) -> Buffer:
+    """Add steps that start each query's stream from its number and its scores."""
     program = rows.program
     rounded = scores
     if scores.dtype != np.float32:
@@ -27,19 +27,19 @@ def query_streams(rows: Segments, scores: Buffer, seed: int) -> Buffer:
         return on_symbols(noise.digest_term)(score_bits[row], row - rows.offsets[query])
 
     digests = rows.sums(digest_term, np.uint64)
+    query_numbers = program.constant(numbers, np.int32)
     streams = program.buffer(len(rows), np.uint64)
 
     @program.for_each(len(rows))
     def start_stream(query: Symbol) -> None:
         start = on_symbols(noise.start_stream)
-        streams[query] = start(variable(seed, np.uint64), query, digests[query])
+        streams[query] = start(variable(seed, np.uint64), query_numbers[query], digests[query])
 
     return streams
 
 
-def noisy_scores(rows: Segments, scores: Buffer, scale: float, seed: int) -> Buffer:
+def noisy_scores(rows: Segments, scores: Buffer, scale: float, streams: Buffer) -> Buffer:
     """Add steps that return the scores plus this round's logistic noise."""
-    streams = query_streams(rows, scores, seed)
     quantiles = rows.program.constant(noise.LOGISTIC_QUANTILES, np.float32)
     noisy = rows.program.buffer(rows.n_items, np.float64)
 

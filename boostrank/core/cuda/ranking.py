@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from boostrank.core.cuda.segments import Segments
-from boostrank.core.cuda.tracing import Buffer, Symbol, cast, fold, sum_over, variable
+from boostrank.core.cuda.tracing import Buffer, Number, Symbol, cast, fold, sum_over, variable
 
 _RUN = 512  # A power of two
 
@@ -46,7 +46,7 @@ def first_failing(
     An empty range is probed at the item before it, which must exist.
     """
 
-    def halve(_: Symbol, low: Symbol, high: Symbol) -> list[Symbol]:
+    def halve(_: Symbol, low: Symbol, high: Symbol) -> list[Number]:
         middle = low + ((high - low) >> 1)
         goes_right = (low < high) & holds(np.minimum(middle, stop - 1))
         return [np.where(goes_right, middle + 1, low), np.where(goes_right, high, middle)]

@@ -88,6 +88,9 @@ class Symbol(NDArrayOperatorsMixin):
     def astype(self, dtype: DTypeLike) -> "Symbol":
         return cast(self, dtype)
 
+    def __array__(self, *args: Any, **kwargs: Any) -> Any:
+        raise TypeError("a symbol has no value until the GPU runs the step")
+
     def __bool__(self) -> bool:
         decide = current_trace().decide
         if decide is None:
@@ -140,7 +143,7 @@ def cast(value: Number, dtype: DTypeLike) -> Symbol:
 
 def variable(value: float, dtype: DTypeLike) -> Symbol:
     """Pass a number to the kernel. Unlike a constant, it can change without a new compilation."""
-    return Symbol(current_trace().argument(np.dtype(dtype).type(value)), dtype)
+    return Symbol(current_trace().argument(np.array(value, dtype)[()]), dtype)
 
 
 def fold(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boostrank.core.cuda.noise import noisy_scores
+from boostrank.core.cuda.noise import noisy_scores, query_streams
 from boostrank.core.cuda.ranking import rank_rows
 from boostrank.core.cuda.segments import Segments
 from boostrank.core.cuda.tracing import Buffer, Symbol, cast, sum_over
@@ -81,7 +81,8 @@ class _RankedRows:
         if task.follows_ranks:
             keys = plan.scores
             if task.noise:
-                keys = noisy_scores(rows, keys, task.noise, task.seed)
+                streams = query_streams(rows, keys, task.seed, plan.draw_numbers)
+                keys = noisy_scores(rows, keys, task.noise, streams)
             self._order = rank_rows(rows, keys)
 
         known = {"level": task.levels, "gain": task.gains, "label": task.labels}

@@ -37,6 +37,7 @@ class Plan:
         self.precise = precise
         self.dtype = np.float64 if precise else np.float32
         self.shape = shape
+        self.draw_numbers = np.arange(len(queries))  # Each query's number, for its random draws
         self.program = program = Program(device)
         self.rows = Segments(program, queries.sizes)
         self.scores = program.buffer(self.n_scores, score_dtype)

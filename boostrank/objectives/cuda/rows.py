@@ -4,7 +4,7 @@ import numpy as np
 
 from boostrank.core.cuda.noise import query_streams, uniform
 from boostrank.core.cuda.segments import Segments
-from boostrank.core.cuda.tracing import Buffer, Symbol, cast, variable
+from boostrank.core.cuda.tracing import Buffer, Number, Symbol, cast, variable
 from boostrank.core.jit import Function
 from boostrank.objectives import list_formulas
 from boostrank.objectives.cuda.plan import AddTerms, Plan
@@ -46,7 +46,7 @@ def xendcg(plan: Plan, add: AddTerms, gains: np.ndarray, seed: int, newton: bool
     """Apply `XENDCG`."""
     rows = plan.rows
     row_gains = plan.program.constant(gains, np.float64)
-    streams = query_streams(rows, plan.scores, seed)
+    streams = query_streams(rows, plan.scores, seed, plan.draw_numbers)
     targets = plan.program.buffer(rows.n_items, np.float64)
 
     @plan.program.for_each(rows.n_items)
@@ -130,7 +130,7 @@ class _Softmax:
                 curvature = list_formulas.bounded_curvature(self._chances[item], slope)
             else:
                 curvature = list_formulas.softmax_curvature(self._chances[item])
-            value = 0.0
+            value: Number = 0.0
             if self._plan.precise:
                 total_exp = self._total_exp[owner]
                 loss = list_formulas.cross_entropy(total_exp, shortfalls[owner], total_target)

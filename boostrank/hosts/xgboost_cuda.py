@@ -1,0 +1,104 @@
+"""Boost with XGBoost while the scores stay on the GPU.
+
+`xgboost.train` copies every row's score to main memory for a custom objective, and again for a
+custom metric, which takes longer than the objective does. The loop here adds each new tree's
+predictions to scores that never leave the device.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from boostrank.core.checks import require
+from boostrank.core.cuda.device import Device, DeviceArray, device_of
+from boostrank.hosts.contract import Settings, Training
+
+xgb: Any = require("xgboost", "xgboost")
+
+
+_DART_PARAMETERS = {"booster", "rate_drop", "one_drop"}
+
+
+def for_device(params: dict[str, Any], settings: Settings, device: Device) -> dict[str, Any]:
+    """Return the parameters that grow the same trees on a GPU."""
+    params = {**params, "device": device.name}
+    only_depth_binds = params["max_depth"] > 0 and params["max_leaves"] >= 2 ** params["max_depth"]
+    if only_depth_binds and "grow_policy" not in settings.params:
+        # The order of the splits is then of no account, and a GPU makes a whole level at once.
+        params |= {"grow_policy": "depthwise", "max_leaves": 0}
+    return params
+
+
+def keeps_scores(training: Training) -> bool:
+    """Whether `boost` applies. A built-in has its own scores, and dart changes earlier trees."""
+    if training.device is None or training.gradients is None:
+        return False
+    return not _DART_PARAMETERS & training.settings.params.keys()
+
+
+def predict(booster: Any, X: DeviceArray) -> DeviceArray:
+    """Return raw scores on the GPU that holds the rows."""
+    device = device_of(X)
+    with device.active():
+        moved = booster.copy()  # Other threads may be predicting with the booster itself.
+        moved.set_param("device", device.name)
+        return device.put(moved.inplace_predict(X, predict_type="margin").astype(np.float64))
+
+
+class _Scores:
+    """The scores of a matrix's rows under a growing model."""
+
+    def __init__(self, booster: Any, X: DeviceArray, margin: np.ndarray) -> None:
+        device = device_of(X)
+        self._X = X
+        self.values = device.put(booster.inplace_predict(X, predict_type="margin").copy())
+        if margin.any():  # It takes the place of base_score.
+            self.values[...] = device.put(margin, np.float32)
+
+    def add_last_round(self, booster: Any) -> None:
+        n_rounds = booster.num_boosted_rounds()
+        self.values[...] = booster.inplace_predict(
+            self._X,
+            iteration_range=(n_rounds - 1, n_rounds),
+            predict_type="margin",
+            base_margin=self.values,
+        )
+
+
+def boost(
+    params: dict[str, Any],
+    data: Any,
+    training: Training,
+    margin: np.ndarray,
+    metric: Callable[[DeviceArray, None], tuple[str, float]],
+    callbacks: Sequence[Any],
+) -> Any:
+    """Return the booster that `xgboost.train` would. ``training``'s matrices are on the device."""
+    assert training.gradients is not None
+    earlier = training.earlier_model
+    booster = xgb.Booster(params, [data], model_file=earlier and earlier.booster)
+    booster.predict(data, output_margin=True, training=True)  # This completes a new booster.
+    scores = _Scores(booster, training.X, margin)
+    valid_scores = None
+    if training.X_val is not None:
+        valid_scores = _Scores(booster, training.X_val, margin)
+    log: dict[str, dict[str, list[float]]] = {}
+
+    for callback in callbacks:
+        booster = callback.before_training(booster)
+    for epoch in range(training.settings.common["n_estimators"]):
+        if any(callback.before_iteration(booster, epoch, log) for callback in callbacks):
+            break
+        grad, hess = training.gradients(scores.values, "xgboost")
+        booster.boost(data, epoch, grad=grad, hess=hess)
+        scores.add_last_round(booster)
+        if valid_scores is not None:
+            valid_scores.add_last_round(booster)
+            name, value = metric(valid_scores.values, None)
+            log.setdefault("valid", {}).setdefault(name, []).append(value)
+        if any(callback.after_iteration(booster, epoch, log) for callback in callbacks):
+            break
+    for callback in callbacks:
+        booster = callback.after_training(booster)
+    return booster
