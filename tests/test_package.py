@@ -7,8 +7,12 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-SOURCES = sorted((ROOT / "boostrank").glob("*/*.py"))
+SOURCES = sorted((ROOT / "boostrank").glob("*/**/*.py"))
 LAYERS = ["core", "objectives", "metrics", "data", "hosts", "estimators", "evaluation", "cli"]
+
+
+def layer_of(path):
+    return path.relative_to(ROOT / "boostrank").parts[0]
 
 
 def imports(path):
@@ -21,7 +25,7 @@ def imports(path):
 
 def test_imports_point_only_upward():
     for path in SOURCES:
-        layer = path.parent.name
+        layer = layer_of(path)
         allowed = {layer, "core"} if layer in LAYERS[:4] else LAYERS[: LAYERS.index(layer) + 1]
         used = {name.split(".")[1] for name in imports(path) if name.startswith("boostrank.")}
         assert used <= set(allowed), path
@@ -30,7 +34,7 @@ def test_imports_point_only_upward():
 def test_only_hosts_import_hosts():
     for path in SOURCES:
         libraries = {name.split(".")[0] for name in imports(path)}
-        assert path.parent.name == "hosts" or not libraries & {
+        assert layer_of(path) == "hosts" or not libraries & {
             "lightgbm",
             "xgboost",
             "dask",
@@ -42,7 +46,7 @@ def test_only_hosts_import_hosts():
 def test_importing_loads_nothing_heavy_and_objectives_need_only_numba(python):
     printed = python(
         "import os, sys; before = dict(os.environ); import boostrank as br\n"
-        "heavy = {'numba', 'pandas', 'sklearn', 'lightgbm', 'xgboost'}\n"
+        "heavy = {'numba', 'pandas', 'sklearn', 'lightgbm', 'xgboost', 'cupy'}\n"
         "print(heavy & set(sys.modules))\n"
         "br.LambdaRank().gradients([1, 0], [0, 0], group=[2])\n"
         "print(heavy & set(sys.modules), before == dict(os.environ))"

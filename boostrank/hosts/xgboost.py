@@ -321,7 +321,8 @@ def _check_as_understood(params: dict[str, Any], settings: Settings) -> None:
     """Have XGBoost read the parameters, since it takes several spellings of a value."""
     harmless = {key: value for key, value in params.items() if "constraints" not in key}
     harmless.pop("device", None)  # The probe needs no GPU.
-    probe = xgb.Booster({**harmless, "num_feature": 1, "validate_parameters": False})
+    one_cell = xgb.DMatrix(np.zeros((1, 1)), nthread=1)
+    probe = xgb.Booster({**harmless, "validate_parameters": False}, [one_cell])
     used = {*_keys(json.loads(probe.save_config())), "verbosity", "interaction_constraints"}
     if not settings.built_in:
         used -= {"scale_pos_weight"}

@@ -16,12 +16,27 @@ class SimulatedArray(np.ndarray):
     def __dlpack_device__(self):
         return (2, 0)
 
-    def __dlpack__(self, **options):
-        return self.view(np.ndarray).__dlpack__(**options)
+    def get(self):
+        return np.array(self)
+
+    def __array_ufunc__(self, ufunc, method, *inputs, **options):
+        if any(type(value) is np.ndarray and value.ndim for value in inputs):
+            raise TypeError("As in CuPy, an array on the GPU does not mix with one in main memory.")
+        if "out" in options:
+            options["out"] = tuple(map(_plain, options["out"]))
+        result = getattr(ufunc, method)(*map(_plain, inputs), **options)
+        return _simulated(result)
 
     def __array_function__(self, function, kinds, args, kwargs):
-        result = super().__array_function__(function, kinds, args, kwargs)
-        return result.view(SimulatedArray) if isinstance(result, np.ndarray) else result
+        return _simulated(super().__array_function__(function, kinds, args, kwargs))
+
+
+def _simulated(value):
+    return value.view(SimulatedArray) if isinstance(value, np.ndarray) else value
+
+
+def _plain(value):
+    return value.view(np.ndarray) if isinstance(value, np.ndarray) else value
 
 
 class _Arrays:
@@ -31,11 +46,7 @@ class _Arrays:
     cuda = types.SimpleNamespace(Device=lambda number: contextlib.nullcontext())
 
     def __getattr__(self, name):
-        def function(*args, **kwargs):
-            result = getattr(np, name)(*args, **kwargs)
-            return result.view(SimulatedArray) if isinstance(result, np.ndarray) else result
-
-        return function
+        return lambda *args, **kwargs: _simulated(getattr(np, name)(*args, **kwargs))
 
 
 class Simulator(Device):
@@ -55,10 +66,7 @@ class Simulator(Device):
         return [self._launcher(trace) for trace in traces]
 
     def _launcher(self, trace):
-        arguments = [
-            value.view(np.ndarray) if isinstance(value, np.ndarray) else value
-            for value in trace.arguments.values()
-        ]
+        arguments = list(map(_plain, trace.arguments.values()))
         self.kernels[cuda_source(trace), *map(numba.typeof, arguments)] = arguments
         loop = _compile(tuple(trace.arguments), tuple(trace.lines))
         return lambda: loop(self.rng.permutation(trace.n_items).astype(np.int32), *arguments)

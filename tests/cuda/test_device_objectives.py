@@ -220,7 +220,7 @@ def test_the_rest_runs_on_the_cpu_and_says_so_once(device, objective, rng):
     [
         br.metric("ndcg@10"),
         br.metric("ndcg", gain="linear", empty="one"),
-        br.metric("ndcg@600", preset="xgboost"),
+        br.metric("ndcg@600", preset="trec_eval"),
         br.metric("dcg@3", ties="order"),
         br.metric("recall@5"),
         br.metric("precision@40", threshold=2),

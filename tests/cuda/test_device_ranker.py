@@ -123,7 +123,7 @@ def test_training_continues(device, objective, parts):
 
 
 def test_xgboosts_callbacks_run(device, parts):
-    stop = xgb.callback.EarlyStopping(3, maximize=True, data_name="valid")
+    stop = xgb.callback.EarlyStopping(rounds=3, maximize=True, data_name="valid")
     rates = xgb.callback.LearningRateScheduler(lambda epoch: 0.3 if epoch < 2 else 0.0)
     model = fit(ranker(callbacks=[stop, rates], n_estimators=40), parts)
     assert model.best_iteration_ == np.argmax(history(model)) + 1

@@ -25,4 +25,6 @@ def device_number(values: Any) -> int:
 
 def on_host(values: Any) -> Any:
     """Return a NumPy copy of an array on a GPU, and anything else as it is."""
-    return np.from_dlpack(values, device="cpu") if is_on_device(values) else values
+    if not is_on_device(values):
+        return values
+    return values.get() if hasattr(values, "get") else np.from_dlpack(values, device="cpu")

@@ -1,8 +1,9 @@
 """Let a function that was written for plain numbers, as users' are, run on symbols."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import reduce
+from itertools import count
 from types import CellType, FunctionType, ModuleType
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from boostrank.core.cuda.tracing import Number, Symbol, cast, current_trace
 from boostrank.core.jit import Function
 
-_MOST_NESTED_BRANCHES = 12
+_MOST_TESTS = 200  # Over all ways through a function. A while loop would have no end of them.
 
 
 def on_symbols(function: Function) -> Function:
@@ -32,12 +33,12 @@ def branching(function: Function) -> Function:
     It is called once for each way through its branches, and `numpy.where` picks among the results.
     """
 
-    def explore(arguments: tuple[Any, ...], answers: list[bool]) -> Any:
-        if len(answers) > _MOST_NESTED_BRANCHES:
-            raise TypeError("it loops or branches too much")
+    def explore(arguments: tuple[Any, ...], answers: list[bool], n_tests: Iterator[int]) -> Any:
         conditions: list[Symbol] = []
 
         def decide(condition: Symbol) -> bool:
+            if next(n_tests) > _MOST_TESTS:
+                raise TypeError("it loops or branches too much")
             conditions.append(condition)
             return len(conditions) > len(answers) or answers[len(conditions) - 1]
 
@@ -49,10 +50,10 @@ def branching(function: Function) -> Function:
         # Every new question was answered with True. Visit each other answer, the last one first.
         for asked in reversed(range(len(answers), len(conditions))):
             path = [*answers, *[True] * (asked - len(answers)), False]
-            result = _choose(conditions[asked], result, explore(arguments, path))
+            result = _choose(conditions[asked], result, explore(arguments, path, n_tests))
         return result
 
-    return lambda *arguments: explore(arguments, [])
+    return lambda *arguments: explore(arguments, [], count())
 
 
 def _choose(condition: Symbol, if_true: Any, if_false: Any) -> Any:
