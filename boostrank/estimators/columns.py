@@ -101,6 +101,9 @@ class Columns:
             raise infinity_error(self, indices[np.isinf(block).any(axis=0).argmax()])
         return block
 
+    def release(self) -> None:
+        """Called once training has its own matrix, and will read these columns no more."""
+
     def _find_kinds(self) -> list[str]:
         return ["number"] * self.width
 
@@ -182,6 +185,13 @@ class _PandasColumns(Columns):
         return block.to_numpy(dtype)
 
 
+class DisposableFrame(_PandasColumns):
+    """A data frame that nothing else refers to. `fit` frees it before the host starts to train."""
+
+    def release(self) -> None:
+        self.data = None
+
+
 def _pandas_kind(values: Any) -> str:
     if values.dtype.kind in "biuf":
         return "number"
@@ -244,6 +254,8 @@ def columns_of(X: Any) -> Columns:
     """Wrap a matrix or a data frame, without copying it."""
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf":
         return Columns(X)
+    if isinstance(X, DisposableFrame):
+        return X
     if is_on_device(X):
         X = device_of(X).put(X)
         if X.ndim == 2 and X.size and X.dtype.kind in "biuf":

@@ -55,6 +55,7 @@ class Fit:
         schema = data.schema(earlier_schema, self.ranker.allow_perfect_features)
         size = defaults.Size(len(data.queries), data.queries.n_rows, len(schema.names))
         train, *valid = self._encoded_sets(schema, data, rows, validation, size)
+        data.columns.release()
         if self.device is None:
             train, *valid = (part._replace(X=on_host(part.X)) for part in (train, *valid))
         judged = valid[0].queries if valid else train.queries

@@ -41,6 +41,7 @@ class Schema:
     knots: dict[int, list[float]] = field(default_factory=dict)  # See precision.py.
     large: list[int] = field(default_factory=list)  # Features with more digits than float32.
     deciles: list[list[float]] = field(default_factory=list)  # Of each numeric feature.
+    read_as: dict[str, Any] = field(default_factory=dict)  # How `boostrank train` read its file.
 
     @classmethod
     def learn(cls, columns: Columns, excluded: Collection[int]) -> Self:
