@@ -220,7 +220,7 @@ def test_labels_that_gains_cannot_take():
         br.LambdaRank().gradients([-1, 0], [0, 0], group=[2])
     expected = br.LambdaRank().gradients([1, 0], [0, 0], group=[2])
     for objective, label in (
-        (br.LambdaRank(), 900),
+        (br.LambdaRank(gain="exp"), 900),
         (br.LambdaRank(gain="linear"), 1e60),
         (br.LambdaRank(gain=[0, 0, 5]), 2),
     ):
