@@ -19,6 +19,9 @@ class SimulatedArray(np.ndarray):
     def get(self):
         return np.array(self)
 
+    def set(self, values):
+        self[...] = values
+
     def __array_ufunc__(self, ufunc, method, *inputs, **options):
         if any(type(value) is np.ndarray and value.ndim for value in inputs):
             raise TypeError("As in CuPy, an array on the GPU does not mix with one in main memory.")

@@ -5,7 +5,6 @@ import math
 import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, partial
 from hashlib import sha256
@@ -18,7 +17,7 @@ from boostrank.core.checks import one_line, require
 from boostrank.core.cuda.arrays import device_number, is_on_device
 from boostrank.core.cuda.fallback import warn_of_fallback
 from boostrank.core.cuda.tracing import Trace
-from boostrank.core.threads import Threads
+from boostrank.core.threads import Threads, thread_pool
 
 DeviceArray: TypeAlias = Any  # A `cupy.ndarray`. CuPy is optional, so it cannot be named here.
 Launch = Callable[[], None]
@@ -56,7 +55,7 @@ class Device:
             with self.arrays.cuda.Device(self.number):
                 yield
         except Exception as error:
-            if not _OUT_OF_MEMORY.search(str(error)) or str(error).startswith("The GPU"):
+            if not _OUT_OF_MEMORY.search(str(error)):
                 raise
             total = self.arrays.cuda.runtime.getDeviceProperties(self.number)["totalGlobalMem"]
             raise MemoryError(
@@ -66,10 +65,16 @@ class Device:
 
     def put(self, values: Any, dtype: DTypeLike | None = None) -> DeviceArray:
         """Return an array of any library as a CuPy array here, copying it only if need be."""
-        if is_on_device(values) and not isinstance(values, self.arrays.ndarray):
-            values = self.arrays.from_dlpack(values)
         with self.active():
-            return self.arrays.asarray(values, dtype)
+            if isinstance(values, self.arrays.ndarray):
+                return self.arrays.asarray(values, dtype)
+            if is_on_device(values):
+                return self.arrays.asarray(self.arrays.from_dlpack(values), dtype)
+            # cupy.asarray would first copy the whole array to pinned memory, and keep that.
+            on_host = np.asarray(values, dtype, order="C")
+            array = self.arrays.empty(on_host.shape, on_host.dtype)
+            array.set(on_host)
+            return array
 
     def put_scores(self, scores: Any) -> DeviceArray:
         """Like `put`, for scores: as float32 if they are, and otherwise as float64."""
@@ -87,7 +92,7 @@ class Device:
                 new[variant] = partial(_launch, kernel, trace, 0)
         # A kernel compiles when it is first launched, if only on no items. That takes half a
         # second, so the new ones do it side by side.
-        with ThreadPoolExecutor(Threads().count) as pool:
+        with thread_pool(Threads().count) as pool:
             list(pool.map(self._launch_here, new.values()))
         self._compiled.update(new)
         pairs = zip(kernels, traces, strict=True)

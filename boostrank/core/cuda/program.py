@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from boostrank.core.cuda.device import Device, Launch
@@ -23,7 +22,7 @@ class Program:
 
     def constant(self, values: Any, dtype: DTypeLike) -> Buffer:
         """Copy an array to the device."""
-        return Buffer(self.device.put(np.ascontiguousarray(values, dtype)))
+        return Buffer(self.device.put(values, dtype))
 
     def buffer(self, size: int, dtype: DTypeLike) -> Buffer:
         """Return zeros on the device."""
