@@ -1,7 +1,7 @@
 """Read what a host hands to an objective or a metric."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 from weakref import WeakSet
 
@@ -49,6 +49,18 @@ class HostCall:
         sizes = _or_none(np.diff(on_host(second.get_uint_info("group_ptr"))))
         weighs_queries = weights is not None and sizes is not None and len(weights) == len(sizes)
         return cls(host, first, labels, weights, sizes, None, booster, weighs_queries)
+
+    def with_class_scores(self, data: Any) -> Self:
+        """Return a metric's call with each class's score, where XGBoost passed only the best class.
+
+        ``data`` is the second argument of the callback.
+        """
+        if self.params.get("objective") != "multi:softmax" or np.ndim(self.scores) != 1:
+            return self
+        logits = self.booster.predict(data, output_margin=True)
+        # A user's own function may have worked out other scores on their way here.
+        is_best_class = np.array_equal(self.scores, logits.argmax(axis=1))
+        return replace(self, scores=logits) if is_best_class else self
 
     def on_its_device(self, scores: Any) -> Any:
         """Move scores to the GPU on which XGBoost is training, if it is."""

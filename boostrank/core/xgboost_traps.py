@@ -48,6 +48,16 @@ def check_scoring(call: HostCall) -> None:
         _scored.add(call.booster)
 
 
+def refuse_xgbranker() -> None:
+    """Raise if ``XGBRanker`` is calling a metric, since its mean would not be the metric's."""
+    if calling_frame("xgboost.sklearn", "ltr_metric_decorator") is not None:
+        raise ValueError(
+            "XGBRanker cannot use a boostrank metric: it scores each query alone, and averages "
+            'them by its own rules. Use boostrank.Ranker("xgboost:rank:ndcg", eval_metric=...), '
+            "or xgboost.train with custom_metric=."
+        )
+
+
 def maximize_in_early_stopping(metric: object, name: str, value: float) -> None:
     """Tell any ``EarlyStopping`` that follows this metric that higher is better.
 

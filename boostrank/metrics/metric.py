@@ -71,7 +71,8 @@ class Metric(Value):
 
     def __call__(self, first: Any, second: Any, weight: Any = None, group: Any = None) -> Any:
         """Serve as ``feval``, ``eval_metric`` or ``custom_metric``."""
-        call = HostCall.read(first, second, weight, group)
+        xgboost_traps.refuse_xgbranker()
+        call = HostCall.read(first, second, weight, group).with_class_scores(second)
         traps.check_scoring(call)
         queries = self._cache.of_call(call)
         scores = _mean_grades(call.scores) if call.has_class_probabilities else call.scores

@@ -28,6 +28,7 @@ _LIGHTGBM_PENALTIES = (
     "path_smooth",
     "min_gain_to_split",
 )
+_GROWS_A_TREE = "_Booster__boost"
 _LEAST_DAMPING = 1e-3  # A smaller step would be lost beside the start score, in float32.
 # For these objectives, XGBoost takes base_score as a probability or as a rate.
 _XGBOOST_LOGIT_LINK = ("binary:logistic", "reg:logistic")
@@ -100,15 +101,38 @@ class _FirstTree:
         """Return the gradients of the first round."""
         grad, hess = gradients_at(call.scores + self._start, call.host)
         _reset(call.booster, dict.fromkeys(self._lifted, "0"))
+        self._finish_after_tree(call.booster)
         to_start = hess * (self._start / float(call.params["learning_rate"]))
         return (_damping(call, grad, hess) * grad - to_start).astype(np.float32), hess
 
     def true_scores(self, call: HostCall) -> np.ndarray:
         """Return the model's scores in a later round."""
+        unseen = self._finish(call.booster)
+        return call.scores + unseen if unseen.any() else call.scores
+
+    def _finish_after_tree(self, booster: Any) -> None:
+        """Finish as soon as the tree is grown, since there may be no second round.
+
+        The method that grows it is private. Should it be renamed, the second round still finishes.
+        """
+        grow = getattr(booster, _GROWS_A_TREE, None)
+        if grow is None:
+            return
+
+        def grow_and_finish(*args: Any, **kwargs: Any) -> bool:
+            delattr(booster, _GROWS_A_TREE)  # This uncovers the class's own method again.
+            is_finished = grow(*args, **kwargs)
+            self._finish(booster)
+            return is_finished
+
+        setattr(booster, _GROWS_A_TREE, grow_and_finish)
+
+    def _finish(self, booster: Any) -> np.ndarray:
+        """Undo what `begin` changed, once. Return what LightGBM's own scores lack."""
         if self._unseen is None:
-            self._restore_penalties(call.booster)
-            self._unseen = self._fill_unsplit_trees(call.booster)
-        return call.scores + self._unseen if self._unseen.any() else call.scores
+            self._restore_penalties(booster)
+            self._unseen = self._fill_unsplit_trees(booster)
+        return self._unseen
 
     def _restore_penalties(self, booster: Any) -> None:
         not_rescheduled = {

@@ -211,6 +211,14 @@ def test_lgb_train_learns_with_penalties_as_the_built_in_does(name, penalties):
     assert np.square(ours - targets(name)).sum() < 1.05 * np.square(theirs - targets(name)).sum()
 
 
+@pytest.mark.parametrize("least_hessian", [0, 1e6], ids=["split", "no split"])
+def test_a_model_of_one_round_has_the_users_penalties_and_the_start(least_hessian):
+    params = lightgbm_params("mse", br.MSE(), lambda_l2=7, min_sum_hessian_in_leaf=least_hessian)
+    booster = lgb.train(params, lgb.Dataset(X, LABELS["mse"]), 1)
+    assert "[lambda_l2: 7]" in booster.model_to_string()
+    assert booster.predict(X).mean() == pytest.approx(LABELS["mse"].mean(), abs=0.01)
+
+
 def test_the_penalties_return_after_the_first_round():
     params = lightgbm_params("mse", br.MSE(), reg_lambda=1e9)
     booster = lgb.train(params, lgb.Dataset(X, LABELS["mse"]), 20)
