@@ -19,7 +19,10 @@ def listnet(y: np.ndarray, s: np.ndarray) -> float:
 
 
 def xendcg(y: np.ndarray, s: np.ndarray, uniforms: np.ndarray) -> float:
-    return cross_entropy(2**y - uniforms, s)
+    gains = 2**y - 1
+    if 0 < gains.max() < 1:  # The noise would drown them.
+        gains = gains / gains.max()
+    return cross_entropy(gains + 1 - uniforms, s)
 
 
 def newton_corrected(grad: np.ndarray, s: np.ndarray) -> np.ndarray:

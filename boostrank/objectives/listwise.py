@@ -19,6 +19,7 @@ from boostrank.core.lane_moves import (
 )
 from boostrank.core.lanes import WIDTH
 from boostrank.core.noise import query_stream, uniform
+from boostrank.core.queries import Queries
 from boostrank.core.query_loop import Scratch, for_each_query
 from boostrank.core.ranking import extremes
 from boostrank.objectives import list_formulas
@@ -114,7 +115,8 @@ class XENDCG(Objective):
     """XE-NDCG (Bruch 2021), as in LightGBM's ``rank_xendcg``.
 
     `ListNet` against targets ``gain + 1 - u``, with ``u`` uniform and drawn afresh each round.
-    Labels must be 0 or more. The Hessian is that of `ListNet`.
+    A query whose gains are all below 1 has them scaled up until the highest is 1, or ``u`` would
+    drown them. Labels must be 0 or more. The Hessian is that of `ListNet`.
 
     Parameters
     ----------
@@ -147,14 +149,21 @@ class XENDCG(Objective):
 
     def derive(self, request: Request) -> Terms:
         draws = request.ranked_by, self.random_state
-        worth = request.queries.derived(row_gains, self.gain)
+        worth = request.queries.derived(_gains_above_noise, self.gain)
         job = worth, request.scores, draws, self.newton, request.blank_terms()
         for_each_query(_xendcg, job, request.queries, request.threads, doubles=3)
         return job[-1]
 
     def add_to_plan(self, plan: Plan, share: float) -> None:
-        gains = plan.queries.derived(row_gains, self.gain)
+        gains = plan.queries.derived(_gains_above_noise, self.gain)
         cuda_rows.xendcg(plan, plan.adder(share), gains, self.random_state, self.newton)
+
+
+def _gains_above_noise(queries: Queries, gain: Gain) -> np.ndarray:
+    gains = row_gains(queries, gain)
+    highest = queries.sums(gains, np.maximum)
+    unit = np.where(highest > 0, np.minimum(highest, 1), 1)
+    return gains / queries.spread(unit)
 
 
 def _xendcg(job: Any, query: int, start: int, stop: int, scratch: Scratch) -> None:

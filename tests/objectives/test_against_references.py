@@ -205,6 +205,19 @@ def test_random_objectives_have_the_right_expectation(rng):
         )
 
 
+def test_xendcg_lifts_small_gains_to_the_size_of_its_noise(rng):
+    scores = rng.normal(size=4)
+    small, clicks = (
+        br.XENDCG().gradients([label, 0, label, 0], scores, group=[4]) for label in (1e-6, 1)
+    )
+    np.testing.assert_allclose(small, clicks)
+    y = np.array([0.3, 0, 0.1, 0.2])
+    draws = rng.random((2000, 4))
+    expected = differences(lambda s: np.mean([listwise.xendcg(y, s, u) for u in draws]), scores)[0]
+    actual = mean_gradient(br.XENDCG(newton=False), y, scores)
+    np.testing.assert_allclose(actual, expected, atol=0.01)
+
+
 def test_xendcg_corrects_its_gradient_by_newton(rng):
     y, scores = rng.integers(4, size=20), rng.normal(size=20)
     plain, corrected = (
