@@ -1,5 +1,6 @@
 """What all rankers share: ranking, scoring and saving."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -8,14 +9,22 @@ from sklearn.base import BaseEstimator
 
 from boostrank.core.cuda.arrays import on_host
 from boostrank.core.files import PathLike
+from boostrank.core.gains import Gain
 from boostrank.core.queries import Queries
 from boostrank.core.ranking import rank_queries
 from boostrank.core.threads import Threads
 from boostrank.estimators.columns import query_ids, require_ids
-from boostrank.estimators.label_scale import metric_for, requested_metric
+from boostrank.estimators.host_arguments import refuse_unknown
+from boostrank.estimators.label_scale import (
+    METRICS_WITH_GAIN,
+    gain_for,
+    metric_for,
+    requested_metric,
+)
 from boostrank.estimators.scoring import SCORE_METADATA, mean_score
 from boostrank.estimators.search_guard import Split
 from boostrank.metrics.metric import Metric
+from boostrank.objectives.base import Objective
 
 FIT_METADATA = (*SCORE_METADATA, "groups")
 VALIDATION_METADATA = tuple(f"{name}_val" for name in ("X", "y", *FIT_METADATA))
@@ -28,13 +37,17 @@ class BaseRanker(BaseEstimator):
     __metadata_request__score = dict.fromkeys(SCORE_METADATA, True)
 
     qid_column: Any
-    _search_metric: tuple[Metric, bool] | None = None  # Only a search's candidates have one.
+    # One metric for all of a search's candidates, whatever gain or eval_metric each is given.
+    _search_metric: Metric | None = None
+    # A digest of labels that the next fit may not see, but that its metric must suit.
+    _other_labels: Sequence[float] | np.ndarray = ()
 
     def predict(self, X: Any, qid: Any = None) -> np.ndarray:
         raise NotImplementedError
 
-    def rank(self, X: Any, qid: Any = None) -> np.ndarray:
+    def rank(self, X: Any, qid: Any = None, **unknown: object) -> np.ndarray:
         """Return each row's rank in its query, from 1. Tied rows keep their order."""
+        self._refuse_unknown(BaseRanker.rank, unknown)
         qid = require_ids(query_ids(X, qid, self.qid_column), "rank")
         return ranks_within(self.predict(X, qid=qid), qid)
 
@@ -47,8 +60,10 @@ class BaseRanker(BaseEstimator):
         position: Any = None,
         row_id: Any = None,
         pairs: Any = None,
+        **unknown: object,
     ) -> float:
         """Return the mean of ``metric_``, which validation used. Pairs alone get pair accuracy."""
+        self._refuse_unknown(BaseRanker.score, unknown)
         return mean_score(
             self,
             X,
@@ -62,41 +77,47 @@ class BaseRanker(BaseEstimator):
         )
 
     def _metric_for(self, labels: np.ndarray | None) -> Metric:
-        """Return ``metric_``, with its defaults widened if these labels go beyond the fit's."""
-        measure, is_default = self._search_metric or self._own_metric()
+        """Return the metric to score by. Only a model of format 1, which has none, reads labels."""
+        measure = self._search_metric or getattr(self, "metric_", None)
         if labels is None:
-            return replace(measure, kind="pair_accuracy", k=None)
-        return metric_for(measure, labels, is_default=is_default)
+            return replace(measure or self._requested_metric(), kind="pair_accuracy", k=None)
+        return measure or self._requested_metric(labels)
 
-    def _own_metric(self) -> tuple[Metric, bool]:
-        """Return the metric, and whether it is the default. Early model files do not hold one."""
-        measure = getattr(self, "metric_", None) or self._requested_metric()
-        return measure, getattr(self, "eval_metric", None) is None
+    def _gain_for(self, labels: np.ndarray) -> Gain:
+        """Return the metric's gain, or if it uses none, the one that suited the fit's labels."""
+        measure = self._metric_for(labels)
+        if measure.kind in METRICS_WITH_GAIN:
+            return measure.conventions.gain
+        return self._default_gain or gain_for(labels)
 
-    def _requested_metric(self) -> Metric:
+    @property
+    def _default_gain(self) -> Gain | None:
+        return getattr(self, "settings_", {}).get("default_gain")
+
+    def _requested_metric(self, labels: Sequence[float] | np.ndarray = ()) -> Metric:
+        """Return the metric that a fit on these labels would have."""
         eval_metric = getattr(self, "eval_metric", None)
-        return requested_metric(eval_metric, getattr(self, "objective", None))
+        return _suited(eval_metric, getattr(self, "objective", None), labels)
+
+    def _refuse_unknown(self, method: Callable[..., object], unknown: dict[str, object]) -> None:
+        if unknown:
+            refuse_unknown(method, unknown, self._get_param_names())
 
     def __sklearn_clone__(self) -> Self:
         twin = super().__sklearn_clone__()
+        if len(self._other_labels):  # A search or a cascade inside a fold clones again.
+            twin._other_labels = self._other_labels
         if (split := Split.being_cloned_for()) is None:
             return twin
         alias = self.get_metadata_routing().fit.requests.get("qid")
         split.check(self.qid_column, alias if isinstance(alias, str) else "qid")
-        if split.has_candidates:
-            twin._search_metric = self._metric_of_search(split)
-        return twin
-
-    def _metric_of_search(self, split: Split) -> tuple[Metric, bool]:
-        """Return one metric for all candidates, whatever gain or eval_metric each is given."""
-        is_default = getattr(self, "eval_metric", None) is None
-        measure = self._requested_metric()
+        split.score_as_fitted()
+        labels = twin._other_labels = np.append(self._other_labels, split.labels)
         if split.replaces_the_ranker:
-            measure = requested_metric(None, None)
-            is_default = True
-        if (labels := split.labels) is not None:
-            measure = metric_for(measure, labels, is_default=is_default)
-        return measure, is_default
+            twin._search_metric = _suited(None, None, labels)
+        elif split.has_candidates:
+            twin._search_metric = self._requested_metric(labels)
+        return twin
 
     def save(self, path: PathLike) -> None:
         """Write the fitted model to one file, atomically. `load` reads it."""
@@ -109,6 +130,17 @@ class BaseRanker(BaseEstimator):
         tags.target_tags.required = True
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
+
+
+def _suited(
+    eval_metric: str | Metric | None,
+    objective: Objective | str | None,
+    labels: Sequence[float] | np.ndarray,
+) -> Metric:
+    measure = requested_metric(eval_metric, objective)
+    if not len(labels):
+        return measure
+    return metric_for(measure, np.asarray(labels), is_default=eval_metric is None)
 
 
 def unlabelled_queries(qid: Any, n_rows: int) -> Queries:

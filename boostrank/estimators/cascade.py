@@ -8,9 +8,11 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
 from boostrank.core.checks import whole_number
+from boostrank.core.gains import Gain
 from boostrank.core.ids import id_array
 from boostrank.estimators.base import FIT_METADATA, BaseRanker, ranks_within
 from boostrank.estimators.columns import query_ids, require_ids
+from boostrank.estimators.label_scale import weighted_digest
 from boostrank.estimators.ranker import Ranker
 from boostrank.metrics.metric import Metric
 from boostrank.objectives.base import Objective
@@ -56,6 +58,10 @@ class CascadeRanker(BaseRanker):
     def metric_(self) -> Metric:
         return self.second_.metric_
 
+    @property
+    def _default_gain(self) -> Gain | None:
+        return self.second_._default_gain
+
     def fit(self, X: Any, y: Any, qid: Any = None, **metadata: Any) -> Self:
         """Fit both rankers. The arguments are those of `Ranker.fit`, except for pairs.
 
@@ -68,19 +74,24 @@ class CascadeRanker(BaseRanker):
             raise ValueError("Give both rankers the same qid_column, or one would learn from ids.")
         given = {"X": X, "y": y, "qid": qid, **metadata}
         first = clone(self.first).fit(**given)
+        second = clone(self.second)
         for suffix in ("", "_val") if given.get("X_val") is not None else ("",):
+            # The second ranker's metric judges all the rows, not only those that it trains on.
+            labels = weighted_digest(given.get("y" + suffix), given.get("sample_weight" + suffix))
+            second._other_labels = np.append(second._other_labels, labels)
             ids = query_ids(given["X" + suffix], given.get("qid" + suffix), self.qid_column)
             kept = np.flatnonzero(first.rank(given["X" + suffix], ids) <= self.keep)
             for name in (name + suffix for name in ("X", "y", *FIT_METADATA)):
                 if given.get(name) is not None:
                     given[name] = _safe_indexing(given[name], kept)
-        second = clone(self.second).fit(**given)
+        second.fit(**given)
         # One update, so that a failure or an interrupt never leaves stages from different fits.
         self.__dict__.update(first_=first, second_=second)
         return self
 
-    def predict(self, X: Any, qid: Any = None) -> np.ndarray:
+    def predict(self, X: Any, qid: Any = None, **unknown: object) -> np.ndarray:
         """Return minus each row's final rank, since the two rankers' scores share no scale."""
+        self._refuse_unknown(CascadeRanker.predict, unknown)
         check_is_fitted(self)
         qid = require_ids(query_ids(X, qid, self.qid_column), "CascadeRanker.predict")
         ranks = self.first_.rank(X, qid)

@@ -16,14 +16,16 @@ from boostrank.estimators.fit_data import Checked, Encoded, Rows, encode
 from boostrank.estimators.label_scale import (
     check_built_in,
     check_measurable,
+    gain_for,
     label_digest,
     metric_for,
     objective_for,
     requested_metric,
 )
+from boostrank.estimators.label_units import for_xgboost
 from boostrank.estimators.schema import Schema
 from boostrank.estimators.validation import ValidationScore
-from boostrank.estimators.value_loss import LossMonitor, ValueLoss, promises_values, with_true_rate
+from boostrank.estimators.value_loss import LossMonitor, ValueLoss, promises_values, with_true_mean
 from boostrank.estimators.weights import normalise_weights
 from boostrank.hosts.contract import Settings, Training, host
 from boostrank.hosts.monitor import Monitor
@@ -65,7 +67,7 @@ class Fit:
         highest = data.queries.labels.max()
         if self.earlier is not None:
             highest = self.earlier.settings_["n_outputs"] - 1
-        told = self.settings(schema, size, highest, patience is not None)
+        told = self.settings(schema, size, highest, patience is not None, train.queries)
         gradients, bias = self._gradients(train.queries, told)
         monitor = self._monitor(judged, bias, patience, told)
         try:
@@ -84,13 +86,17 @@ class Fit:
             model = host(self.backend).train(training)
         finally:
             monitor.close()
-        if isinstance(monitor, LossMonitor):
-            model = with_true_rate(model, training)
+        may_stop_early = patience is not None or (bool(valid) and bool(training.callbacks))
+        if may_stop_early and bias is None:
+            model = with_true_mean(model, training)
         results = self.results(schema, told, model, monitor)
         return {**results, "propensities_": bias and bias.propensities}
 
     def suit_labels(self, labels: np.ndarray, *, pairs_only: bool = False) -> None:
         """Settle the objective's gain and the metric, from the labels or a digest of them."""
+        self.labels = labels
+        labels = np.append(labels, self.ranker._other_labels)
+        self.default_gain = gain_for(labels)
         if isinstance(self.objective, Objective):
             self.objective = objective_for(self.objective, labels)
         else:
@@ -102,10 +108,15 @@ class Fit:
         check_measurable(self.metric, labels)
 
     def settings(
-        self, schema: Schema, size: defaults.Size, highest_label: float, stops_early: bool
+        self,
+        schema: Schema,
+        size: defaults.Size,
+        highest_label: float,
+        stops_early: bool,
+        queries: Queries | None = None,
     ) -> Settings:
-        """Resolve the ranker's options for this data."""
-        return settings.host_settings(
+        """Resolve the ranker's options for this data. `suit_labels` comes first."""
+        resolved = settings.host_settings(
             self.ranker,
             self.backend,
             self.objective,
@@ -115,6 +126,9 @@ class Fit:
             highest_label,
             stops_early,
         )
+        if self.backend == "xgboost":
+            return for_xgboost(resolved, self.labels, queries)
+        return resolved
 
     def patience(self, n_validation_queries: int) -> int | None:
         """Return how many rounds without progress end the training, if any do."""
@@ -159,7 +173,10 @@ class Fit:
             "backend_": self.backend,
             "objective_": own,
             "metric_": self.metric,
-            "settings_": settings.as_used(told, self.backend),
+            "settings_": {
+                **settings.as_used(told, self.backend),
+                "default_gain": self.default_gain,
+            },
             "relative_": self.relative,
             "schema_": schema,
             "model_": model,
@@ -167,6 +184,7 @@ class Fit:
             "evals_result_": {"valid": {monitor.name: monitor.values}} if monitor.values else {},
             "round_seconds_": monitor.seconds,
             "propensities_": None,
+            "_other_labels": (),  # They were meant for this fit only.
         }
 
     def _check_earlier(self, earlier: Any) -> None:
@@ -232,14 +250,14 @@ class Fit:
         curve = self.ranker.propensities
         if queries.positions is None and curve is not None:
             raise ValueError("propensities has no effect unless fit is given position=.")
-        if not isinstance(self.objective, Objective):
+        if not isinstance(told.objective, Objective):
             if queries.positions is not None or queries.pairs is not None:
                 raise ValueError(
                     f"{self.ranker.objective} would ignore position= and pairs=. Use one of "
                     "boostrank's."
                 )
             return None, None
-        objective = replace(self.objective, n_jobs=self.objective.n_jobs or told.n_threads)
+        objective = replace(told.objective, n_jobs=told.objective.n_jobs or told.n_threads)
         if queries.positions is None:
             return partial(objective.for_host, queries), None
         if self.backend == "linear":

@@ -55,7 +55,7 @@ def refuse_unknown(
     if unknown:
         advice = dict.fromkeys(_advice(method, name, settings) for name in unknown)
         names = ", ".join(f"{name}=" for name in unknown)
-        who = method.__qualname__.removesuffix(".__init__")
+        who = method.__qualname__.removesuffix(".__init__").removeprefix("BaseRanker.")
         raise TypeError(f"{who} does not take {names}. {' '.join(advice)}")
 
 

@@ -7,7 +7,9 @@ Only a gain or metric that was left at its default is ever replaced.
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from boostrank.core.checks import finite_array
 from boostrank.core.gains import DEFAULT_GAIN, Gain, can_be_grades, row_gains, stop_chances
 from boostrank.core.queries import Queries
 from boostrank.metrics.metric import Metric, metric
@@ -17,7 +19,7 @@ from boostrank.objectives.blend import Blend
 # Averaged grades and ratings take few values. Labels with more are a measurement, whose unit
 # must not matter, even if it happens to make them small.
 _MOST_DISTINCT_GRADES = 128
-_METRICS_WITH_GAIN = ("ndcg", "dcg")
+METRICS_WITH_GAIN = ("ndcg", "dcg")
 
 
 def gain_for(labels: np.ndarray) -> Gain:
@@ -33,6 +35,20 @@ def label_digest(labels: np.ndarray) -> np.ndarray:
     """Return a few labels that lead to the same choices as all. Digests may be concatenated."""
     distinct = np.unique(labels)
     return np.append(distinct[:_MOST_DISTINCT_GRADES], distinct[-1])
+
+
+def weighted_digest(y: ArrayLike | None, weights: ArrayLike | None) -> np.ndarray:
+    """Return a digest of the labels whose weight is not zero, as a user passed both.
+
+    It is empty if there are none, or if they are not valid, which ``fit`` will report.
+    """
+    try:
+        labels = finite_array("Labels", y)
+        if weights is not None:
+            labels = labels[finite_array("Weights", weights, len(labels)) > 0]
+    except (TypeError, ValueError):
+        return np.zeros(0)
+    return label_digest(labels) if len(labels) else labels
 
 
 def objective_for(objective: Objective, labels: np.ndarray) -> Objective:
@@ -69,27 +85,28 @@ def requested_metric(eval_metric: str | Metric | None, objective: Objective | st
     """Return ``eval_metric``, or else NDCG@10, with the gain that the objective was given."""
     measure = metric("ndcg@10" if eval_metric is None else eval_metric)
     stated = _gains_used(objective) - {DEFAULT_GAIN}
-    return _with_gain(measure, stated.pop()) if len(stated) == 1 else measure
+    return with_gain(measure, stated.pop()) if len(stated) == 1 else measure
 
 
 def metric_for(measure: Metric, labels: np.ndarray, *, is_default: bool) -> Metric:
     """Return the metric as it suits the labels. ``is_default`` says that nobody asked for it."""
     if is_default and labels.min() < 0:
         return metric("pair_accuracy")
-    return _with_gain(measure, gain_for(labels))
+    return with_gain(measure, gain_for(labels))
 
 
-def _with_gain(measure: Metric, gain: Gain) -> Metric:
+def with_gain(measure: Metric, gain: Gain) -> Metric:
+    """Return the metric with this gain, if it uses one and was given none."""
     conventions = measure.conventions
     is_open = conventions.gain == DEFAULT_GAIN and conventions.preset is None
-    if measure.kind not in _METRICS_WITH_GAIN or not is_open:
+    if measure.kind not in METRICS_WITH_GAIN or not is_open:
         return measure
     return replace(measure, conventions=replace(conventions, gain=gain))
 
 
 def check_measurable(measure: Metric, labels: np.ndarray) -> None:
     """Raise now what scoring these labels would raise after the training."""
-    if measure.kind in _METRICS_WITH_GAIN:
+    if measure.kind in METRICS_WITH_GAIN:
         row_gains(Queries.build(labels), measure.conventions.gain)
     if measure.kind == "err":
         stop_chances(labels, measure.conventions.max_grade)

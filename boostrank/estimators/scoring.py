@@ -12,7 +12,8 @@ from boostrank.core.alignment import check_aligned
 from boostrank.core.checks import finite_array
 from boostrank.core.pairs import judged_queries
 from boostrank.estimators.columns import query_ids, require_ids
-from boostrank.estimators.label_scale import metric_for
+from boostrank.estimators.label_scale import check_measurable, with_gain
+from boostrank.estimators.weights import weighted_rows
 from boostrank.metrics.metric import Metric, metric
 
 SCORE_METADATA = ("qid", "sample_weight", "position", "row_id", "pairs")
@@ -51,10 +52,10 @@ class Scorer:
         )
 
     def _suited_metric(self, estimator: Any, labels: np.ndarray | None) -> Metric:
-        """One of our rankers chose its gain by its labels, so a default gain does that here too."""
-        if labels is None or not hasattr(estimator, "_metric_for"):
+        """One of our rankers chose its gain by its labels, and a default gain follows it."""
+        if labels is None or not hasattr(estimator, "_gain_for"):
             return self.metric
-        return metric_for(self.metric, labels, is_default=False)
+        return with_gain(self.metric, estimator._gain_for(labels))
 
     def get_metadata_routing(self) -> MetadataRequest:
         """Ask scikit-learn for ids and everything else that a score depends on."""
@@ -91,12 +92,24 @@ def mean_score(
     else:
         scores = estimator.predict(X)
     scores = finite_array("Scores", scores, queries.n_rows)
-    queries = queries.with_weight()
+    queries = weighted_rows(queries)
     measure = choose_metric(estimator, None if y is None else queries.labels)
     if y is None and measure.kind != "pair_accuracy":
         raise ValueError(f"{measure.name} needs labels. With pairs alone, use pair_accuracy.")
+    _check_labels(measure, queries.labels)
     measure = measure.with_propensities(getattr(estimator, "propensities_", None), queries)
     return measure.mean(queries, queries.arrange(scores))
+
+
+def _check_labels(measure: Metric, labels: np.ndarray) -> None:
+    try:
+        check_measurable(measure, labels)
+    except ValueError as error:
+        raise ValueError(
+            f"The model is scored by {measure!r}, which cannot take these labels. {error} Such "
+            'options go to a scorer, as in boostrank.scorer("ndcg@10", gain="shifted"). To leave '
+            "rows out, give them a sample_weight of 0."
+        ) from None
 
 
 def _last_step(estimator: Any, X: Any) -> tuple[Any, Any]:
@@ -117,6 +130,6 @@ def scorer(
 
     Ids come from routed ``qid``, from ``qid_column``, or from the ranker's own ``qid_column``.
     With routed ``position``, clicks are weighted by ``propensities=``, or else by the ranker's.
-    A `Ranker` is scored with a linear gain on labels that are not grades, unless ``gain`` is given.
+    A `Ranker` is scored with the gain that it was fitted with, unless ``gain`` is given.
     """
     return Scorer(metric(name, **options), qid_column)

@@ -13,14 +13,12 @@ import numpy as np
 from scipy import special
 
 from boostrank.core.cuda.arrays import on_host
-from boostrank.core.gains import expected_grades
 from boostrank.core.queries import Queries
 from boostrank.core.threads import Threads
 from boostrank.hosts.contract import Training
 from boostrank.hosts.monitor import Monitor
 from boostrank.objectives.base import Objective, Request
-from boostrank.objectives.pointwise import Logistic, Multiclass
-from boostrank.objectives.start_score import best_shift
+from boostrank.objectives.start_score import best_shift, misses_mean
 
 Score = Callable[[Any, str], float]
 
@@ -96,25 +94,21 @@ def _with_known_grades(queries: Queries, n_grades: int) -> Queries:
     return replace(queries, labels=np.clip(queries.labels.round(), 0, n_grades - 1))
 
 
-def with_true_rate(model: Any, training: Training) -> Any:
-    """Return a model of probabilities that stopped early, shifted if it misses the labels' mean.
+def with_true_mean(model: Any, training: Training) -> Any:
+    """Return a model that stopped early, shifted if it promises values and misses their mean.
 
-    Where positives are rare, the first Newton steps overshoot. Later rounds would undo that.
+    Where positives are rare the first Newton steps overshoot, and where labels have a long tail
+    the penalties hold back the highest leaves. Later rounds would undo both.
     """
-    objective = training.settings.objective
-    if not isinstance(objective, Logistic | Multiclass):
+    settings = training.settings
+    parts = settings.calibrated_parts
+    if not parts or not promises_values(settings.objective):
         return model
     queries = training.queries
-    scores = on_host(model.predict(training.X, training.settings.n_threads))
-    predicted = objective.predictions(scores)
-    targets = objective.start_targets(queries, training.settings.n_outputs)
-    if scores.ndim == 2:
-        predicted = expected_grades(scores)
-        targets = queries.labels
-    gap = np.average(predicted - targets, weights=queries.weights)
-    if abs(gap) <= _TOLERATED_GAP * np.average(targets, weights=queries.weights):
+    scores = on_host(model.predict(training.X, settings.n_threads))
+    if not misses_mean(parts, queries, scores, _TOLERATED_GAP):
         return model
-    return model.shifted(best_shift(objective.calibrated_parts(), queries, scores))
+    return model.shifted(best_shift(parts, queries, scores))
 
 
 class LossMonitor(Monitor):

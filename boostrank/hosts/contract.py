@@ -60,6 +60,7 @@ class Settings:
     n_outputs: int = 1
     stops_early: bool = False
     host_defaults: Mapping[str, Any] = field(default_factory=dict)
+    loss_scale: float = 1.0  # The factor by which `objective` exceeds the user's.
 
     @property
     def built_in(self) -> str | None:

@@ -43,6 +43,7 @@ _RESERVED = {
     "nthread": "n_jobs",
     "monotone_constraints": "monotone_constraints",
 }
+_IN_UNITS_OF_THE_LOSS = {"lambda", "alpha", "gamma", "min_child_weight"}
 _ZEROS_ARE_VALUES = "XGBoost would take omitted zeros for missing values"
 _CELLS_AT_ONCE = 1 << 24
 
@@ -283,6 +284,9 @@ def parameters(settings: Settings) -> dict[str, Any]:
         raise ValueError("multi_output_tree needs XGBoost 3.2 or later. Remove it from params.")
     if params.get("tree_method") == "exact":
         params = _for_exact(params, settings)
+    if settings.loss_scale != 1:
+        for name in params.keys() & _IN_UNITS_OF_THE_LOSS:
+            params[name] = float(params[name]) * settings.loss_scale
     if settings.monotone is not None:
         params["monotone_constraints"] = tuple(settings.monotone)
     if settings.built_in:

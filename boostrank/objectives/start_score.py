@@ -66,6 +66,19 @@ def is_far_off(parts: Parts, queries: Queries, scores: np.ndarray) -> bool:
     return bool(np.any(varies & (np.abs(gaps) > targets.std(axis=0))))
 
 
+def misses_mean(parts: Parts, queries: Queries, scores: np.ndarray, tolerance: float) -> bool:
+    """Whether the mean prediction, or expected grade, is off by more than this share."""
+    targets = np.average(
+        _targets(parts, queries, _n_outputs(scores)), axis=0, weights=queries.weights
+    )
+    predicted = np.average(_predictions(parts, scores), axis=0, weights=queries.weights)
+    if scores.ndim == 2:
+        grades = np.arange(scores.shape[1])
+        targets = targets @ grades
+        predicted = predicted @ grades
+    return bool(abs(predicted - targets) > tolerance * abs(targets))
+
+
 def _n_outputs(scores: np.ndarray) -> int:
     return 1 if scores.ndim == 1 else scores.shape[1]
 

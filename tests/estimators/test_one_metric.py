@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_val_score, cross_validate
 from sklearn.pipeline import Pipeline
 
 import boostrank as br
@@ -81,15 +81,85 @@ def test_neither_the_unit_nor_the_level_of_amounts_matters(data, labels, small, 
     assert np.corrcoef(raised, plain)[0, 1] > 0.97  # Rounding changes the noise.
 
 
-def test_labels_beyond_those_of_the_fit_are_scored_without_an_exponent(data, labels):
-    ranker = br.Ranker(**QUICK).fit(data.X, data.y, data.qid)
-    scores = ranker.predict(data.X)
-    linear = br.metric("ndcg@10", gain="linear")
-    for kind, measure in (("cents", linear), ("returns", br.metric("pair_accuracy"))):
-        right = evaluated(measure, labels[kind], scores, data.qid)
-        assert ranker.score(data.X, labels[kind], data.qid) == pytest.approx(right)
-    right = evaluated(linear, labels["cents"], scores, data.qid)
-    assert br.scorer()(ranker, data.X, labels["cents"], qid=data.qid) == pytest.approx(right)
+@pytest.mark.parametrize(("kind", "stray"), [("grades", -1), ("grades", 99), ("prices", -7)])
+def test_a_label_that_the_metric_cannot_take_is_named(data, labels, kind, stray):
+    ranker = br.Ranker(**QUICK).fit(data.X, labels[kind], data.qid)
+    y = np.append(stray, labels[kind][1:])
+    for score in (br.Ranker.score, br.scorer()):
+        with pytest.raises(ValueError, match=f"cannot take these labels.* {stray}"):
+            score(ranker, data.X, y, qid=data.qid)
+    assert br.scorer("ndcg@10", gain="shifted")(ranker, data.X, y, qid=data.qid) > 0.5
+    without = ranker.score(data.X[1:], y[1:], data.qid[1:])
+    assert ranker.score(data.X, y, data.qid, sample_weight=y != stray) == pytest.approx(without)
+
+
+@pytest.mark.parametrize("eval_metric", [None, "map"])
+def test_a_few_small_amounts_keep_the_gain_of_the_fit(data, labels, tmp_path, eval_metric):
+    y = 9 * labels["prices"] / labels["prices"].max()
+    ranker = br.Ranker(eval_metric=eval_metric, **QUICK).fit(data.X, y, data.qid)
+    ranker.save(tmp_path / "model.brk")
+    X, y, qid = data.X[:100], y[:100], data.qid[:100]
+    assert gain_for(y) == "grades"
+    right = evaluated(br.metric("ndcg@10", gain="linear"), y, ranker.predict(X), qid)
+    for model in (ranker, br.load(tmp_path / "model.brk")):
+        assert br.scorer()(model, X, y, qid=qid) == pytest.approx(right)
+
+
+@pytest.mark.parametrize("wrap", ["bare", "pipeline", "cascade", "search"])
+@pytest.mark.parametrize(
+    ("stray", "common"),
+    [(-1, br.metric("pair_accuracy")), (99, br.metric("ndcg@10", gain="linear"))],
+)
+def test_all_folds_share_the_metric_of_all_labels(data, wrap, stray, common):
+    frame = pd.DataFrame(data.X).add_prefix("f").assign(q=data.qid)
+    y = np.append(data.y[:-1], stray)
+    cv = br.QueryKFold(2, qid_column="q")
+    ranker = br.Ranker(qid_column="q", n_estimators=3, n_jobs=1)
+    model = {
+        "bare": ranker,
+        "pipeline": Pipeline([("rank", ranker)]),
+        "cascade": br.CascadeRanker(ranker, ranker, 5),
+        "search": GridSearchCV(ranker, {"num_leaves": [2]}, cv=cv, error_score="raise"),
+    }[wrap]
+    np.testing.assert_allclose(
+        cross_val_score(model, frame, y, cv=cv, error_score="raise"),
+        cross_val_score(model, frame, y, cv=cv, scoring=br.scorer(common)),
+    )
+
+
+def test_a_folds_model_forgets_the_other_labels_when_it_is_fitted_again(data, labels):
+    frame = pd.DataFrame(data.X).add_prefix("f").assign(q=data.qid)
+    cv = br.QueryKFold(2, qid_column="q")
+    ranker = br.Ranker(qid_column="q", **QUICK)
+    folds = cross_validate(ranker, frame, labels["returns"], cv=cv, return_estimator=True)
+    for model in (ranker, folds["estimator"][0], clone(folds["estimator"][1])):
+        assert model.fit(frame, data.y).metric_ == br.metric("ndcg@10")
+
+
+def test_a_cascade_scores_labels_that_its_second_ranker_never_saw(data):
+    first = br.Ranker("ranknet", backend="linear")
+    y = data.y.astype(float)
+    y[first.fit(data.X, y, data.qid).rank(data.X, data.qid).argmax()] = -1
+    cascade = br.CascadeRanker(first, br.Ranker(**QUICK), 3).fit(data.X, y, data.qid)
+    assert cascade.metric_ == br.metric("pair_accuracy")
+    assert cascade.score(data.X, y, data.qid) > 0.5
+
+
+@pytest.mark.parametrize("unjudged", [-1, 99])
+def test_rows_of_weight_zero_count_for_nothing(data, rng, unjudged):
+    frame = pd.DataFrame(data.X).add_prefix("f").assign(q=data.qid)
+    judged = rng.random(len(frame)) > 0.1
+    y = np.where(judged, data.y, unjudged)
+    ranker = br.Ranker(qid_column="q", **QUICK).fit(frame, y, sample_weight=judged)
+    dropped = clone(ranker).fit(frame[judged], y[judged])
+    assert ranker.metric_ == br.metric("ndcg@10")
+    np.testing.assert_array_equal(ranker.predict(frame), dropped.predict(frame))
+    cv = br.QueryKFold(2, qid_column="q")
+    folds = cross_validate(
+        ranker, frame, y, cv=cv, params={"sample_weight": judged}, return_estimator=True
+    )
+    assert {model.metric_ for model in folds["estimator"]} == {br.metric("ndcg@10")}
+    assert folds["test_score"].min() > 0.5
 
 
 @pytest.mark.parametrize("kind", ["cents", "returns"])

@@ -15,7 +15,9 @@ from sklearn.model_selection import (
     TimeSeriesSplit,
     cross_val_predict,
     cross_val_score,
+    cross_validate,
     learning_curve,
+    permutation_test_score,
     validation_curve,
 )
 from sklearn.pipeline import Pipeline
@@ -25,6 +27,7 @@ import boostrank as br
 QUICK = {"n_estimators": 3, "n_jobs": 1}
 GRID = {"num_leaves": [2, 4]}
 WHOLE = br.QueryKFold(2, qid_column="query")
+SHUFFLES = ShuffleSplit(2, random_state=0)
 
 
 @pytest.fixture
@@ -48,6 +51,28 @@ def piped(ranker):
     return Pipeline([("columns", columns.set_output(transform="pandas")), ("rank", ranker)])
 
 
+def ids_moved(ranker):
+    """The ids come first after this pipeline's step, and last before it."""
+    columns = make_column_transformer(("passthrough", [6]), remainder="passthrough")
+    return Pipeline([("columns", columns), ("rank", ranker.set_params(qid_column=0))])
+
+
+class OwnKFold(KFold):
+    pass
+
+
+class WalkForward:
+    def __init__(self, week):
+        self.week = week
+
+    def get_n_splits(self, *args, **kwargs):
+        return self.week.max()
+
+    def split(self, *args, **kwargs):
+        for k in range(1, self.week.max() + 1):
+            yield np.flatnonzero(self.week < k), np.flatnonzero(self.week == k)
+
+
 CUTTING = {
     "default": lambda r, X, y: cross_val_score(r, X, y),
     "parallel": lambda r, X, y: cross_val_score(r, X, y, cv=5, n_jobs=2),
@@ -64,6 +89,11 @@ CUTTING = {
     "predict": lambda r, X, y: cross_val_predict(r, X, y),
     "learning": lambda r, X, y: learning_curve(r, X, y),
     "curve": lambda r, X, y: validation_curve(r, X, y, param_name="num_leaves", param_range=[2]),
+    "permutation": lambda r, X, y: permutation_test_score(r, X, y, n_permutations=1),
+    "listed shuffles": lambda r, X, y: cross_val_score(r, X, y, cv=SHUFFLES.split(X)),
+    "predefined": lambda r, X, y: cross_val_score(r, X, y, cv=PredefinedSplit(X.index % 3)),
+    "own splitter": lambda r, X, y: cross_val_score(r, X, y, cv=OwnKFold(3)),
+    "array pipeline": lambda r, X, y: cross_val_score(ids_moved(r), X.to_numpy(float), y),
     "array": lambda r, X, y: cross_val_score(r.set_params(qid_column=6), X.to_numpy(float), y),
 }
 
@@ -98,15 +128,46 @@ def test_splits_that_are_right_are_scored(ranker, X, y):
         assert ranker.score(X[part], y[part]) == pytest.approx(right)
 
 
-@pytest.fixture(params=["position", "sample_weight", "pairs"])
+def test_a_walk_forward_is_scored_in_any_row_order(ranker, X, y, rng):
+    own = WalkForward(rng.integers(3, size=len(X)))
+    by_hand = [
+        ranker.fit(X.iloc[train], y.iloc[train]).score(X.iloc[test], y.iloc[test])
+        for train, test in own.split()
+    ]
+    for cv in (own, list(own.split())):
+        np.testing.assert_allclose(cross_val_score(ranker, X, y, cv=cv), by_hand)
+        assert GridSearchCV(ranker, GRID, cv=cv).fit(X, y).best_score_ > 0.4
+
+
+def test_a_long_walk_forward_is_scored_in_parallel(ranker, X, y, rng):
+    cv = list(WalkForward(rng.integers(8, size=len(X))).split())
+    search = GridSearchCV(Pipeline([("rank", ranker)]), {"rank": [ranker]}, cv=cv, n_jobs=2)
+    scores = cross_val_score(ranker, X, y, cv=cv, n_jobs=2)
+    assert search.fit(X, y).best_score_ == pytest.approx(scores.mean())
+
+
+def test_labels_in_another_order_are_refused_under_any_splitter(ranker, X, y):
+    with pytest.raises(ValueError, match="same index labels in different orders"):
+        cross_val_score(ranker, X, y[::-1], cv=GroupKFold(2), groups=X["query"])
+
+
+def test_the_advised_splitters_work(ranker, X, y):
+    assert permutation_test_score(ranker, X, y.to_numpy(), cv=WHOLE, n_permutations=1)[0] > 0.4
+    by_number = br.QueryKFold(2, qid_column=6)
+    assert cross_val_score(ids_moved(ranker), X.to_numpy(float), y, cv=by_number).min() > 0.4
+    with sklearn.config_context(enable_metadata_routing=True):
+        ids = {"qid": X["query"]}
+        scores = cross_val_score(br.Ranker(**QUICK), X[["a"]], y, cv=br.QueryKFold(2), params=ids)
+    assert scores.min() > 0.4
+
+
+@pytest.fixture(params=["position", "pairs"])
 def metadata(request, X):
     if request.param == "pairs":
         ends = X.reset_index().groupby("query")["index"].agg(["first", "last"])
         ends = ends[ends["first"] != ends["last"]]
         return {"pairs": br.Pairs(ends.index, ends["first"], ends["last"]), "row_id": X.index}
-    if request.param == "position":
-        return {"position": X.groupby("query").cumcount() + 1}
-    return {"sample_weight": X["query"].astype(int) % 3 + 1}
+    return {"position": X.groupby("query").cumcount() + 1}
 
 
 def test_what_reaches_fit_must_reach_score(X, y, metadata):
@@ -115,12 +176,13 @@ def test_what_reaches_fit_must_reach_score(X, y, metadata):
     prefixed = {f"rank__{name}": value for name, value in metadata.items()}
     with pytest.raises(ValueError, match="enable_metadata_routing"):
         search.fit(X, y, **prefixed)
-    with pytest.raises(ValueError, match="enable_metadata_routing"):
-        cross_val_score(ranker, X, y, cv=WHOLE, params=metadata, scoring=br.scorer())
+    for scoring in (None, br.scorer()):
+        with pytest.raises(ValueError, match="enable_metadata_routing"):
+            cross_val_score(ranker, X, y, cv=WHOLE, params=metadata, scoring=scoring)
     with sklearn.config_context(enable_metadata_routing=True):
         assert np.isfinite(search.fit(X, y, **metadata).best_score_)
     assert np.isfinite(cross_val_predict(ranker, X, y, cv=WHOLE, params=metadata)).all()
-    search.set_params(scoring=lambda model, X, y: model.predict(X).std())
+    search.set_params(scoring=lambda model, X, y: model.score(X, y))
     assert search.fit(X, y, **prefixed).best_score_ > 0
 
 
@@ -134,6 +196,28 @@ def test_a_search_that_hands_weights_to_score_needs_no_routing(ranker, X, y):
         assert search.fit(X, y, sample_weight=weight).best_score_ == unrouted
         ranker.set_score_request(sample_weight=False)
         assert search.set_params(n_jobs=2).fit(X, y, sample_weight=weight).best_score_ != unrouted
+
+
+@pytest.mark.parametrize("scoring", [None, br.scorer("map")])
+def test_weights_reach_score_without_routing(ranker, X, y, scoring):
+    weight = X["query"].astype(int) % 3 + 1
+    options = {"cv": WHOLE, "scoring": scoring}
+    params = {"sample_weight": weight}
+    with sklearn.config_context(enable_metadata_routing=True):
+        routed = cross_validate(ranker, X, y, params=params, return_train_score=True, **options)
+    unrouted = cross_validate(ranker, X, y, params=params, return_train_score=True, **options)
+    right = routed["test_score"]
+    np.testing.assert_array_equal(unrouted["train_score"], routed["train_score"])
+    np.testing.assert_array_equal(cross_val_score(ranker, X, y, params=params, **options), right)
+    search = GridSearchCV(Pipeline([("rank", ranker)]), {"rank__max_bin": [255]}, **options)
+    assert search.fit(X, y, rank__sample_weight=weight).best_score_ == pytest.approx(right.mean())
+
+
+def test_weights_that_a_scorer_cannot_take_are_refused(ranker, X, y):
+    scoring = {"ours": br.scorer(), "own": lambda model, X, y: 0}
+    params = {"sample_weight": X["query"].astype(int) % 3 + 1}
+    with pytest.raises(ValueError, match="sample_weight= would reach fit but not score"):
+        cross_validate(ranker, X, y, cv=WHOLE, scoring=scoring, params=params)
 
 
 def test_a_query_that_only_the_last_splits_cut_is_refused_in_parallel(ranker, X, y):

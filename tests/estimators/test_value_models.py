@@ -65,8 +65,11 @@ def test_the_round_kept_has_the_least_validation_loss(data, objective):
     assert ranker.best_iteration_ == np.argmin(losses) + 1 < 60
 
 
+@pytest.mark.parametrize("eval_metric", [None, "ndcg@10"])
 @pytest.mark.parametrize("objective", ["logistic", "multiclass"])
-def test_rare_positives_keep_their_rate_when_training_stops_early(host, objective, rng):
+def test_rare_positives_keep_their_rate_when_training_stops_early(
+    host, objective, eval_metric, rng
+):
     X = rng.normal(size=(20_000, 3))
     y = (rng.random(len(X)) < expit(2 * X[:, 0] - 6.3)).astype(float)
     qid = np.arange(len(X)) // 20
@@ -74,8 +77,17 @@ def test_rare_positives_keep_their_rate_when_training_stops_early(host, objectiv
         objective, backend=host, learning_rate=0.4, early_stopping_rounds=1, n_jobs=1
     )
     flipped = {"X_val": -X, "y_val": y, "qid_val": qid}  # Makes the first round the best.
-    ranker.fit(X, y, qid, **flipped)
+    ranker.set_params(eval_metric=eval_metric).fit(X, y, qid, **flipped)
     assert ranker.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), rel=0.025)
+
+
+def test_a_long_tail_keeps_its_mean_when_a_metric_stops_the_training(host, rng):
+    X = rng.normal(size=(len(QID), 1))
+    y = np.where(X[:, 0] > 2.2, 1000.0, 1.0)
+    options = {"backend": host, "eval_metric": "ndcg@10", "reg_lambda": 30, "n_jobs": 1}
+    ranker = br.Ranker("mse", early_stopping_rounds=2, learning_rate=0.5, **options)
+    ranker.fit(X, y, QID, X_val=X, y_val=y, qid_val=QID)
+    assert ranker.predict(X).mean() == pytest.approx(y.mean(), rel=0.025)
 
 
 @pytest.mark.parametrize(("unit", "level"), [(1e-9, 0), (1e9, 0), (1, 1e6)])

@@ -48,6 +48,14 @@ def test_the_start_is_that_of_all_workers_rows(client, frame, host, objective):
     np.testing.assert_allclose(predicted, expected, rtol=1e-3)
 
 
+def test_xgboost_learns_tiny_labels(client, frame):
+    pytest.importorskip("xgboost", minversion="3.0")
+    labels = 1e-6 * (frame["a"] + frame.pop("merit") / 10)
+    ranker = br.DaskRanker("mse", backend="xgboost", n_estimators=10, qid_column="query")
+    ranker.fit(dd.from_pandas(frame.assign(label=labels), 4), "label")
+    assert np.corrcoef(ranker.predict(frame), labels)[0, 1] > 0.8
+
+
 def test_xgboosts_own_dask_training_agrees_on_one_start(client, frame):
     pytest.importorskip("xgboost", minversion="3.0")
     from xgboost import dask as xgboost_dask
