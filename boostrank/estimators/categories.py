@@ -3,9 +3,9 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from numbers import Number
+from numbers import Number, Real
 
 import numpy as np
 
@@ -20,10 +20,15 @@ _NUMBER = re.compile(
     rf"(?: ?(?:%|{_CURRENCY}))?",
     re.IGNORECASE,
 )
-_PLACEHOLDER = re.compile(r"\W*|\\N|#.*[!?]|#?n/?a|<na>|nan|null|none|missing", re.IGNORECASE)
-_CATCH_ALLS = ("other", "others", "rare")  # Only categories get pooled under such a word.
+# What files and spreadsheets put where a number is missing: ?, -, \N, #N/A or #DIV/0!.
+_MISSING_MARK = re.compile(r"\W+|\\N|#.*[!?]|#N/A", re.IGNORECASE)
+_CATCH_ALLS = {"other", "others", "rare"}  # Only categories get pooled under such a word.
 _FEW_CATEGORIES = 20
+_MANY_CATEGORIES = 1000
 _MOSTLY = 0.9
+_PADDED_SHARE = 0.02  # Of the numbers. Fewer with a leading zero are slips.
+_STRAY_SHARE = 0.001  # Of the rows.
+_LONG_CODE = 5  # Digits. Ages, years and many amounts are all of one shorter length.
 
 
 def as_text(value: object) -> str:
@@ -49,8 +54,7 @@ class Vocabulary:
     def codes(self, values: Sequence[object]) -> list[float]:
         """Return the code of each distinct value, or NaN for a new category."""
         codes = [self._code(value) for value in values]
-        all_numbers = len(values) > 0 and all(isinstance(value, Number) for value in values)
-        if all_numbers and np.isnan(codes).all() and self._holds_only_words:
+        if np.isnan(codes).all() and self._stand_for_words(values):
             raise ValueError(
                 f"Column {self._name!r} holds {values[0]!r}, but the model was fitted on text such "
                 f"as {self._categories[0]!r}. Pass the text itself, not codes or truth values."
@@ -95,6 +99,23 @@ class Vocabulary:
             )
         return matches[0] if len(matches) == 1 else np.nan
 
+    def _stand_for_words(self, values: Sequence[object]) -> bool:
+        """Whether unknown values are an encoding of this column, rather than new categories.
+
+        A new category may be all digits, and a file's reader then makes a number of it.
+        """
+        numbers = [float(value) for value in values if isinstance(value, Real)]
+        if not numbers or len(numbers) < len(values) or not self._holds_only_words:
+            return False
+        if all(isinstance(value, bool) for value in values):
+            return True
+        if not all(number.is_integer() for number in numbers):
+            return len(numbers) > _FEW_CATEGORIES
+        # Codes count from 0 or from 1, with -1 for a missing value.
+        n_known = len(self._categories)
+        could_be_codes = min(numbers) >= -1 and max(numbers) <= n_known
+        return could_be_codes and len(numbers) >= min(3, n_known / 2)
+
     @cached_property
     def _by_spelling(self) -> dict[str | float, list[int]]:
         codes = defaultdict(list)
@@ -124,38 +145,61 @@ def _plain_spelling(text: str, as_number: bool) -> str | float:
     return _TRUTH_VALUES.get(folded, folded)
 
 
-def refuse_numbers_as_text(name: str, categories: Sequence[str]) -> None:
+def refuse_numbers_as_text(name: str, counts: Mapping[str, int]) -> None:
     """Raise if a text column is more likely a numeric one that was read badly.
 
-    Codes made of digits, such as postcodes and item ids, are ordinary categories and pass.
+    ``counts`` has the number of rows of each category. Codes made of digits, such as postcodes and
+    item ids, are ordinary categories and pass.
     """
-    numbers = [text for text in categories if _NUMBER.fullmatch(text)]
-    words = sorted(set(categories) - set(numbers))
-    if not _are_quantities(numbers, words):
+    numbers = sorted(text for text in counts if _NUMBER.fullmatch(text))
+    words = sorted(counts.keys() - numbers)
+    if not _are_quantities(numbers, words, counts):
         return
     if words:
         cause = f"holds numbers, but also {words[0]!r}"
     else:
         cause = f"holds numbers written as text, such as {numbers[0]!r}"
     raise ValueError(
-        f"Column {name!r} {cause}, so it would become {len(categories):,} categories with no "
+        f"Column {name!r} {cause}, so it would become {len(counts):,} categories with no "
         'order. Convert it to numbers, as with pandas.to_numeric(column, errors="coerce"). If they '
         'are categories, say so with astype("category"), or --text on the command line.'
     )
 
 
-def _are_quantities(numbers: list[str], words: list[str]) -> bool:
-    if len(numbers) < 2:
+def _are_quantities(numbers: list[str], words: list[str], counts: Mapping[str, int]) -> bool:
+    if len(numbers) <= max(len(words), 1):
         return False
-    if any(re.match(r"0\d", text) for text in numbers):  # Only codes have leading zeros.
+    n_padded = sum(1 for text in numbers if re.match(r"0\d", text))
+    if n_padded >= _PADDED_SHARE * len(numbers):  # Only codes have leading zeros.
         return False
-    if any(word.casefold() in _CATCH_ALLS for word in words):
-        return False
-    if words and all(_PLACEHOLDER.fullmatch(word) for word in words):
-        return len(numbers) > len(words)
-    if len(numbers) <= _FEW_CATEGORIES or len(numbers) < _MOSTLY * (len(numbers) + len(words)):
-        return False
+    only_marks = bool(words) and all(_MISSING_MARK.fullmatch(word) for word in words)
+    if len(numbers) <= _FEW_CATEGORIES or len(numbers) < _MOSTLY * len(counts):
+        return only_marks and not _are_long_codes(numbers)
     if not all(_WHOLE_NUMBER.fullmatch(text) for text in numbers):
         return True
-    # Whole numbers alone may be ids. Beside a stray word they are ids only if all are as long.
-    return bool(words) and len(set(map(len, numbers))) > 1
+    if not words:  # Nothing forced these whole numbers to be text, so someone chose it.
+        return False
+
+    # What is left are whole numbers beside a word. The more of them, the more it takes to pass.
+    n_rows = sum(counts.values())
+    n_word_rows = sum(counts[word] for word in words)
+    are_stray = only_marks or n_word_rows <= max(_STRAY_SHARE * n_rows, 1)
+    numbers_recur = n_rows - n_word_rows >= 2 * len(numbers)
+    if len(numbers) <= _MANY_CATEGORIES:
+        return are_stray and not (numbers_recur and _are_long_codes(numbers))
+    if are_stray or not numbers_recur:
+        return True
+    are_pooled = any(word.casefold() in _CATCH_ALLS for word in words)
+    return not (are_pooled or _are_long_codes(numbers) or _are_serial(numbers))
+
+
+def _are_long_codes(numbers: list[str]) -> bool:
+    lengths = {len(text.removesuffix(".0")) for text in numbers}
+    are_whole = all(_WHOLE_NUMBER.fullmatch(text) for text in numbers)
+    return are_whole and len(lengths) == 1 and min(lengths) >= _LONG_CODE
+
+
+def _are_serial(numbers: list[str]) -> bool:
+    """Whether whole numbers fill their range, as ids do. A measurement thins out at its ends."""
+    values = [float(text) for text in numbers]
+    return len(values) >= _MOSTLY * (max(values) - min(values))

@@ -50,10 +50,11 @@ class Columns:
         """Whether a column's type is float32."""
         return self._type_name(index) in ("float32", "Float32", "float[pyarrow]")
 
-    def filled(self) -> list[int]:
-        """Return the columns that may hold something other than 0."""
+    def filled(self, least: int = 1) -> list[int]:
+        """Return the columns that may hold something other than 0 in at least so many rows."""
         if sparse.issparse(self.data):
-            return np.unique(self.data.indices).tolist()
+            indices, counts = np.unique(self.data.indices, return_counts=True)
+            return indices[counts >= least].tolist()
         return list(range(self.width))
 
     def take(self, rows: np.ndarray) -> Self:
@@ -116,6 +117,11 @@ class Columns:
     def _convert(self, rows: slice, indices: Sequence[int], dtype: type) -> np.ndarray:
         block = self.data[rows] if len(indices) == self.width else self.data[rows, indices]
         return np.ascontiguousarray(block.toarray() if sparse.issparse(block) else block, dtype)
+
+
+def column_name(names: list[str] | None, index: int) -> str:
+    """Return a column's name. Those of an array are x0, x1, ..."""
+    return names[index] if names else f"x{index}"
 
 
 def infinity_error(columns: Columns, index: int) -> ValueError:

@@ -13,8 +13,8 @@ from boostrank.estimators import role_columns
 from boostrank.estimators.columns import columns_of, require_ids
 from boostrank.estimators.fit_data import Encoded, encode
 from boostrank.estimators.label_scale import label_digest
-from boostrank.estimators.leaks import Evidence, gather_evidence, refuse_leaks
-from boostrank.estimators.schema import Schema, Summary
+from boostrank.estimators.leaks import Evidence, gather_evidence, listed_columns, refuse_leaks
+from boostrank.estimators.schema import Exclusion, Schema, Summary
 from boostrank.hosts import dask as cluster
 from boostrank.objectives.base import LabelTotals
 
@@ -23,6 +23,7 @@ _LABEL = "__label__"
 _WEIGHT = "__weight__"
 _GROUP = "__group__"
 _SCALED_WEIGHT = "__scaled_weight__"
+_HOLDS = {_QID: role_columns.IDS, _LABEL: role_columns.LABELS, _WEIGHT: "weights", _GROUP: "groups"}
 _ALL_QUERIES = (0.0, 1.0)
 
 
@@ -40,7 +41,8 @@ class Source(NamedTuple):
 
     frame: Any
     example: pd.DataFrame  # Made-up rows, with the user's own columns and types.
-    not_features: set[int]
+    not_features: dict[int, Exclusion]
+    id_column: int | None
     namesakes: dict[str, int]  # For a role given as a Series, the column that has its name.
 
     @classmethod
@@ -50,15 +52,19 @@ class Source(NamedTuple):
             raise TypeError("DaskRanker.fit takes a Dask DataFrame. For other data, use Ranker.")
         require_ids(roles.qid, "DaskRanker")
         names = list(X.columns)
-        not_features = {names.index(qid_column)} if qid_column in names else set()
+        not_features = {}
+        id_column = None
+        if qid_column in names:
+            id_column = names.index(qid_column)
+            not_features[id_column] = Exclusion(role_columns.IDS, is_named=True)
         added = {}
         namesakes = {}
-        for role, given in zip((_QID, _LABEL, _WEIGHT, _GROUP), roles, strict=True):
+        for role, given in zip(_HOLDS, roles, strict=True):
             if given is None and role != _LABEL:
                 continue
             if isinstance(given, str) and given in names:
                 added[role] = X[given]
-                not_features.add(names.index(given))
+                not_features[names.index(given)] = Exclusion(_HOLDS[role], is_named=True)
             elif hasattr(given, "dask") and hasattr(given, "to_frame"):
                 added[role] = given
                 if given.name in names:
@@ -68,7 +74,7 @@ class Source(NamedTuple):
                     f"The {role.strip('_')} must be a column's name or a Dask Series, not "
                     f"{given!r:.60}."
                 )
-        return cls(X.assign(**added), X._meta_nonempty, not_features, namesakes)
+        return cls(X.assign(**added), X._meta_nonempty, not_features, id_column, namesakes)
 
     @property
     def is_weighted(self) -> bool:
@@ -128,7 +134,7 @@ class _RoleSurvey(NamedTuple):
 
     totals: LabelTotals
     labels: np.ndarray
-    equal_namesakes: set[int]
+    equal_namesakes: set[str]  # The roles that equal the column of their name.
     copies: dict[str, set[int]]
 
 
@@ -140,7 +146,10 @@ def survey(client: Any, source: Source, partitions: list[Any], allow_perfect: ob
     )
     totals = LabelTotals(*np.sum([part.totals for part in parts], axis=0))
     labels = np.concatenate([part.labels for part in parts])
-    named = source.not_features | set.intersection(*(part.equal_namesakes for part in parts))
+    named = dict(source.not_features)
+    for role, index in source.namesakes.items():
+        if all(role in part.equal_namesakes for part in parts):
+            named[index] = Exclusion(_HOLDS[role], is_named=True)
     excluded = role_columns.with_copies(
         named,
         {role: set.intersection(*(p.copies[role] for p in parts)) for role in parts[0].copies},
@@ -148,6 +157,7 @@ def survey(client: Any, source: Source, partitions: list[Any], allow_perfect: ob
         n_rows=int(totals.n_rows),
         n_queries=int(totals.n_queries),
         labels_vary=bool(np.ptp(labels) > 0),
+        kept=listed_columns(allow_perfect, example) - {source.id_column},
     )
     outline = Schema.outline(example, excluded)
     found = client.gather(client.map(_survey_features, partitions, outline=outline))
@@ -162,7 +172,7 @@ def _survey_roles(frame: pd.DataFrame, width: int, namesakes: Mapping[str, int])
         queries.one_per_query(queries.arrange(number_ids(frame[_GROUP], "groups")[0]), "groups")
     columns = columns_of(frame.iloc[:, :width])
     equal_namesakes = {
-        index
+        role
         for role, index in namesakes.items()
         if role_columns.same_values(columns.values(index), frame[role])
     }

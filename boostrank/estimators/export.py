@@ -62,8 +62,9 @@ def _refuse_unfaithful(ranker: Any, to: str, codes: bool) -> None:
     if recoded and (not codes or ranker.backend_ == "linear"):
         raise ValueError(
             f"The values of {recoded} differ by less than float32 can hold, and an exported model "
-            "reads float32. Subtract a base from them and fit again. Or, for trees, pass "
-            "codes=True (--codes) for a model that takes what encode() returns."
+            "reads float32. Before fit, subtract a base from them, or cast them to float32 if "
+            "those differences do not matter. Or, for trees, pass codes=True (--codes) for a model "
+            "that takes what encode() returns."
         )
 
 

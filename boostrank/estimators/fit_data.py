@@ -11,10 +11,17 @@ from boostrank.core.pairs import judged_queries
 from boostrank.core.queries import Queries
 from boostrank.core.threads import Threads
 from boostrank.estimators.columns import Columns, columns_of, find_column, query_ids, require_ids
-from boostrank.estimators.leaks import gather_evidence, refuse_leaks
+from boostrank.estimators.leaks import gather_evidence, listed_columns, refuse_leaks
 from boostrank.estimators.relative import encode_with_standings
-from boostrank.estimators.role_columns import copies, named_source, with_copies
-from boostrank.estimators.schema import Schema
+from boostrank.estimators.role_columns import (
+    IDS,
+    LABELS,
+    POSITIONS,
+    copies,
+    named_source,
+    with_copies,
+)
+from boostrank.estimators.schema import Exclusion, Schema
 from boostrank.estimators.splitting import hold_out, split_units
 
 
@@ -47,7 +54,8 @@ class Checked(NamedTuple):
     columns: Columns
     queries: Queries
     groups: Any
-    not_features: set[int]
+    not_features: dict[int, Exclusion]
+    id_column: int | None
 
     @classmethod
     def of(cls, rows: Rows, qid_column: str | int | None, who: str) -> "Checked":
@@ -61,11 +69,14 @@ class Checked(NamedTuple):
         known = {"weight": rows.sample_weight, "position": rows.position, "row_id": rows.row_id}
         queries = judged_queries(rows.y, qid, pairs=rows.pairs, **known)
         # A column that was also passed as the label, id or position must not be learned from.
-        given = rows.y, rows.qid, rows.position
-        excluded = {index for series in given for index in named_source(series, columns)}
+        excluded: dict[int, Exclusion] = {}
+        for role, given in ((LABELS, rows.y), (IDS, rows.qid), (POSITIONS, rows.position)):
+            excluded |= named_source(given, role, columns)
+        id_column = None
         if qid_column is not None:
-            excluded.add(find_column(columns, qid_column))
-        return cls(columns, queries, rows.groups, excluded)
+            id_column = find_column(columns, qid_column)
+            excluded[id_column] = Exclusion(IDS, is_named=True)
+        return cls(columns, queries, rows.groups, excluded, id_column)
 
     def schema(self, earlier: Schema | None, allow_perfect_features: object) -> Schema:
         """Choose the features, or keep those of the model that training continues.
@@ -80,6 +91,7 @@ class Checked(NamedTuple):
                 n_rows=self.queries.n_rows,
                 n_queries=len(self.queries),
                 labels_vary=bool(np.ptp(self.queries.labels) > 0),
+                kept=listed_columns(allow_perfect_features, self.columns) - {self.id_column},
             )
             schema = Schema.learn(self.columns, excluded)
         else:

@@ -10,7 +10,8 @@ from scipy import special
 
 from boostrank.core.queries import Queries
 from boostrank.estimators.categories import as_text
-from boostrank.estimators.columns import Columns
+from boostrank.estimators.columns import Columns, column_name
+from boostrank.estimators.near_labels import Likeness, are_the_labels, likenesses
 from boostrank.estimators.schema import Schema
 
 _SCREENED_PAIRS = 256
@@ -34,19 +35,20 @@ _READINGS = [Reading(*options) for options in product((1, -1), (-np.inf, np.inf)
 
 
 class Evidence(NamedTuple):
-    """The features that order some queries perfectly. Each part of a dataset gives its own."""
+    """The features that may give some queries' labels away. Each part of the data has its own."""
 
     n_queries: int  # Those with two different labels.
     surprise: float
     numeric: set[tuple[int, Reading]]
     text: dict[int, set[tuple[str | None, float]]]  # Each category, with its only label.
+    near: dict[int, Likeness]  # The features whose values resemble the labels.
 
 
 def gather_evidence(schema: Schema, columns: Columns, queries: Queries) -> Evidence:
     """Try every feature on a few pairs of rows, and the rare one that passes on all rows."""
     n_queries = int(queries.has_contrast.sum())
     if n_queries == 0:
-        return Evidence(0, 0.0, set(), {})
+        return Evidence(0, 0.0, set(), {}, {})
     sources = schema.locate(columns)
     neighbours = unequal_neighbours(queries, _SCREENED_PAIRS)
     rises = queries.labels[neighbours + 1] > queries.labels[neighbours]
@@ -63,16 +65,18 @@ def gather_evidence(schema: Schema, columns: Columns, queries: Queries) -> Evide
             if labelled := _label_of_each(codes[queries.rows], categories, queries.labels):
                 text[feature] = labelled
 
-    # To order the first pair, a sparse column must have an entry in one of its rows.
-    filled = set(sample.take(np.array([0, len(lower)])).filled())
+    # A sparse column can tell a pair's rows apart only with an entry in one of them.
+    filled = set(sample.filled(least=len(lower) // 8))
     features = [feature for feature in schema.numeric if sources[feature] in filled]
     block = sample.exact([sources[feature] for feature in features])
     suspects = set()
     for reading in _READINGS:
         low, high = np.split(reading.scores(block), 2)
         suspects |= {(features[at], reading) for at in np.flatnonzero((low < high).all(axis=0))}
-    if not suspects and not text:
-        return Evidence(n_queries, 0.0, set(), {})
+    alike = likenesses(columns, queries, sample, screened, sorted(filled.intersection(sources)))
+    near = {sources.index(source): likeness for source, likeness in alike.items()}
+    if not suspects and not text and not near:
+        return Evidence(n_queries, 0.0, set(), {}, {})
 
     levels = _Levels(queries)
     numeric = {
@@ -80,12 +84,14 @@ def gather_evidence(schema: Schema, columns: Columns, queries: Queries) -> Evide
         for feature, reading in suspects
         if levels.ordered_by(reading.scores(columns.exact([sources[feature]])[:, 0]))
     }
-    return Evidence(n_queries, levels.surprise, numeric, text)
+    return Evidence(n_queries, levels.surprise, numeric, text, near)
 
 
 def refuse_leaks(schema: Schema, parts: Sequence[Evidence], allowed: object) -> None:
-    """Raise if a feature orders every part perfectly, and is not among the ``allowed``."""
-    allowed_names = _allowed_names(schema, allowed)
+    """Raise if a feature gives the labels away in every part, and is not among the ``allowed``."""
+    allowed_names = _listed_names(allowed, schema.by_name)
+    if isinstance(allowed, bool | np.bool_) and allowed:
+        return
     parts = [part for part in parts if part.n_queries]
     if not parts:
         return
@@ -98,20 +104,38 @@ def refuse_leaks(schema: Schema, parts: Sequence[Evidence], allowed: object) -> 
         if len(labelled) == len(dict(labelled)) <= _MAX_CATEGORIES:
             # Any order of the categories would have counted, which makes luck more likely.
             surprises[feature] = surprise - math.lgamma(len(labelled) + 1)
-    names = [
-        schema.names[feature]
-        for feature in sorted(surprises)
-        if schema.names[feature] not in allowed_names
-        and any(n_queries >= count and surprises[feature] >= least for count, least in _CONVINCING)
+    perfect = [feature for feature in surprises if _is_convincing(n_queries, surprises[feature])]
+    near = [
+        feature
+        for feature in set.intersection(*(set(part.near) for part in parts))
+        if _is_convincing(n_queries, surprise)
+        and are_the_labels([part.near[feature] for part in parts])
     ]
-    if names:
-        raise ValueError(
-            f"The feature {' and the feature '.join(map(repr, names[:10]))} orders the labels of "
-            f"all {n_queries:,} queries perfectly, so it was probably computed from them and will "
-            "be unknown when you predict. Drop it. If it is sound, set "
-            f"allow_perfect_features={names[:10]}, or --set allow_perfect_features=true on the "
-            "command line."
-        )
+    faults = {
+        f"orders the labels of all {n_queries:,} queries perfectly": perfect,
+        "equals the labels, but for rounding, missing values or a few rows": near,
+    }
+    for fault, features in faults.items():
+        names = [schema.names[feature] for feature in sorted(features)]
+        if refused := [name for name in names if name not in allowed_names][:10]:
+            raise ValueError(
+                f"The feature {' and the feature '.join(map(repr, refused))} {fault}, so it was "
+                "probably computed from them and will be unknown when you predict. Drop it. If it "
+                f"is sound, set allow_perfect_features={refused}, or --set "
+                "allow_perfect_features=true on the command line."
+            )
+
+
+def listed_columns(allowed: object, columns: Columns) -> set[int]:
+    """Return the columns that ``allow_perfect_features`` lists. True lists none."""
+    names = _listed_names(allowed, bool(columns.names))
+    if not names:
+        return set()
+    return {index for index in range(columns.width) if column_name(columns.names, index) in names}
+
+
+def _is_convincing(n_queries: int, surprise: float) -> bool:
+    return any(n_queries >= count and surprise >= least for count, least in _CONVINCING)
 
 
 def unequal_neighbours(queries: Queries, most: int) -> np.ndarray:
@@ -160,9 +184,9 @@ def _label_of_each(
     return {(texts[code], label_of[code]) for code in np.flatnonzero(~np.isnan(label_of))}
 
 
-def _allowed_names(schema: Schema, allowed: object) -> set[str]:
+def _listed_names(allowed: object, by_name: bool) -> set[str]:
     if isinstance(allowed, bool | np.bool_):
-        return set(schema.names) if allowed else set()
+        return set()
     if isinstance(allowed, str):
         return {allowed}
     if not isinstance(allowed, Collection):
@@ -171,4 +195,4 @@ def _allowed_names(schema: Schema, allowed: object) -> set[str]:
         )
     names = set(map(str, allowed))
     # The features of an array are named x0, x1, ..., and may be given by index too.
-    return names if schema.by_name else names | {f"x{name}" for name in names}
+    return names if by_name else names | {f"x{name}" for name in names}

@@ -13,11 +13,14 @@ from scipy import sparse
 from boostrank.estimators.columns import Columns
 
 _N_KNOTS = 1024  # Finer than the histograms that trees are grown on.
+_N_BINS = 256  # Trees do not tell apart values that share a bin of those histograms.
 _SCREENED_ROWS = 2048
 _LARGE = 2.0**16  # From here on, float32 rounds away hundredths.
-_LOST_SHARE = 0.01
+_LOST_SHARE = 0.01  # Of the bins.
+_MATERIAL_SHARE = 0.001  # Of the spread.
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 _ROUNDING_NOISE = 1e-12  # Relative. 0.1 + 0.2 and 0.3 are meant to be equal.
+_LEAST_DIFFERENCE = 2.0**-23  # Shares such as x / (x + 1e-9) are all meant to be 1.
 
 
 def samples_at_risk(columns: Columns, indices: Sequence[int]) -> dict[int, np.ndarray]:
@@ -29,7 +32,7 @@ def samples_at_risk(columns: Columns, indices: Sequence[int]) -> dict[int, np.nd
     for index, values in _suspects(columns, indices):
         values = values[np.isfinite(values) & (values != 0)]
         if (_as_float32(values) != values).any():
-            samples[index] = _quantiles(values)
+            samples[index] = _quantiles(values, _N_KNOTS)
     return samples
 
 
@@ -39,12 +42,23 @@ def is_large(sample: np.ndarray) -> bool:
 
 
 def choose_knots(sample: np.ndarray) -> list[float] | None:
-    """Return knots if float32 would merge values that a tree could split, or else None."""
-    values = np.unique(_quantiles(sample))
-    n_lost = _lost_steps(values).sum()
-    if n_lost == 0 or n_lost < _LOST_SHARE * len(values):
+    """Return knots if float32 would lose a material part of a column's spread, or else None.
+
+    Scaling and dividing leave many values that differ only in their last digits. To merge those
+    loses nothing. A whole unit, such as a second, is never such noise, however wide the spread.
+    """
+    edges = np.unique(_quantiles(sample, _N_BINS))
+    rounded = _as_float32(edges)
+    lowest_alike = edges[np.searchsorted(rounded, rounded)]
+    lost = edges - lowest_alike
+    n_outliers = len(edges) // 100  # Such as -999 for an unknown value.
+    spread = edges[-1 - n_outliers] - edges[n_outliers]
+    noise = np.maximum(_ROUNDING_NOISE * np.abs(edges), _LEAST_DIFFERENCE)
+    negligible = np.maximum(_MATERIAL_SHARE * spread, noise)
+    is_material = (lost >= 1) | (lost > negligible)
+    if is_material.mean() < _LOST_SHARE:
         return None
-    return np.union1d(values, [0.0]).tolist()
+    return np.union1d(_quantiles(sample, _N_KNOTS), [0.0]).tolist()
 
 
 class Scale:
@@ -73,28 +87,36 @@ def _suspects(columns: Columns, indices: Sequence[int]) -> Iterator[tuple[int, n
         return
     if sparse.issparse(columns.data):
         matrix = columns.data
-        large = np.intersect1d(matrix.indices[np.abs(matrix.data) >= _LARGE], indices)
-        by_column = matrix[:, large].tocsc().astype(np.float64)
+        suspects = np.intersect1d(_sparse_suspects(columns), indices)
+        by_column = matrix[:, suspects].tocsc().astype(np.float64)
         by_column.sum_duplicates()
-        for place, index in enumerate(large.tolist()):
+        for place, index in enumerate(suspects.tolist()):
             yield index, by_column.data[by_column.indptr[place] : by_column.indptr[place + 1]]
         return
     sample = np.sort(columns.sample(_SCREENED_ROWS).exact(indices), axis=0)
-    is_suspect = (np.abs(sample) >= _LARGE).any(axis=0) | _lost_steps(sample).any(axis=0)
+    is_suspect = (np.abs(sample) >= _LARGE).any(axis=0) | _merged_steps(sample).any(axis=0)
     for place in np.flatnonzero(is_suspect).tolist():
         yield indices[place], columns.exact([indices[place]])[:, 0]
 
 
-def _lost_steps(ascending: np.ndarray) -> np.ndarray:
-    """Mark the neighbours that really differ, but are equal in float32."""
+def _sparse_suspects(columns: Columns) -> np.ndarray:
+    """Return the columns with a large value, or with values that merge in a sample of the rows."""
+    large = columns.data.indices[np.abs(columns.data.data) >= _LARGE]
+    sample = columns.sample(_SCREENED_ROWS).data
+    order = np.lexsort((sample.data, sample.indices))
+    column = sample.indices[order]
+    merges = _merged_steps(sample.data[order].astype(np.float64)) & (column[1:] == column[:-1])
+    return np.union1d(large, column[1:][merges])
+
+
+def _merged_steps(ascending: np.ndarray) -> np.ndarray:
+    """Mark the neighbours that differ, but are equal in float32."""
     rounded = _as_float32(ascending)
-    steps = np.diff(ascending, axis=0)
-    is_real = (steps >= 1) | (steps > _ROUNDING_NOISE * np.abs(ascending[1:]))
-    return is_real & (rounded[1:] == rounded[:-1])
+    return (ascending[1:] != ascending[:-1]) & (rounded[1:] == rounded[:-1])
 
 
-def _quantiles(values: np.ndarray) -> np.ndarray:
-    chosen = np.linspace(0, len(values) - 1, min(len(values), _N_KNOTS))
+def _quantiles(values: np.ndarray, most: int) -> np.ndarray:
+    chosen = np.linspace(0, len(values) - 1, min(len(values), most))
     return np.sort(values)[chosen.round().astype(np.int64)]
 
 

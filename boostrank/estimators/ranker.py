@@ -84,8 +84,9 @@ class Ranker(BaseRanker):
     qid_column : str or int, optional
         The column of ``X`` that holds query ids. It is never a feature.
     allow_perfect_features : bool or list, default False
-        A feature that orders the labels of every query without a mistake was most likely computed
-        from them, so `fit` refuses it. List the columns that are sound, or allow all with True.
+        A feature that orders the labels of every query without a mistake, or nearly equals them,
+        was most likely computed from them, so `fit` refuses it. List the columns that are sound,
+        or allow all with True. A listed column is also kept if it equals the ids or positions.
     propensities : sequence, optional
         With ``position=``, the known chance that display ranks 1, 2, ... are examined.
     propensity_clip : float, default 0.02
@@ -220,7 +221,7 @@ class Ranker(BaseRanker):
         ----------
         X, y, qid : array-like
             Features, labels and query ids. A column of ``X`` that holds the values of ``y``,
-            ``qid`` or ``position`` is not used as a feature.
+            ``qid`` or ``position`` is not a feature, unless ``allow_perfect_features`` lists it.
         sample_weight : array-like, optional
             One weight per row.
         position : array-like, optional

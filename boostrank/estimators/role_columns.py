@@ -1,6 +1,6 @@
 """Find the columns of ``X`` that hold the labels, the query ids or the positions."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,20 +11,25 @@ from boostrank.core.queries import Queries
 from boostrank.estimators.categories import as_text
 from boostrank.estimators.columns import Columns
 from boostrank.estimators.leaks import unequal_neighbours
+from boostrank.estimators.schema import Exclusion
+
+LABELS = "labels"
+IDS = "query ids"
+POSITIONS = "positions"
 
 _MIN_ROWS = 20  # In a toy example, a feature may equal the labels by chance.
 _SCREENED_ROWS = 32
 
 
-def named_source(given: Any, columns: Columns) -> set[int]:
+def named_source(given: Any, role: str, columns: Columns) -> dict[int, Exclusion]:
     """Return the column that has the name and the values of a Series or a one-column frame.
 
     The name alone is not enough, since it survives arithmetic.
     """
     index = named_column(given, columns)
     if index is None or not same_values(columns.values(index), given):
-        return set()
-    return {index}
+        return {}
+    return {index: Exclusion(role, is_named=isinstance(getattr(given, "name", None), str))}
 
 
 def named_column(given: Any, columns: Columns) -> int | None:
@@ -45,10 +50,10 @@ def same_values(first: Any, second: Any) -> bool:
 
 def copies(columns: Columns, queries: Queries) -> dict[str, set[int]]:
     """Return, for each role, the columns that hold its values under any name and type."""
-    roles = {"label": queries.labels, "qid": queries.spread(queries.ids)}
+    roles = {LABELS: queries.labels, IDS: queries.spread(queries.ids)}
     if queries.positions is not None:
-        roles["position"] = queries.positions
-        roles["position from 0"] = queries.positions - 1
+        roles[POSITIONS] = queries.positions
+        roles[f"{POSITIONS} from 0"] = queries.positions - 1
     # Where labels are rare, evenly spaced rows alone would match every column of mostly zeros.
     neighbours = unequal_neighbours(queries, _SCREENED_ROWS)
     spaced = np.linspace(0, queries.n_rows - 1, _SCREENED_ROWS).astype(np.int64)
@@ -64,25 +69,31 @@ def copies(columns: Columns, queries: Queries) -> dict[str, set[int]]:
 
 
 def with_copies(
-    excluded: Collection[int],
+    excluded: Mapping[int, Exclusion],
     found: dict[str, set[int]],
     *,
     width: int,
     n_rows: int,
     n_queries: int,
     labels_vary: bool,
-) -> set[int]:
-    """Add to the excluded columns those `copies` that cannot be chance."""
+    kept: set[int],
+) -> dict[int, Exclusion]:
+    """Add to the excluded columns those `copies` that cannot be chance, and spare the ``kept``."""
+    named = {index: why for index, why in excluded.items() if index not in kept}
     if n_rows < _MIN_ROWS:
-        return set(excluded)
+        return named
     constant = set()
     if n_queries == 1:
-        constant.add("qid")
+        constant.add(IDS)
     if not labels_vary:
-        constant.add("label")
-    extended = set(excluded).union(*(found[role] for role in found.keys() - constant))
+        constant.add(LABELS)
+    extended = dict(named)
+    for role, indices in found.items():
+        if role not in constant:
+            for index in sorted(indices - kept):
+                extended.setdefault(index, Exclusion(role, is_named=False))
     # With nothing else to learn from, the user means it. The check for leaks has the last word.
-    return extended if len(extended) < width else set(excluded)
+    return extended if len(extended) < width else named
 
 
 def _equal_columns(

@@ -1,7 +1,8 @@
 """Which columns a model reads, and how they become a matrix of numbers."""
 
 import warnings
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -11,17 +12,23 @@ from scipy import sparse
 
 from boostrank.estimators import column_order, precision
 from boostrank.estimators.categories import Vocabulary, as_text, refuse_numbers_as_text
-from boostrank.estimators.columns import Columns, DeviceColumns, infinity_error
+from boostrank.estimators.columns import Columns, DeviceColumns, column_name, infinity_error
 
 _CELLS_AT_ONCE = 1 << 19
-_PASS_ORIGINAL = "Pass the original data. What encode() returns is for booster_ or an export."
+
+
+class Exclusion(NamedTuple):
+    """Why a column is not a feature."""
+
+    role: str  # What it holds, such as "labels".
+    is_named: bool  # Whether the user pointed at it by its name, or it was found by its values.
 
 
 class Summary(NamedTuple):
     """What some training rows hold, by feature. Each part of a dataset gives its own."""
 
     n_rows: int
-    categories: dict[int, set[str]]
+    categories: dict[int, Counter[str]]  # With the number of rows of each.
     samples: dict[int, np.ndarray]  # Of the features that float32 may blur.
     deciles: list[list[float]]
 
@@ -42,15 +49,18 @@ class Schema:
     large: list[int] = field(default_factory=list)  # Features with more digits than float32.
     deciles: list[list[float]] = field(default_factory=list)  # Of each numeric feature.
     read_as: dict[str, Any] = field(default_factory=dict)  # How `boostrank train` read its file.
+    left_out: dict[int, str] = field(default_factory=dict)  # Why each other column is no feature.
+    # The kind of each left-out column that still has a number. See column_numbers.py.
+    still_numbered: dict[int, str] = field(default_factory=dict)
 
     @classmethod
-    def learn(cls, columns: Columns, excluded: Collection[int]) -> Self:
+    def learn(cls, columns: Columns, excluded: Mapping[int, Exclusion] | None = None) -> Self:
         """Describe training data."""
-        outline = cls.outline(columns, excluded)
+        outline = cls.outline(columns, excluded or {})
         return outline.completed([outline.summarise(columns)], columns)
 
     @classmethod
-    def outline(cls, columns: Columns, excluded: Collection[int]) -> Self:
+    def outline(cls, columns: Columns, excluded: Mapping[int, Exclusion]) -> Self:
         """Describe training data by its columns' names and types alone."""
         indices = [index for index in range(columns.width) if index not in excluded]
         if not indices:
@@ -63,21 +73,24 @@ class Schema:
                 )
         text = [feature for feature, index in enumerate(indices) if columns.kinds[index] == "text"]
         return cls(
-            names=[columns.names[index] if columns.names else f"x{index}" for index in indices],
+            names=[column_name(columns.names, index) for index in indices],
             by_name=bool(columns.names),
             indices=indices,
             input_width=columns.width,
             vocabularies={feature: [] for feature in text},
             input_names=columns.names,
             matches_spellings=True,
+            left_out={index: why.role for index, why in excluded.items()},
+            still_numbered={
+                index: columns.kinds[index] for index, why in excluded.items() if not why.is_named
+            },
         )
 
     def summarise(self, columns: Columns) -> Summary:
         """Read what `completed` needs from some of the training rows."""
         sources = self.locate(columns)
         categories = {
-            feature: set(map(as_text, columns.distinct(sources[feature])[1]))
-            for feature in self.vocabularies
+            feature: _count_categories(columns, sources[feature]) for feature in self.vocabularies
         }
         feature_at = {sources[feature]: feature for feature in self.numeric}
         at_risk = precision.samples_at_risk(columns, list(feature_at))
@@ -89,10 +102,12 @@ class Schema:
         """Fill in an outline. Only the types of ``columns`` are read."""
         vocabularies = {}
         for feature in self.vocabularies:
-            categories = sorted(set().union(*(part.categories[feature] for part in parts)))
+            counts: Counter[str] = Counter()
+            for part in parts:
+                counts.update(part.categories[feature])
             if not columns.is_categorical(self.indices[feature]):
-                refuse_numbers_as_text(self.names[feature], categories)
-            vocabularies[feature] = categories
+                refuse_numbers_as_text(self.names[feature], counts)
+            vocabularies[feature] = sorted(counts)
         knots = {}
         large = []
         for feature in sorted(set().union(*(part.samples for part in parts))):
@@ -172,7 +187,8 @@ class Schema:
             if columns.is_float32(sources[feature]):
                 raise ValueError(
                     f"X has {self.names[feature]!r} as float32, which cannot hold the differences "
-                    f"that the model learned from. {_PASS_ORIGINAL}"
+                    "that the model learned from. Pass its original values, as float64 or "
+                    "integers. To serve float32, cast the column to float32 before fit."
                 )
         if self.vocabularies and columns.array_type == dtype:
             self._refuse_codes(columns, sources)
@@ -226,7 +242,8 @@ class Schema:
             if self._lookups[feature].differ_as_codes(codes):
                 raise ValueError(
                     f"X seems to be encoded already: it holds codes for {self.names[feature]!r}, "
-                    f"in place of categories. {_PASS_ORIGINAL}"
+                    "in place of categories. Pass the original data. What encode() returns is for "
+                    "booster_ or an export."
                 )
 
     def _check_order(self, columns: Columns, sources: list[int]) -> None:
@@ -252,6 +269,14 @@ class Schema:
                 "Its columns are taken in the order of fit. Pass a data frame to be sure.",
                 stacklevel=6,
             )
+
+
+def _count_categories(columns: Columns, index: int) -> Counter[str]:
+    places, values = columns.distinct(index)
+    counts: Counter[str] = Counter()
+    for value, count in zip(values, np.bincount(places[places >= 0]).tolist(), strict=True):
+        counts[as_text(value)] += count
+    return counts
 
 
 def _takes_as_is(X: Any, dtype: type) -> bool:

@@ -1,7 +1,6 @@
 """Resolve a ranker's options into what a host is told."""
 
 import re
-from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -12,6 +11,7 @@ from boostrank.core.checks import choice, job_count, number, whole_number
 from boostrank.core.cuda.device import Device, find_device, usable_device
 from boostrank.core.threads import Threads
 from boostrank.estimators import defaults
+from boostrank.estimators.column_numbers import Numbering, monotone_signs, renumbered
 from boostrank.estimators.schema import Schema
 from boostrank.hosts.contract import BACKENDS, Settings, host
 from boostrank.objectives.base import Objective
@@ -127,15 +127,16 @@ def host_settings(
         n_outputs = max(int(highest_label) + 1, 2)
         if n_outputs > MAX_GRADES:
             raise ValueError(f"multiclass takes grades below {MAX_GRADES}. Use another objective.")
+    numbering = Numbering(schema, bool(ranker.relative_features))
     return Settings(
         common=common,
         chosen=frozenset(chosen),
-        params=dict(ranker.params or {}),
+        params=renumbered(ranker.params or {}, backend, numbering),
         seed=seed,
         n_threads=Threads(job_count(ranker.n_jobs)).count,
         objective=objective,
         categories={feature: len(values) for feature, values in schema.vocabularies.items()},
-        monotone=_monotone(ranker.monotone_constraints, schema, bool(ranker.relative_features)),
+        monotone=monotone_signs(ranker.monotone_constraints, numbering),
         n_outputs=n_outputs,
         stops_early=stops_early,
         host_defaults=defaults.host_settings(backend, size),
@@ -153,24 +154,3 @@ def as_used(settings: Settings, backend: str) -> dict[str, Any]:
             name = own_names.get(name, name)
             used[name if name in used else key] = value
     return {**used, "n_outputs": settings.n_outputs}
-
-
-def _monotone(constraints: Any, schema: Schema, relative: bool) -> list[int] | None:
-    if constraints is None:
-        return None
-    if relative:
-        raise ValueError(
-            "relative_features would break monotone_constraints. Use one or the other."
-        )
-    if isinstance(constraints, Mapping):
-        by_name = {
-            choice("A constrained feature", str(k), schema.names): v for k, v in constraints.items()
-        }
-        constraints = [by_name.get(name, 0) for name in schema.names]
-    signs = [choice("A monotone constraint", sign, (-1, 0, 1)) for sign in constraints]
-    if len(signs) != len(schema.names) or any(signs[feature] for feature in schema.vocabularies):
-        raise ValueError(
-            f"monotone_constraints needs one value for each of the {len(schema.names)} features, "
-            "and 0 for text. A dict by feature name works too."
-        )
-    return signs

@@ -49,7 +49,7 @@ def fit_catboost(
 
     started = time.perf_counter()
     clock = []
-    schema = Schema.learn(columns_of(split.train.X), ())
+    schema = Schema.learn(columns_of(split.train.X))
     text = list(schema.vocabularies)
     train, valid = (Queries.build(part.y, qid=part.qid) for part in (split.train, split.valid))
     # CatBoost turns grades into gains itself. For other labels it is handed the gains.

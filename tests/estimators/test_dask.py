@@ -98,7 +98,7 @@ def test_what_would_differ_by_worker_or_hang_is_refused(client, table):
 
 def test_columns_are_left_out_as_on_one_machine(client, table):
     rows = table.assign(copy=table["label"], name=table["query"], near=table["label"])
-    rows.loc[rows["query"] == "041", "near"] = 0
+    rows.loc[rows["query"] >= "060", "near"] = 0
     frame = dd.from_pandas(rows, 4)
     # One is named after a column that it does not equal, and the other the reverse.
     labels = frame["label"].rename("a")
@@ -115,6 +115,20 @@ def test_a_perfect_feature_is_refused_unless_allowed(client, table, leak):
         ranker.fit(frame, "label")
     ranker.set_params(allow_perfect_features=["outcome"]).fit(frame, "label")
     assert "outcome" in ranker.feature_names_
+
+
+def test_cleaned_labels_and_column_numbers_are_treated_as_on_one_machine(client, table):
+    raw = table["label"].mask(table["query"] == "041", 0)
+    with pytest.raises(ValueError, match="'raw' equals the labels"):
+        br.DaskRanker(qid_column="query").fit(dd.from_pandas(table.assign(raw=raw), 4), "label")
+    rows = table.assign(user=table["query"])[["query", "user", *"abcdef", "label"]]
+    frame = dd.from_pandas(rows, 4)
+    ranker = br.DaskRanker(
+        n_estimators=2, qid_column="query", params={"interaction_constraints": [[1, 2]]}
+    )
+    assert np.flatnonzero(ranker.fit(frame, "label").feature_importances_).tolist() == [0, 1]
+    ranker.set_params(allow_perfect_features=["user", "query"]).fit(frame, "label")
+    assert ranker.feature_names_ == ["user", *"abcdef"]
 
 
 def test_timestamps_and_stray_text_are_treated_as_on_one_machine(client, table):

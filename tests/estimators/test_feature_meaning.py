@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from scipy import sparse
+from scipy import sparse, special
+from sklearn.preprocessing import scale
 
 import boostrank as br
 from boostrank.cli.main import main
@@ -43,6 +44,8 @@ def frame(data):
     [
         lambda level: 1_700_000_000 + 10 * level,
         lambda level: 1_700_000_000_000_000_000 + 10**9 * level,
+        lambda level: 100_000_000 + level,
+        lambda level: 48.85 + level * 3e-7,
         lambda level: 2_460_000.5 + level / 86_400,
         lambda level: np.array([3, 1_600_000_000, 1_600_000_001, 1_700_000_000])[level],
     ],
@@ -97,6 +100,42 @@ def test_ordinary_large_values_reach_the_trees_as_they_are(data, frame, level, r
     assert np.array_equal(quick().fit(X, data.y, data.qid).encode(X), X.to_numpy(np.float32))
 
 
+def test_rounding_noise_does_not_stop_float32_serving_or_export(data, frame, level, rng, tmp_path):
+    n_rows = len(frame)
+    noise = 1 + rng.normal(0, 2e-8, n_rows)  # As from float32 values in float64 arithmetic.
+    X = frame.assign(
+        share=noise / (1 + level),
+        mostly_one_value=np.where(level < 3, 0.1 * noise, rng.random(n_rows)),
+        price=100_000 * (1 + level) * noise,
+        nearly_one=(1 + level) / (1 + level + 1e-9),
+        scaled=scale(rng.lognormal(0, 6, n_rows)),
+        probability=special.expit(rng.normal(0, 20, n_rows)),
+        three_days=1_700_000_000 + rng.integers(3 * 86_400, size=n_rows),
+    )
+    ranker = quick().fit(X, data.y, data.qid)
+    assert np.array_equal(ranker.predict(X.astype("float32")), ranker.predict(X))
+    ranker.export(tmp_path / "model.txt")
+    exported = lgb.Booster(model_file=tmp_path / "model.txt")
+    np.testing.assert_allclose(exported.predict(X.to_numpy(np.float32)), ranker.predict(X))
+
+
+def test_real_features_stay_as_they_are_when_scaled_or_normalised(real):
+    rows = pd.read_parquet(real / "clara2-clicks" / "rows.parquet").head(6000)
+    X = rows.select_dtypes("float32").astype(float)
+    shares = X / X.groupby(rows["qid"]).transform("sum").replace(0, 1)
+    for given in (scale(X), shares.to_numpy()):
+        encoded = quick().fit(given, rows["label"], rows["qid"]).encode(given)
+        np.testing.assert_array_equal(encoded, given.astype(np.float32))
+
+
+def test_a_mark_for_unknown_does_not_hide_fine_coordinates(data, frame, level, rng):
+    latitude = 48.85 + 1e-6 * (level + rng.random(len(level)))
+    latitude[::10] = -999
+    X = frame.assign(latitude=latitude)
+    encoded = quick().fit(X, data.y, data.qid).encode(X)[:, -1]
+    assert len(np.unique(encoded)) > 1000
+
+
 def with_stray(values, stray):
     return [stray, *values[1:]]
 
@@ -109,6 +148,12 @@ def with_stray(values, stray):
         (lambda x, n: with_stray((n % 5).astype(str), "\\N"), "also"),
         (lambda x, n: with_stray((1950 + n % 70).astype(str), " "), "also ''"),
         (lambda x, n: with_stray(n.astype(str), "unknown"), "also 'unknown'"),
+        (lambda x, n: with_stray((500 + 100 * x).round(2).astype(str), "other"), "also 'other'"),
+        (lambda x, n: with_stray((500 + 100 * x).round(2).astype(str), "05"), "written as text"),
+        (lambda x, n: with_stray((3000 + 400 * x).astype(int).astype(str), "unknown"), "also"),
+        (lambda x, n: with_stray((50_000 + 5000 * x).astype(int).astype(str), "other"), "also"),
+        (lambda x, n: np.where(n % 20, (50_000 + 5000 * x).astype(int).astype(str), "NA"), "also"),
+        (lambda x, n: np.where(n % 20, (18 + n % 70).astype(str), "?"), r"also '\?'"),
         (lambda x, n: x.astype(str), "written as text"),
         (lambda x, n: [f"$ {value:.2f}" for value in x], "written as text"),
     ],
@@ -129,6 +174,12 @@ def test_numbers_do_not_become_categories_unasked(data, frame, rng, column, caus
         [f"{item}.0" for item in range(-1, 300)],
         [*map(str, range(10_000, 10_300)), "unknown"],
         [*map(str, range(300)), "Other"],
+        *([*map(str, range(10_001, 10_060)), word] for word in ("", "missing", "NA", "?")),
+        [*map(str, range(2000, 2060)), ""],
+        [*map(str, range(1, 300)), "unknown"],
+        [*map(str, range(1, 60)), "online"],
+        [*map(str, range(28, 50)), "5", "XL"],
+        ["1", "2", "3", "none"],
         ["1", "2", "3", "4+"],
         ["1.0", "1.1", "2.10"],
         ["A", "B", "7", "?"],
@@ -137,6 +188,19 @@ def test_numbers_do_not_become_categories_unasked(data, frame, rng, column, caus
 def test_codes_made_of_digits_are_categories(data, frame, values):
     X = frame.assign(code=np.resize(values, len(frame)))
     assert quick().fit(X, data.y, data.qid).categories_ == {"code": sorted(values)}
+
+
+@pytest.mark.parametrize("values", [range(1, 3000), range(10_000, 99_999, 30)])
+def test_thousands_of_codes_pass_with_a_placeholder_but_not_with_a_stray_word(rng, values):
+    codes = rng.choice(values, 20_000).astype(str).astype(object)
+    y = rng.integers(3, size=len(codes))
+    qid = np.arange(len(codes)) // 20
+    codes[0] = "unknown"
+    with pytest.raises(ValueError, match="also 'unknown'"):
+        quick().fit(pd.DataFrame({"code": codes}), y, qid)
+    codes[::30] = "unknown"
+    ranker = quick().fit(pd.DataFrame({"code": codes, "noise": rng.random(len(y))}), y, qid)
+    assert set(ranker.categories_["code"]) == set(codes)
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
@@ -182,6 +246,21 @@ def codes(data, frame):
 )
 def test_a_category_is_found_under_another_spelling(codes, fitted, given, expected):
     assert codes(fitted, given) == expected
+
+
+SKUS = ["A17", "B22", "9X", "C3"]
+
+
+@pytest.mark.parametrize("given", [[8841], [2], [8841, 17, 1, 2], [3.5], [8841.0, np.nan]])
+@pytest.mark.parametrize("fitted", [SKUS, [f"A{item}" for item in range(500)]])
+def test_a_new_category_of_digits_is_served(codes, fitted, given):
+    assert codes(fitted, given) == [None] * len(given)
+
+
+@pytest.mark.parametrize("given", [[0, 1, 2, -1], [1, 2, 3, 4], [True], np.linspace(0, 1, 30)])
+def test_an_encoding_in_place_of_the_words_is_refused(codes, given):
+    with pytest.raises(ValueError, match="Pass the text itself"):
+        codes(SKUS, given)
 
 
 def test_a_value_that_lost_its_spelling_is_refused(codes):

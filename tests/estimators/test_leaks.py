@@ -68,10 +68,93 @@ def test_a_name_is_enough_on_a_few_rows(frame):
         assert len(br.Ranker(backend="linear").fit(X, y, qid).feature_names_) == 6
 
 
-def test_near_copies_weights_and_groups_stay_features(frame):
-    near = frame["label"].to_numpy().copy()
-    near[frame["query"] == 41] = 0
-    X = frame[FEATURES].assign(near=near, user=frame["query"] // 4, weight=1 + frame["query"] % 3)
+@pytest.mark.parametrize("passed", [lambda column: column, lambda column: column.to_numpy()])
+def test_a_listed_column_is_kept_though_it_holds_a_role(frame, passed):
+    X = frame.assign(shown=frame.groupby("query").cumcount() + 1)
+
+    def features(allowed, **options):
+        ranker = quick(allow_perfect_features=allowed, **options)
+        ranker.fit(X, passed(X["label"]), passed(X["query"]), position=passed(X["shown"]))
+        return ranker.feature_names_
+
+    assert features(["shown", "query"]) == [*FEATURES, "query", "shown"]
+    assert features(["shown", "query"], qid_column="query") == [*FEATURES, "shown"]
+    assert features(True) == FEATURES
+
+
+def changed(values, share, rng):
+    """Swap a share of the values among themselves."""
+    values = np.array(values, float)
+    rows = rng.choice(len(values), int(share * len(values)), replace=False)
+    values[rows] = np.roll(values[rows], 1)
+    return values
+
+
+def one_lowered(values):
+    values = np.array(values, float)
+    values[values.argmax()] = 0
+    return values
+
+
+NEAR_COPIES = {  # Each gives the column and the labels.
+    "one row": lambda y, amount, rng: (y, one_lowered(y)),
+    "one row in a hundred": lambda y, amount, rng: (y, changed(y, 0.01, rng)),
+    "filled": lambda y, amount, rng: (
+        np.where(amount > 4, np.nan, y),
+        np.where(amount > 4, 1, y),
+    ),
+    "rounded": lambda y, amount, rng: (amount.round(2).astype(np.float32), amount),
+    "cut to whole numbers": lambda y, amount, rng: (amount.astype(int), amount),
+    "rounded and cleaned": lambda y, amount, rng: (amount.round(1), one_lowered(amount)),
+}
+
+
+@pytest.mark.parametrize("copy", NEAR_COPIES)
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix, pl.DataFrame])
+def test_the_labels_before_cleaning_are_refused(data, rng, copy, container):
+    column, y = NEAR_COPIES[copy](data.y, rng.lognormal(size=len(data.y)), rng)
+    rows = rng.permutation(len(y))
+    X = container(np.column_stack([data.X, column])[rows])
+    name = "column_6" if container is pl.DataFrame else "x6"
+    with pytest.raises(ValueError, match=f"'{name}' equals the labels, but for"):
+        quick().fit(X, y[rows], data.qid[rows])
+    ranker = quick(allow_perfect_features=[name]).fit(X, y[rows], data.qid[rows])
+    assert name in ranker.feature_names_
+
+
+def test_cleaned_labels_are_refused_as_categories_too(frame):
+    with pytest.raises(ValueError, match="'label' equals the labels"):
+        quick(qid_column="query").fit(
+            frame.astype({"label": "category"}), one_lowered(frame["label"])
+        )
+
+
+def test_rare_clicks_match_their_copy_but_not_a_column_of_zeros(rng):
+    clicks = np.where(np.arange(6000) % 100 == 7, 1.0, 0.0)
+    qid = np.arange(6000) // 20
+    some_clicks = np.where(qid < 200, clicks, 0)
+    X = np.column_stack([np.zeros(6000), np.roll(clicks, 1), some_clicks, rng.random(6000)])
+    assert len(quick().fit(X, clicks, qid).feature_names_) == 4
+    cleaned = clicks.copy()
+    cleaned[0] = 1
+    with pytest.raises(ValueError, match="feature 'x4' equals the labels"):
+        quick().fit(np.column_stack([X, clicks]), cleaned, qid)
+
+
+def test_strong_features_are_not_taken_for_the_labels(data, rng):
+    second_judge = changed(data.y, 0.1, rng)
+    known_for_a_few = np.where(rng.random(len(data.y)) < 0.3, data.y, np.nan)
+    forecast = data.y + rng.normal(0, 0.25, len(data.y))
+    X = np.column_stack([second_judge, known_for_a_few, forecast])
+    assert len(quick().fit(X, data.y, data.qid).feature_names_) == 3
+    price = rng.lognormal(4, 1, len(data.y))
+    last_price = price * rng.normal(1, 0.02, len(price))
+    X = np.column_stack([last_price.round(), last_price.round(2)])
+    assert len(quick().fit(X, price, data.qid).feature_names_) == 2
+
+
+def test_weights_and_groups_stay_features(frame):
+    X = frame[FEATURES].assign(user=frame["query"] // 4, weight=1 + frame["query"] % 3)
     ranker = quick().fit(
         X, frame["label"], frame["query"], sample_weight=X["weight"], groups=X["user"]
     )
