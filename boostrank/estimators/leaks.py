@@ -113,7 +113,7 @@ def refuse_leaks(schema: Schema, parts: Sequence[Evidence], allowed: object) -> 
     ]
     faults = {
         f"orders the labels of all {n_queries:,} queries perfectly": perfect,
-        "equals the labels, but for rounding, missing values or a few rows": near,
+        "equals the labels, but for scale, rounding, missing values or a few rows": near,
     }
     for fault, features in faults.items():
         names = [schema.names[feature] for feature in sorted(features)]

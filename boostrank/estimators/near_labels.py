@@ -1,7 +1,6 @@
-"""Find the columns that are the labels, but for rounding, missing values or a few cleaned rows."""
+"""Find the columns that are the labels, but for scale, rounding or a few cleaned rows."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +10,8 @@ from boostrank.core.queries import Queries
 from boostrank.estimators.columns import Columns
 
 _CLEANED_SHARE = 0.05
-_ROUNDINGS: list[Callable[[np.ndarray], np.ndarray]] = [
-    *(partial(np.round, decimals=decimals) for decimals in range(7)),
-    np.trunc,
-]
+_MAX_DECIMALS = 6
+_MAX_GRADES = 32
 
 
 class Likeness(NamedTuple):
@@ -25,14 +22,16 @@ class Likeness(NamedTuple):
     different: int
     uncommon: int  # The rows that a column of nothing but the commonest label would get wrong.
 
+    @property
+    def share_different(self) -> float:
+        """Measured against the uncommon rows, or a column of zeros would match rare clicks."""
+        return self.different / self.uncommon if self.uncommon else np.inf
+
 
 def are_the_labels(parts: Sequence[Likeness]) -> bool:
-    """Whether a column differs from the labels in only a few rows of all these parts.
-
-    Few means beside the uncommon labels, or a column of zeros would match rare clicks.
-    """
+    """Whether a column differs from the labels in only a few rows of all these parts."""
     total = Likeness(*np.sum(parts, axis=0))
-    return total.present >= total.missing and total.different < _CLEANED_SHARE * total.uncommon
+    return total.present >= total.missing and total.share_different < _CLEANED_SHARE
 
 
 def likenesses(
@@ -44,22 +43,32 @@ def likenesses(
     """
     block = _as_numbers(sample, indices)
     both_present = np.logical_and(*np.split(~np.isnan(block), 2))
-    labels = queries.labels[screened]
-    roundings = [rounding for rounding in _ROUNDINGS if (rounding(labels) != labels).any()]
-    found: dict[int, Likeness] = {}
-    for rounding in (np.asarray, *roundings):
-        rounded = _as_float32(rounding(labels))
-        is_telling = np.not_equal(*np.split(rounded, 2))
-        both_equal = np.logical_and(*np.split(block == rounded[:, None], 2))
-        n_matched = both_equal[is_telling].sum(axis=0)
-        n_tried = both_present[is_telling].sum(axis=0)
-        for place in np.flatnonzero(n_matched > n_tried / 2):
-            index = indices[place]
-            values = _as_numbers(columns, [index])[queries.rows, 0]
-            likeness = _likeness(values, _as_float32(rounding(queries.labels)))
-            if index not in found or likeness.different < found[index].different:
-                found[index] = likeness
+    is_suspect = np.zeros(len(indices), bool)
+    for copy in _possible_copies(queries.labels[screened], block):
+        is_tried = both_present & np.not_equal(*np.split(copy, 2))
+        is_matched = is_tried & np.logical_and(*np.split(block == copy, 2))
+        is_suspect |= is_matched.sum(axis=0) > is_tried.sum(axis=0) / 2
+    found = {}
+    for place in np.flatnonzero(is_suspect):
+        column = _as_numbers(columns, [indices[place]])[queries.rows]
+        options = [_likeness(column, copy) for copy in _possible_copies(queries.labels, column)]
+        found[indices[place]] = min(options, key=lambda option: option.share_different)
     return found
+
+
+def _possible_copies(labels: np.ndarray, block: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield what the columns of a block would hold, were they the labels in some disguise."""
+    yield _as_float32(labels)[:, None]
+    if (labels % 1).any():
+        yield _as_float32(np.trunc(labels))[:, None]
+        for decimals in range(_MAX_DECIMALS + 1):
+            yield _as_float32(labels.round(decimals))[:, None]
+    grades, grade_of_row = np.unique(labels, return_inverse=True)
+    if len(grades) <= _MAX_GRADES:
+        # A scaler or a lookup gives each grade a value of its own.
+        usual = pd.DataFrame(block).groupby(grade_of_row).median().to_numpy(np.float32)
+        is_shared = (np.diff(np.sort(usual, axis=0), axis=0) == 0).any(axis=0)
+        yield np.where(is_shared, 0, usual)[grade_of_row]
 
 
 def _likeness(values: np.ndarray, labels: np.ndarray) -> Likeness:
@@ -75,14 +84,13 @@ def _likeness(values: np.ndarray, labels: np.ndarray) -> Likeness:
 
 
 def _as_numbers(columns: Columns, indices: list[int]) -> np.ndarray:
-    """Return some columns as float32. Text that is no number is missing."""
+    """Return some columns as float32. Text becomes codes."""
     block = np.empty((columns.n_rows, len(indices)))
     is_text = np.array([columns.kinds[index] == "text" for index in indices], bool)
     block[:, ~is_text] = columns.exact([indices[place] for place in np.flatnonzero(~is_text)])
     for place in np.flatnonzero(is_text):
-        codes, categories = columns.distinct(indices[place])
-        numbers = pd.to_numeric([str(category) for category in categories], errors="coerce")
-        block[:, place] = np.append(numbers, np.nan)[codes]
+        codes, _ = columns.distinct(indices[place])
+        block[:, place] = np.where(codes < 0, np.nan, codes)
     return _as_float32(block)
 
 

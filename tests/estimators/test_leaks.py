@@ -99,6 +99,7 @@ def one_lowered(values):
 NEAR_COPIES = {  # Each gives the column and the labels.
     "one row": lambda y, amount, rng: (y, one_lowered(y)),
     "one row in a hundred": lambda y, amount, rng: (y, changed(y, 0.01, rng)),
+    "scaled": lambda y, amount, rng: ((y - y.mean()) / y.std(), one_lowered(y)),
     "filled": lambda y, amount, rng: (
         np.where(amount > 4, np.nan, y),
         np.where(amount > 4, 1, y),
@@ -122,11 +123,10 @@ def test_the_labels_before_cleaning_are_refused(data, rng, copy, container):
     assert name in ranker.feature_names_
 
 
-def test_cleaned_labels_are_refused_as_categories_too(frame):
+def test_cleaned_labels_are_refused_as_words_too(frame):
+    words = np.array(["bad", "poor", "fair", "good", "best"])[frame["label"].astype(int)]
     with pytest.raises(ValueError, match="'label' equals the labels"):
-        quick(qid_column="query").fit(
-            frame.astype({"label": "category"}), one_lowered(frame["label"])
-        )
+        quick(qid_column="query").fit(frame.assign(label=words), one_lowered(frame["label"]))
 
 
 def test_rare_clicks_match_their_copy_but_not_a_column_of_zeros(rng):
@@ -145,8 +145,9 @@ def test_strong_features_are_not_taken_for_the_labels(data, rng):
     second_judge = changed(data.y, 0.1, rng)
     known_for_a_few = np.where(rng.random(len(data.y)) < 0.3, data.y, np.nan)
     forecast = data.y + rng.normal(0, 0.25, len(data.y))
-    X = np.column_stack([second_judge, known_for_a_few, forecast])
-    assert len(quick().fit(X, data.y, data.qid).feature_names_) == 3
+    exact_match = data.y == data.y.max()
+    X = np.column_stack([second_judge, known_for_a_few, forecast, exact_match])
+    assert len(quick().fit(X, data.y, data.qid).feature_names_) == 4
     price = rng.lognormal(4, 1, len(data.y))
     last_price = price * rng.normal(1, 0.02, len(price))
     X = np.column_stack([last_price.round(), last_price.round(2)])
@@ -197,8 +198,8 @@ def test_an_order_within_queries_is_enough(data):
 
 
 @pytest.mark.parametrize("mistake", [0.0, -1.0])
-def test_one_tied_or_reversed_pair_clears_a_feature(data, mistake):
-    strong = data.y + 0.5
+def test_one_tied_or_reversed_pair_clears_a_feature(data, rng, mistake):
+    strong = data.y + rng.random(len(data.y))
     rows = np.flatnonzero(data.qid == 37)
     strong[rows[data.y[rows].argmax()]] = strong[rows].min() + mistake
     ranker = quick().fit(np.column_stack([data.X, strong]), data.y, data.qid)
