@@ -63,6 +63,11 @@ def parameters(settings: Settings, distributed: bool = False) -> dict[str, Any]:
     """Return LightGBM's parameters. ``distributed`` says that they are for a Dask cluster."""
     params = settings.merged(NAMES, canonical, _RESERVED)
     _refuse_idle(settings, params, distributed)
+    if distributed and params.get("interaction_constraints"):
+        raise ValueError(
+            "LightGBM crashes or hangs on a cluster with interaction_constraints. Use "
+            'backend="xgboost", or Ranker on one machine.'
+        )
     boosting = _word(params, "boosting")
     if boosting == "dart":
         settings.refuse_dart()

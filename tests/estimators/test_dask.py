@@ -123,12 +123,24 @@ def test_cleaned_labels_and_column_numbers_are_treated_as_on_one_machine(client,
         br.DaskRanker(qid_column="query").fit(dd.from_pandas(table.assign(raw=raw), 4), "label")
     rows = table.assign(user=table["query"])[["query", "user", *"abcdef", "label"]]
     frame = dd.from_pandas(rows, 4)
-    ranker = br.DaskRanker(
-        n_estimators=2, qid_column="query", params={"interaction_constraints": [[1, 2]]}
-    )
+    shares = {"feature_contri": [0, 1, 1, 0, 0, 0, 0]}
+    ranker = br.DaskRanker(n_estimators=2, qid_column="query", params=shares)
     assert np.flatnonzero(ranker.fit(frame, "label").feature_importances_).tolist() == [0, 1]
     ranker.set_params(allow_perfect_features=["user", "query"]).fit(frame, "label")
     assert ranker.feature_names_ == ["user", *"abcdef"]
+
+
+def test_interaction_constraints_run_on_xgboost_and_are_refused_on_lightgbm(client, table, host):
+    frame = dd.from_pandas(table, 4)
+    groups = {"interaction_constraints": [[0], [1, 2, 3, 4, 5, 6]]}
+    ranker = br.DaskRanker(backend=host, n_estimators=2, qid_column="query", params=groups)
+    if host == "lightgbm":
+        with pytest.raises(ValueError, match="on a cluster with interaction_constraints"):
+            ranker.fit(frame, "label")
+        return
+    trees = ranker.fit(frame, "label").booster_.trees_to_dataframe().query("Feature != 'Leaf'")
+    for _, features in trees.groupby("Tree")["Feature"]:
+        assert set(features) == {"f0"} or "f0" not in set(features)
 
 
 def test_timestamps_and_stray_text_are_treated_as_on_one_machine(client, table):
