@@ -5,7 +5,6 @@ import json
 from typing import Any, NoReturn
 
 from boostrank import __version__
-from boostrank.core.gains import GAIN_NAMES
 
 ROLES = {
     "qid": "query ids (default: qid or query_id)",
@@ -36,6 +35,14 @@ def _numbers(text: str) -> list[float]:
     return list(map(float, _names(text)))
 
 
+def _gain(text: str) -> str:
+    from boostrank.core.gains import GAIN_NAMES  # It loads numba.
+
+    if text not in GAIN_NAMES:
+        raise argparse.ArgumentTypeError(f"choose from {', '.join(GAIN_NAMES)}")
+    return text
+
+
 def _setting(text: str) -> tuple[str, Any]:
     name, value = text.split("=", 1)
     try:
@@ -46,21 +53,33 @@ def _setting(text: str) -> tuple[str, Any]:
         return name, value
 
 
+def _columns_option(group: argparse._ActionsContainer, flag: str, meaning: str) -> None:
+    group.add_argument(flag, type=_names, action="extend", metavar="A,B", help=meaning)
+
+
 def _data_options(parser: argparse.ArgumentParser, *roles: str, features: bool = False) -> None:
-    group = parser.add_argument_group("reading DATA (LETOR text, .csv, .tsv or .parquet)")
+    group = parser.add_argument_group(
+        "reading DATA (LETOR text, .csv, .tsv or .parquet)",
+        "A column is given by its name, or by its number from 0.",
+    )
     for role in roles:
         group.add_argument(f"--{role}", metavar="COLUMN", help=ROLES[role])
     if features:
-        group.add_argument(
-            "--features", type=_names, metavar="A,B", help="default: all other columns"
-        )
-        group.add_argument(
-            "--text", type=_names, metavar="A,B", help="features to read as categories"
-        )
+        _columns_option(group, "--features", "default: all other columns, but for ids and dates")
+        _columns_option(group, "--exclude", "columns that are not features")
+        _columns_option(group, "--include", "features that would be left out or refused")
+        _columns_option(group, "--text", "features to read as categories")
+    elif "label" in roles:
+        _columns_option(group, "--exclude", "columns not to use as train did, such as positions")
     group.add_argument(
         "--decimal", choices=".,", metavar="MARK", help="'.' or ',', where it is ambiguous"
     )
-    group.add_argument("--zero-based", action="store_true", help="LETOR feature ids count from 0")
+    switch = argparse.BooleanOptionalAction
+    group.add_argument("--zero-based", action=switch, help="LETOR feature ids count from 0")
+    group.add_argument("--header", action=switch, help="whether a table has one, if in doubt")
+    group.add_argument(
+        "--column-description", metavar="FILE", help="CatBoost's (default: DATA.cd, if it exists)"
+    )
 
 
 def _training_options(parser: argparse.ArgumentParser) -> None:
@@ -79,7 +98,9 @@ def _training_options(parser: argparse.ArgumentParser) -> None:
 
 def _metric_options(parser: argparse.ArgumentParser) -> None:
     _data_options(parser, "qid", "label", "weight", "position", "groups")
-    parser.add_argument("--gain", choices=GAIN_NAMES, help="default: the model's")
+    parser.add_argument(
+        "--gain", type=_gain, metavar="NAME", help="such as exp or linear (default: the model's)"
+    )
     parser.add_argument("--ties", choices=["average", "order", "worst"])
     parser.add_argument("--empty", choices=["skip", "zero", "one"])
     parser.add_argument("--preset", choices=["lightgbm", "xgboost", "sklearn", "trec_eval"])
@@ -87,6 +108,9 @@ def _metric_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--max-grade", type=float, help="the top of the label scale, for ERR")
     parser.add_argument(
         "--propensities", type=_numbers, metavar="P1,P2", help="default: the model's"
+    )
+    parser.add_argument(
+        "--complete", action="store_true", help="for TREC runs, count unanswered queries as 0"
     )
     parser.add_argument("--json", metavar="FILE", help="also write the results here")
 
@@ -128,6 +152,9 @@ def build_parser() -> argparse.ArgumentParser:
 
     train = command("train", "fit a ranker and save it", "data")
     train.add_argument("-o", "--output", required=True, metavar="MODEL")
+    train.add_argument(
+        "--validation", metavar="FILE", help="rows to validate on, in place of a share of DATA"
+    )
     train.add_argument("--objective", default="auto", metavar="NAME")
     train.add_argument("--backend", choices=["lightgbm", "xgboost", "linear"])
     train.add_argument(
@@ -150,15 +177,21 @@ def build_parser() -> argparse.ArgumentParser:
     predict.add_argument(
         "-o", "--output", metavar="FILE", help=".csv, .tsv or .parquet (default: standard output)"
     )
+    _columns_option(predict, "--keep", "columns to copy to the output, such as item ids")
     _data_options(predict, "qid")
 
-    evaluate = command("evaluate", "measure a model", "model", "data")
+    evaluate = command("evaluate", "measure a model on data, or TREC runs on judgments")
+    evaluate.add_argument("model", metavar="MODEL|JUDGMENTS")
+    evaluate.add_argument("data", nargs="+", metavar="DATA|RUN")
     evaluate.add_argument(
         "--metric", type=_names, action="append", metavar="NAMES", help="default: the model's"
     )
     _metric_options(evaluate)
 
-    compare = command("compare", "test a model against a baseline", "baseline", "model", "data")
+    compare = command("compare", "test a model, or a TREC run, against a baseline")
+    compare.add_argument("baseline", metavar="BASELINE|JUDGMENTS")
+    compare.add_argument("model", metavar="MODEL|BASELINE_RUN")
+    compare.add_argument("data", metavar="DATA|RUN")
     compare.add_argument("--metric", metavar="NAME", help="default: the models'")
     compare.add_argument("--test", choices=["t", "randomization"], default="t")
     compare.add_argument(

@@ -1,5 +1,6 @@
 """Run a command, and turn any failure into one line."""
 
+import importlib
 import io
 import os
 import shlex
@@ -8,6 +9,7 @@ import warnings
 from collections.abc import Sequence
 
 from boostrank.cli.arguments import build_parser
+from boostrank.cli.options import check_outputs, say, with_flags
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -19,22 +21,23 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
 
-    from boostrank.cli import commands
-    from boostrank.core.checks import one_line
+    def show_warning(message: object, *_: object, **__: object) -> None:
+        say(f"boostrank: warning: {with_flags(str(message), args)}")
 
     try:
+        check_outputs(args)
+        command = importlib.import_module(f"boostrank.cli.commands.{args.command}")
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: commands.say(
-                f"boostrank: warning: {message}"
-            )
-            commands.check_outputs(args)
-            return getattr(commands, args.command)(args) or 0
+            warnings.showwarning = show_warning
+            return command.run(args) or 0
     except KeyboardInterrupt:
-        commands.say("boostrank: interrupted.")
+        say("boostrank: interrupted.")
         return 130
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except Exception as error:
-        commands.say(f"boostrank: error: {one_line(error)}")
+        from boostrank.core.checks import one_line
+
+        say(f"boostrank: error: {with_flags(one_line(error), args)}")
         return 1

@@ -1,103 +1,235 @@
 """Load a LETOR file or a table, and sort its columns into features, labels and ids."""
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 
 from boostrank.core.files import PathLike
-from boostrank.data.letor import read_letor
-from boostrank.data.tables import Table, is_table
+from boostrank.data.column_description import apply_description, find_description
+from boostrank.data.file_kinds import is_parquet, is_table, refuse_workbook
+from boostrank.data.layout import Layout
+from boostrank.data.non_features import find_identifiers, find_label_copies, find_outcomes
+from boostrank.data.roles import Assignment, assign_columns
+from boostrank.data.side_files import find_side_files, read_side_files
+from boostrank.data.tables import Cells, Request, Table, is_text
+from boostrank.data.written_ids import refuse_lost_ids
 
-_USUAL_NAMES = {
-    "qid": ("qid", "query_id"),
-    "label": ("label", "grade", "relevance"),
-    "position": ("position",),
-    "weight": (),
-    "fold": ("fold",),
-    "groups": (),
-}
 _IDS = ("qid", "fold", "groups")
+_TABLE_OPTIONS = ("features", "exclude", "include", "text", "keep")
 
 
-@dataclass(frozen=True)
-class Layout:
-    """What the user said about a file. ``roles`` maps qid, label and the like to column names."""
-
-    roles: dict[str, str] = field(default_factory=dict)
-    features: Sequence[str] | None = None
-    text: Sequence[str] = ()
-    numbers: Sequence[str] = ()
-    decimal: str | None = None
-    zero_based: bool = False
-    qid_hint: str | int | None = None  # A name to try before the usual ones.
-
-
-@dataclass(frozen=True)
+@dataclass
 class LoadedFile:
     """Features, and for each role that the file has, its values and its column's name."""
 
     X: Any
     values: dict[str, np.ndarray]
-    names: dict[str, str]
+    names: dict[str, str] = field(default_factory=dict)
+    kept: dict[str, pa.Array] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
+    columns: Sequence[str] = ()  # Every column, if the file has no header.
+    notes: list[str] = field(default_factory=list)  # What the user should be told.
+
+
+def reads_as_table(path: PathLike, layout: Layout) -> bool:
+    """Whether a file is a table. CatBoost's pools often have no suffix that says so."""
+    if is_table(path) or layout.header is not None or layout.remembered.columns:
+        return True
+    return find_description(path, layout) is not None
 
 
 def load_file(
-    path: PathLike, layout: Layout, required: Sequence[str] = ("qid", "label")
+    path: PathLike,
+    layout: Layout,
+    required: Sequence[str] = ("qid", "label"),
+    wanted: Collection[str] = ("qid", "fold"),
 ) -> LoadedFile:
-    """Read a file. A column that has a role, or the usual name of one, is never a feature.
+    """Read a file and its side files. Roles that are only ``wanted`` may be absent.
 
-    Only ``features`` can make a feature of a column that merely has a usual name.
+    Unless the layout lists the features, they are all the columns that a model can honestly use.
     """
-    if not is_table(path):
-        if layout.roles or layout.features or layout.text:
-            raise ValueError(
-                f"{path} is read as LETOR text, which has no named columns. A table's name must "
-                "end in .csv, .tsv or .parquet."
-            )
-        data = read_letor(path, zero_based=layout.zero_based)
-        return LoadedFile(data.X, {"qid": data.qid, "label": data.y}, {})
-    options = {
-        role: [layout.roles[role]] if role in layout.roles else usual
-        for role, usual in _USUAL_NAMES.items()
-    }
-    if isinstance(layout.qid_hint, str) and "qid" not in layout.roles:
-        options["qid"] = [layout.qid_hint, *options["qid"]]
-    table = Table(path, [*options["qid"], *options["label"], *(layout.features or ())])
-    listed = {name: table.require(name) for name in layout.features or ()}
-    names = {}
-    for role, candidates in options.items():
-        if role in required or role in layout.roles:
-            names[role] = table.require(*candidates, advice=f"Name the column with --{role}.")
-        elif (name := table.find(*candidates)) and name not in listed.values():
-            names[role] = name
-    # A group, such as a search term, is known when rows are scored, so it may be a feature too.
-    clash = [role for role, name in names.items() if name in listed.values() and role != "groups"]
-    if clash:
+    if not Path(path).exists():
+        raise FileNotFoundError(f"There is no file {path}.")
+    if Path(path).is_dir() and not is_parquet(path):
+        raise ValueError(f"{path} is a folder with no Parquet files in it. Name a file.")
+    refuse_workbook(path)
+    side_files = find_side_files(Path(path))
+    if reads_as_table(path, layout):
+        data = _load_table(path, layout, required, wanted, side_files.keys())
+    else:
+        data = _load_letor(path, layout)
+    for role, file in side_files.items():
+        if role == "qid" or "label" in required:
+            data.notes.append(f"Using {file} as --{role}.")
+        else:
+            data.notes.append(f"{file} has no effect on scores.")
+    return data
+
+
+def fit_width(X: np.ndarray, width: int) -> np.ndarray:
+    """Pad LETOR features with the zeros that they omit, or drop those beyond ``width``."""
+    return X[:, :width] if X.shape[1] >= width else np.pad(X, [(0, 0), (0, width - X.shape[1])])
+
+
+def require_no_columns(path: object, layout: Layout) -> None:
+    """Raise if the user named columns of LETOR text, which has none."""
+    options = [*layout.roles, *(name for name in _TABLE_OPTIONS if getattr(layout, name))]
+    if options:
         raise ValueError(
-            f"{names[clash[0]]!r} is the {clash[0]} column, so it cannot be a feature. Take it "
-            "out of --features."
+            f"--{options[0]} names a column, but {path} is read as LETOR text. A table is UTF-8 "
+            "text or Parquet, and its name ends in .csv, .tsv or .parquet."
         )
-    features = listed or {name: name for name in table.names if name not in names.values()}
-    # Unasked, only the ids, labels and folds are of use.
-    names = {
-        role: name
-        for role, name in names.items()
-        if role in (*required, *layout.roles, "qid", "fold")
-    }
-    not_features = {role: name for role, name in names.items() if name not in features.values()}
-    categories = [table.require(name) for name in layout.text]
-    text = categories + [name for role, name in not_features.items() if role in _IDS]
-    numbers = [table.require(name) for name in layout.numbers] + [*not_features.values()]
-    frame = table.read(
-        list(dict.fromkeys([*features.values(), *names.values()])), text, numbers, layout.decimal
+
+
+def _load_letor(path: PathLike, layout: Layout) -> LoadedFile:
+    from boostrank.data.letor import read_letor  # It loads numba, which tables do not need.
+
+    require_no_columns(path, layout)
+    data = read_letor(path, zero_based=bool(layout.zero_based))
+    values = {"qid": data.qid, "label": data.y, "weight": data.weight, "position": data.position}
+    return LoadedFile(data.X, {role: given for role, given in values.items() if given is not None})
+
+
+def _load_table(
+    path: PathLike,
+    layout: Layout,
+    required: Sequence[str],
+    wanted: Collection[str],
+    beside: Collection[str],
+) -> LoadedFile:
+    table, layout, notes = _open_table(path, layout)
+    needed = [role for role in required if role not in beside]
+    columns = assign_columns(table, layout, needed, [*required, *wanted])
+    for role in set(beside) & set(columns.roles) - {"qid"}:
+        raise ValueError(
+            f"Both the column {columns.roles[role]!r} and {path}.{role} give each row's {role}. "
+            "Use one of them."
+        )
+    keep = [table.named_or_numbered(name) for name in layout.keep]
+    cells = table.read(_request(table, layout, columns, keep))
+    X = cells.features
+    values = {role: _role_values(role, name, cells, path) for role, name in columns.roles.items()}
+    values |= read_side_files(Path(path), len(X), values.get("qid"))
+    included = {table.named_or_numbered(name) for name in layout.include}
+    for name in cells.dates:
+        if layout.features or name in included:
+            raise ValueError(
+                f"{path}: column {name!r} holds dates, which cannot be a feature. Convert it to a "
+                "number, such as an age in days, or list it in --text for categories."
+            )
+        notes.append(f"Left out {name!r}: it holds dates. Convert it to a number to use it.")
+    left_out = dict(columns.left_out)
+    if not layout.features and "label" in values:
+        as_text = {table.named_or_numbered(name) for name in layout.text}
+        left_out |= _drop_non_features(X, values, included, as_text, layout.trusted)
+    for name, reason in left_out.items():
+        notes.append(f"Left out {name!r}: {reason}. To use it, pass --include {shlex.quote(name)}.")
+    feature_of = {column: name for name, column in columns.features.items()}
+    X.columns = [feature_of[column] for column in X.columns]
+    return LoadedFile(
+        X,
+        values,
+        names=columns.roles,
+        kept={name: cells.verbatim[name] for name in keep},
+        units={feature_of[column]: unit for column, unit in cells.units.items()},
+        columns=() if table.has_header else table.columns,
+        notes=notes,
     )
-    if frame.empty:
-        raise ValueError(f"{path} has no data rows.")
-    if "qid" in names and str(frame[names["qid"]].iloc[-1]).lower() in ("total", "grand total"):
+
+
+def _open_table(path: PathLike, layout: Layout) -> tuple[Table, Layout, list[str]]:
+    """Return the table, the layout with any column description applied, and notes on both."""
+    if is_parquet(path):
+        from boostrank.data.parquet_table import ParquetTable
+
+        if layout.column_description:
+            layout, _ = apply_description(Path(layout.column_description), layout)
+        return ParquetTable(path, layout), layout, []
+
+    from boostrank.data.csv_table import CsvTable
+
+    notes = []
+    described: dict[int, str] = {}
+    if description := find_description(path, layout):
+        layout, described = apply_description(description, layout)
+        notes.append(f"Using the column description {description}.")
+    table = CsvTable(path, layout, described)
+    if not table.has_header:
+        notes.append(f"{path} has no header, so its columns are numbered from 0.")
+    return table, layout, notes
+
+
+def _request(table: Table, layout: Layout, columns: Assignment, keep: list[str]) -> Request:
+    features = list(dict.fromkeys(columns.features.values()))
+    numbers = {table.require(name) for name in layout.numbers}
+    text = {table.named_or_numbered(name) for name in layout.text}
+    float64 = features if layout.float64 is True else map(table.require, layout.float64 or ())
+    return Request(
+        features=features,
+        text=text.union(table.category_names).intersection(features) - numbers,
+        numbers=numbers,
+        float64=set(float64),
+        measures=[name for role, name in columns.roles.items() if role not in _IDS],
+        verbatim=[*keep, *(name for role, name in columns.roles.items() if role in _IDS)],
+    )
+
+
+def _role_values(role: str, name: str, cells: Cells, path: PathLike) -> np.ndarray:
+    where = f"{path}: column {name!r}"
+    values = _ids(cells.verbatim[name], where) if role in _IDS else cells.measures[name]
+    if role == "qid" and str(values[-1]).lower() in ("total", "grand total"):
         raise ValueError(f"The last row of {path} looks like a total, not a query. Delete it.")
-    X = frame[list(features.values())].set_axis(list(features), axis=1)
-    # This type tells a ranker that the column is meant as categories, even if it spells numbers.
-    X = X.astype({name: "category" for name, column in features.items() if column in categories})
-    return LoadedFile(X, {role: frame[name].to_numpy() for role, name in names.items()}, names)
+    if (is_empty := pd.isna(values)).any():
+        raise ValueError(
+            f"{where} is empty in data row {is_empty.argmax() + 1}. Fill it in or drop that row."
+        )
+    return values
+
+
+def _ids(array: pa.Array, where: str) -> np.ndarray:
+    """Return ids exactly, with None for a missing one."""
+    if pa.types.is_decimal(array.type):
+        array = array.cast(pa.string())
+    if not is_text(array.type):
+        return array.to_pandas(integer_object_nulls=True).to_numpy()
+    encoded = array.fill_null("").dictionary_encode()
+    distinct = encoded.dictionary.to_pylist()
+    refuse_lost_ids(distinct, where)
+    return np.array([name or None for name in distinct], object)[encoded.indices.to_numpy()]
+
+
+def _drop_non_features(
+    X: pd.DataFrame,
+    values: dict[str, np.ndarray],
+    included: set[str],
+    as_text: set[str],
+    trusted: Sequence[str] | bool,
+) -> dict[str, str]:
+    """Delete the columns that identify rows, and return why. Raise for other outcomes."""
+    query, _ = pd.factorize(values["qid"])
+    labels = values["label"]
+    unasked = [name for name in X.columns if name not in included]
+    reasons = find_identifiers(X, [name for name in unasked if name not in as_text], query)
+    reasons |= dict.fromkeys(find_label_copies(X, unasked, labels), "it repeats the labels")
+    if len(reasons) == len(X.columns):  # With nothing else to learn from, the user means it.
+        return {}
+    suspects = [name for name in unasked if name not in reasons]
+    if trusted:
+        suspects = [] if trusted is True else [name for name in suspects if name not in trusted]
+    outcomes = find_outcomes(X, suspects, labels, query)
+    if outcomes:
+        findings = ", and ".join(f"{name!r} {reason}" for name, reason in outcomes.items())
+        listed = shlex.quote(",".join(outcomes))
+        raise ValueError(
+            f"The column {findings}. That marks another outcome, which will be unknown when you "
+            f"predict. Pass --exclude {listed}, or if it is known by then, --include {listed}."
+        )
+    for name in reasons:
+        del X[name]
+    return reasons

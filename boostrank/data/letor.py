@@ -20,9 +20,10 @@ from boostrank.core.files import PathLike
 from boostrank.core.ids import group_sizes
 from boostrank.core.threads import Threads, thread_pool
 from boostrank.data import letor_parser as parser
+from boostrank.data.file_kinds import require_text
 from boostrank.data.letor_parser import MAX_FEATURE_ID
-
-Source = Path | zipfile.Path
+from boostrank.data.side_files import Source, read_side_files
+from boostrank.data.written_ids import refuse_lost_ids
 
 _PIECE_BYTES = 1 << 21
 _MAX_LINE_BYTES = 1 << 24
@@ -36,16 +37,19 @@ _FAULTS = {
     parser.HUGE_ID: f"feature ids go up to {MAX_FEATURE_ID:,}. Renumber the features",
     parser.ZERO_ID: "feature ids count from 1. If yours count from 0, pass zero_based=True",
     parser.REPEATED_ID: "this feature is already on the line. Keep one value",
+    parser.HASH_IN_QID: "# may be part of this id or start a comment. Put a space before a comment",
 }
 
 
 @dataclass(frozen=True)
 class RankingData:
-    """Features, labels and query ids, one per row."""
+    """Features, labels and query ids, one per row, and any weights and display ranks."""
 
     X: Any
     y: np.ndarray
     qid: np.ndarray
+    weight: np.ndarray | None = None
+    position: np.ndarray | None = None
 
     @property
     def group(self) -> np.ndarray:
@@ -54,7 +58,13 @@ class RankingData:
 
     def take(self, rows: np.ndarray | slice) -> "RankingData":
         """Return some rows, given by number or by mask."""
-        return RankingData(getattr(self.X, "iloc", self.X)[rows], self.y[rows], self.qid[rows])
+        return RankingData(
+            X=getattr(self.X, "iloc", self.X)[rows],
+            y=self.y[rows],
+            qid=self.qid[rows],
+            weight=None if self.weight is None else self.weight[rows],
+            position=None if self.position is None else self.position[rows],
+        )
 
 
 def read_letor(
@@ -68,7 +78,8 @@ def read_letor(
 
     Query ids come from ``qid:`` fields, or from the sizes in a ``.query`` file beside it. They are
     integers if all are written as such, and text otherwise. An omitted feature is 0; ``nan`` and
-    ``NULL`` are missing.
+    ``NULL`` are missing. A ``.weight`` or ``.position`` file beside it is read too, and a ``.init``
+    file is refused.
 
     Parameters
     ----------
@@ -85,7 +96,8 @@ def read_letor(
     Returns
     -------
     RankingData
-        With ``X`` (dense float32), ``y``, ``qid`` and ``group``.
+        With ``X`` (dense float32), ``y``, ``qid`` and ``group``. ``weight`` and ``position`` are
+        None without their side files. Pass them on to ``fit``.
     """
     source = path if isinstance(path, zipfile.Path) else Path(path)
     width = 0 if n_features is None else whole_number("n_features", n_features, 1, MAX_FEATURE_ID)
@@ -112,7 +124,9 @@ def _opened(source: Source) -> Iterator[IO[bytes]]:
 
 
 def _whole_lines(stream: IO[bytes], source: Source) -> Iterator[bytes]:
-    rest = stream.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
+    rest = stream.read(4)
+    require_text(rest, source)
+    rest = rest.removeprefix(codecs.BOM_UTF8)
     while fresh := stream.read(_PIECE_BYTES):
         end = (fresh.rfind(b"\n") + 1) or (fresh.rfind(b"\r", 0, -1) + 1)
         if end:
@@ -214,38 +228,30 @@ class _Table:
         n_rows, starts = len(self.features), np.concatenate(self.id_rows)
         if not n_rows:
             raise ValueError(f"{self.source} has no data rows.")
-        if not any(self.ids):
-            qid = _ids_from_query_file(self.source, n_rows)
-        elif all(self.ids):
-            qid = np.repeat(_typed_ids(self.ids), np.diff(starts, append=n_rows))
-        else:
+        qid = None
+        if all(self.ids):
+            qid = np.repeat(_typed_ids(self.ids, self.source), np.diff(starts, append=n_rows))
+        elif any(self.ids):
             row = starts[self.ids.index(b"")] + 1
             raise ValueError(f"{self.source}: data row {row} has no qid:, but others do. Add it.")
-        return RankingData(self.features, np.concatenate(self.labels), qid)
+        beside = read_side_files(self.source, n_rows, qid)
+        if qid is None and "qid" not in beside:
+            raise ValueError(
+                f"{self.source} has no query ids. Put qid: after each label, or list the size of "
+                f"each query in {self.source.name.removesuffix('.gz')}.query."
+            )
+        return RankingData(
+            X=self.features,
+            y=np.concatenate(self.labels),
+            qid=beside["qid"] if qid is None else qid,
+            weight=beside.get("weight"),
+            position=beside.get("position"),
+        )
 
 
-def _typed_ids(ids: list[bytes]) -> np.ndarray:
+def _typed_ids(ids: list[bytes], source: Source) -> np.ndarray:
     names = [name.decode(errors="surrogateescape") for name in ids]
     if all(map(_PLAIN_INTEGER.fullmatch, names)):
         return np.array(list(map(int, names)))
+    refuse_lost_ids(list(dict.fromkeys(names)), str(source))
     return np.array(names, object)
-
-
-def _ids_from_query_file(source: Any, n_rows: int) -> np.ndarray:
-    names = [source.name + ".query", re.sub(r"(?i)\.gz$", "", source.name) + ".query"]
-    beside = next((file for name in names if (file := source.parent / name).exists()), None)
-    if beside is None:
-        raise ValueError(
-            f"{source} has no query ids. Put qid: after each label, or list the size of each "
-            f"query in {names[1]}."
-        )
-    words = beside.read_text(encoding="utf-8-sig", errors="replace").split()
-    if not all(word.isdecimal() for word in words):
-        raise ValueError(f"{beside} must hold only query sizes, one whole number per line.")
-    sizes = list(map(int, words))
-    if sum(sizes) != n_rows:
-        raise ValueError(
-            f"The sizes in {beside} add up to {sum(sizes)}, but {source} has {n_rows} rows. "
-            "Write both files from the same data."
-        )
-    return np.repeat(np.arange(len(sizes)), sizes)

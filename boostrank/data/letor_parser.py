@@ -11,17 +11,22 @@ from boostrank.core.jit import kernel, part
 
 MAX_FEATURE_ID = 100_000
 
-OK, BAD_LABEL, BAD_QID, BAD_FEATURE, BAD_VALUE, HUGE_ID, ZERO_ID, REPEATED_ID = range(8)
+OK, BAD_LABEL, BAD_QID, BAD_FEATURE, BAD_VALUE, HUGE_ID, ZERO_ID, REPEATED_ID, HASH_IN_QID = range(
+    9
+)
 
 _GAP, _END = 1, 2
 _KINDS = np.zeros(256, np.uint8)
 _KINDS[list(b' \t,;"')] = _GAP
 _KINDS[list(b"\n\r#")] = _END
-_NEWLINE, _RETURN, _COLON, _DOT, _PLUS, _MINUS, _ZERO, _E = b"\n\r:.+-0e"
+_NEWLINE, _RETURN, _COLON, _DOT, _PLUS, _MINUS, _ZERO, _E, _HASH = b"\n\r:.+-0e#"
 _LOWER_CASE = 32
 _QID, _NAN, _NULL, _INF = (tuple(word) for word in (b"qid:", b"nan", b"null", b"inf"))
 _POWERS = 10.0 ** np.arange(309)
 _LARGEST = float(np.finfo(np.float32).max)
+_ROUNDS_TO_LARGEST = 2.0**128 - 2.0**103
+# Istella writes float64's largest value, to 12 digits, for "infinitely far".
+_SENTINEL_DIGITS, _SENTINEL_EXPONENT = 1.79769, 308
 _ONE = np.uint64(1)  # Unsigned offsets spare numba's check for negative indices.
 
 
@@ -50,11 +55,10 @@ def parse(text: np.ndarray, first_id: int, out: Parsed) -> tuple[int, Any, int, 
             out.labels[row], at = label, _skip_gaps(text, end)
             start = end = at
             if _starts_with(text, at, _QID):
-                start = end = at + np.uint64(len(_QID))
-                while not _KINDS[text[end]]:
-                    end += _ONE
-                if end == start:
-                    return BAD_QID, np.int64(at), row, changes, columns
+                start = at + np.uint64(len(_QID))
+                status, end = _query_id(text, start)
+                if status != OK:
+                    return status, np.int64(at), row, changes, columns
             if changes == 0 or not _same_text(text, start, end, out.ids[changes - 1]):
                 out.ids[changes, 0], out.ids[changes, 1], out.ids[changes, 2] = row, start, end
                 changes += 1
@@ -66,6 +70,22 @@ def parse(text: np.ndarray, first_id: int, out: Parsed) -> tuple[int, Any, int, 
             at += _ONE
         at += _ONE
     return OK, 0, row, changes, columns
+
+
+@part
+def _query_id(text: np.ndarray, start: np.uint64) -> tuple[int, np.uint64]:
+    """Return a status and the end of an id, which may hold a #, as ``c#`` does."""
+    end = start
+    has_inner_hash = False
+    while not _KINDS[text[end]] or text[end] == _HASH:
+        if text[end] == _HASH and not _KINDS[text[end + _ONE]]:
+            has_inner_hash = True
+        end += _ONE
+    if end == start:
+        return BAD_QID, end
+    if has_inner_hash and _KINDS[text[_skip_gaps(text, end)]] == _END:
+        return HASH_IN_QID, end
+    return OK, end
 
 
 @part
@@ -89,7 +109,7 @@ def _features(
             return REPEATED_ID, at, width
         out.last_seen[np.uint64(column)] = row + 1
         value, end = _number(text, colon + _ONE)
-        if end == colon + _ONE or _LARGEST < abs(value) < np.inf:
+        if end == colon + _ONE or _ROUNDS_TO_LARGEST <= abs(value) < np.inf:
             return BAD_VALUE, at, width
         if column < len(values):
             values[np.uint64(column)] = value
@@ -134,6 +154,10 @@ def _long_number(
         exponent += -power if negative else power
     if exponent < 0:
         return (whole / _POWERS[-exponent] if -exponent < len(_POWERS) else 0.0), at
+    if _SENTINEL_EXPONENT - 18 <= exponent <= _SENTINEL_EXPONENT:
+        digits_before = whole / _POWERS[_SENTINEL_EXPONENT - exponent]
+        if abs(digits_before - _SENTINEL_DIGITS) < 1e-5:
+            return _LARGEST, at
     return min(whole * _POWERS[min(exponent, len(_POWERS) - 1)], 1e308), at
 
 

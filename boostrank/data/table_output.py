@@ -1,38 +1,85 @@
 """Write results as a table."""
 
+import csv
+import io
 import sys
 from pathlib import Path
-from typing import Any
+from typing import BinaryIO
 
-import duckdb
-import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow.csv import WriteOptions, write_csv
 
 from boostrank.core.files import PathLike, replacing
-from boostrank.data.tables import is_parquet
+from boostrank.data.file_kinds import is_parquet
+
+_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+_NUMBER = r"^[-+]?\d+\.?\d*([eE][-+]?\d+)?$"
+_NEEDS_QUOTES = r'[",;\t\r\n]'
 
 
-def write_table(frame: pd.DataFrame, path: PathLike | None) -> None:
-    """Write Parquet, TSV or CSV by the file's name, or CSV to standard output."""
+def write_table(rows: pa.Table | pd.DataFrame, path: PathLike | None) -> int:
+    """Write Parquet, TSV or CSV by the file's name, or CSV to standard output.
+
+    Return the number of cells that were escaped, lest a spreadsheet run them as formulas.
+    """
+    table = pa.table(rows)
     if path is None:
-        _inert(frame).to_csv(sys.stdout, index=False, lineterminator="\n")
-        return
-    with replacing(path) as draft, duckdb.connect() as db:
+        sys.stdout.flush()
+        n_escaped = _write_text(table, sys.stdout.buffer, ",")
+        sys.stdout.buffer.flush()
+        return n_escaped
+    with replacing(path) as draft:
         if is_parquet(path):
-            db.from_df(frame).write_parquet(str(draft))
-        else:
-            separator = "\t" if ".tsv" in Path(path).name.lower() else ","
-            _inert(frame).to_csv(draft, index=False, sep=separator)
+            import pyarrow.parquet as pq
+
+            with draft.open("wb") as file:
+                pq.write_table(table, file)
+            return 0
+        name = Path(path).name.lower()
+        compression = "gzip" if name.endswith(".gz") else None
+        with draft.open("wb") as file, pa.output_stream(file, compression) as stream:
+            return _write_text(table, stream, "\t" if ".tsv" in name else ",")
 
 
-def _inert(frame: pd.DataFrame) -> pd.DataFrame:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+def _write_text(table: pa.Table, stream: BinaryIO, separator: str) -> int:
+    n_escaped = 0
+    needs_quotes = False
+    columns = []
+    for cells in table.columns:
+        if pa.types.is_floating(cells.type):
+            # With its point, a column of whole scores is not read back as integers.
+            cells = pc.replace_substring_regex(cells.cast(pa.string()), r"^(-?\d+)$", r"\1.0")
+        elif not pa.types.is_integer(cells.type):
+            cells, count = _inert(_as_text(cells))
+            n_escaped += count
+            needs_quotes |= bool(pc.any(pc.match_substring_regex(cells, _NEEDS_QUOTES)).as_py())
+        columns.append(cells)
+    names, _ = _inert(pa.array(table.column_names))
+    header = io.StringIO()
+    csv.writer(header, delimiter=separator).writerow(names.to_pylist())
+    stream.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
+    # Arrow quotes either all text or none.
+    quoting = "needed" if needs_quotes else "none"
+    options = WriteOptions(include_header=False, delimiter=separator, quoting_style=quoting)
+    write_csv(pa.table(columns, table.column_names), stream, options)
+    return n_escaped
 
-    def guard(cells: Any) -> Any:
-        if cells.dtype.kind in "biuf":
-            return cells
-        text = cells.astype(str)
-        risky = text.str.match(r"\s*[=+\-@]|[\t\r]") & ~text.str.fullmatch(r"[-+]?\d+\.?\d*")
-        return cells.astype(object).mask(np.asarray(risky), "'" + text)
 
-    return frame.apply(guard).set_axis(guard(frame.columns.to_series()), axis=1)
+def _as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    try:
+        return cells.cast(pa.string())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # Binary ids, lists and the like.
+        values = (value.hex() if isinstance(value, bytes) else value for value in cells.to_pylist())
+        return pa.chunked_array([["" if value is None else str(value) for value in values]])
+
+
+def _inert(cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, int]:
+    """Put an apostrophe before text that a spreadsheet would run as a formula, and count it."""
+    is_risky = pc.match_substring_regex(cells, _FORMULA)
+    if not pc.any(is_risky).as_py():
+        return cells, 0
+    is_risky = pc.and_not(is_risky, pc.match_substring_regex(cells, _NUMBER))
+    escaped = pc.if_else(is_risky, pc.binary_join_element_wise("'", cells, ""), cells)
+    return escaped, pc.sum(is_risky).as_py()

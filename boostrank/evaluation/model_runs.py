@@ -1,22 +1,32 @@
 """Train, apply and judge saved models on data files."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from boostrank.core.files import PathLike
-from boostrank.data.files import Layout, LoadedFile, load_file
-from boostrank.data.folds import fit_width
-from boostrank.data.tables import is_table
+from boostrank.data.files import LoadedFile, load_file
+from boostrank.data.layout import Layout
+from boostrank.data.reading_record import Features, ReadingRecord, load_like
+from boostrank.data.tables import add_column
 from boostrank.estimators.base import ranks_within
+from boostrank.estimators.cascade import CascadeRanker
+from boostrank.estimators.columns import DisposableFrame
 from boostrank.estimators.label_scale import metric_for
 from boostrank.estimators.ranker import Ranker
 from boostrank.metrics.conventions import Conventions
 from boostrank.metrics.metric import Metric, metric
 
+Model = Ranker | CascadeRanker
+Say = Callable[[str], None]
+
+JUDGING_ROLES = ("qid", "label", "weight", "position", "groups")
 _FIT_ARGUMENTS = {
+    "label": "y",
     "qid": "qid",
     "weight": "sample_weight",
     "position": "position",
@@ -24,51 +34,108 @@ _FIT_ARGUMENTS = {
 }
 
 
-def train_on_file(ranker: Ranker, path: PathLike, layout: Layout) -> Ranker:
-    """Fit a ranker. It remembers the id column's name, for later commands."""
-    data = load_file(path, layout)
-    X = data.X
-    if "qid" in data.names:
-        X = X.assign(**{data.names["qid"]: data.values["qid"]})
-        ranker.set_params(qid_column=data.names["qid"])
-    arguments = {
-        ours: data.values[role] for role, ours in _FIT_ARGUMENTS.items() if role in data.values
-    }
-    return ranker.fit(X, data.values["label"], **arguments)
+def train_on_file(
+    ranker: Ranker, path: PathLike, layout: Layout, validation: PathLike | None, say: Say
+) -> Ranker:
+    """Fit a ranker. It remembers how the file was read, for later commands."""
+    data = load_file(path, _for_training(ranker, layout), wanted=())
+    for note in data.notes:
+        say(note)
+    record = ReadingRecord.of(data, layout)
+    ranker.set_params(qid_column=data.names.get("qid", ranker.qid_column))
+    arguments = {}
+    if validation is not None:
+        features = Features.of(data.X)
+        held_out = load_like(validation, Layout(), features, [record], JUDGING_ROLES)
+        for note in held_out.notes:
+            say(note)
+        arguments = {f"{name}_val": values for name, values in _fit_arguments(held_out).items()}
+    ranker.fit(**_fit_arguments(data), **arguments)
+    ranker.schema_ = replace(ranker.schema_, read_as=record.as_dict())
+    return ranker
+
+
+def _for_training(ranker: Ranker, layout: Layout) -> Layout:
+    allowed = ranker.allow_perfect_features
+    if isinstance(allowed, str):
+        allowed = [allowed]
+    return replace(
+        layout,
+        float64=ranker.backend == "linear",
+        trusted=allowed if isinstance(allowed, bool) else list(map(str, allowed)),
+    )
+
+
+def _fit_arguments(data: LoadedFile) -> dict[str, Any]:
+    """Return the arguments of ``fit``. They take a table's features over from ``data``."""
+    arguments: dict[str, Any] = {"X": data.X}
+    if isinstance(data.X, pd.DataFrame):
+        if "qid" in data.names:
+            add_column(data.X, data.X.shape[1], data.names["qid"], data.values["qid"])
+        arguments["X"] = DisposableFrame(data.X)
+        data.X = None
+    for role, name in _FIT_ARGUMENTS.items():
+        if role in data.values:
+            arguments[name] = data.values[role]
+    return arguments
 
 
 def score_file(
-    model: Any, path: PathLike, layout: Layout, required: tuple[str, ...]
+    model: Model, others: Sequence[Model], path: PathLike, layout: Layout, roles: Sequence[str]
 ) -> tuple[np.ndarray, LoadedFile]:
-    """Return a model's scores for a file's rows, and the file."""
-    stages = [model.first_, model.second_] if hasattr(model, "first_") else [model]
-    schema, required = stages[0].schema_, required + ("qid",) * model.needs_qid
-    if schema.by_name != is_table(path):
-        fitted_on = (
-            "named columns, so it needs a table"
-            if schema.by_name
-            else "unnamed columns, so it needs a LETOR file"
-        )
-        raise ValueError(f"This model was fitted on {fitted_on}, which {path} is not.")
-    if schema.by_name:
-        text = [name for stage in stages for name in stage.categories_]
-        features = list(dict.fromkeys(name for stage in stages for name in stage.feature_names_))
-        layout = replace(
-            layout, features=features, text=text, numbers=features, qid_hint=model.qid_column
-        )
-    data = load_file(path, layout, required)
-    # A feature past the model's last was 0 throughout its training, so it cannot matter.
-    X = data.X if schema.by_name else fit_width(data.X, schema.input_width)
-    return model.predict(X, qid=data.values.get("qid")), data
+    """Return a model's scores for a file's rows, and the file.
+
+    The ``roles`` are found as ``train`` was told, for this model or the ``others`` judged with it.
+    """
+    records = [_record_of(each) for each in (model, *others)]
+    features = _features_of(model)
+    data = load_like(path, layout, features, records, roles, model.needs_qid)
+    return model.predict(data.X, qid=data.values.get("qid")), data
 
 
-def prediction_table(model: Any, path: PathLike, layout: Layout) -> pd.DataFrame:
+def _stages(model: Model) -> list[Ranker]:
+    return [model.first_, model.second_] if isinstance(model, CascadeRanker) else [model]
+
+
+def _record_of(model: Model) -> ReadingRecord:
+    record = ReadingRecord(**_stages(model)[0].schema_.read_as)
+    if isinstance(model.qid_column, str):
+        return replace(record, roles={**record.roles, "qid": model.qid_column})
+    return record
+
+
+def _features_of(model: Model) -> Features:
+    stages = _stages(model)
+    if not stages[0].schema_.by_name:
+        return Features(width=stages[0].schema_.input_width)
+    float64 = []
+    for stage in stages:
+        schema = stage.schema_
+        exact = schema.numeric if stage.backend_ == "linear" else [*schema.knots, *schema.large]
+        float64 += [schema.names[feature] for feature in exact]
+    return Features(
+        names=list(dict.fromkeys(name for stage in stages for name in stage.feature_names_)),
+        text=[name for stage in stages for name in stage.categories_],
+        float64=float64,
+    )
+
+
+def prediction_table(model: Model, path: PathLike, layout: Layout, say: Say) -> pa.Table:
     """Return each row's score, in the file's order, with its query and rank if there are ids."""
-    scores, data = score_file(model, path, layout, ())
-    if (qid := data.values.get("qid")) is None:
-        return pd.DataFrame({"score": scores})
-    table = pd.DataFrame({"qid": qid, "score": scores, "rank": ranks_within(scores, qid)})
-    return table.rename(columns={"qid": data.names.get("qid", "qid")})
+    scores, data = score_file(model, [], path, layout, ["qid"])
+    for note in data.notes:
+        say(note)
+    ids = {}
+    results = {"score": scores}
+    if (qid := data.values.get("qid")) is not None:
+        name = data.names.get("qid", "qid")
+        ids["qid" if name.isdecimal() else name] = pa.array(qid)
+        results["rank"] = ranks_within(scores, qid)
+    copied = {
+        f"input_{name}" if name in results else name: cells
+        for name, cells in (ids | data.kept).items()
+    }
+    return pa.table(copied | results)
 
 
 def own_metric(models: list[Any], labels: np.ndarray) -> Metric:

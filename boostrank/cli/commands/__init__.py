@@ -1,0 +1,1 @@
+"""One module for each command, so that a command imports only what it uses."""

@@ -1,0 +1,18 @@
+"""``boostrank predict``"""
+
+from argparse import Namespace
+
+from boostrank.cli.options import layout_of, say
+from boostrank.data.table_output import write_table
+from boostrank.estimators.model_file import load
+from boostrank.evaluation.model_runs import prediction_table
+
+
+def run(args: Namespace) -> None:
+    """Write a score for each row."""
+    table = prediction_table(load(args.model), args.data, layout_of(args), say)
+    if n_escaped := write_table(table, args.output):
+        say(
+            f"Put an apostrophe before {n_escaped:,} id(s) or other cells that a spreadsheet would "
+            "run as formulas. Parquet keeps them exact: pass -o FILE.parquet."
+        )

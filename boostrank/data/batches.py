@@ -1,0 +1,85 @@
+"""Gather a table's batches of rows, holding numbers as float32 wherever that loses nothing."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+
+_SAMPLED_ROWS = 256
+_LARGE = 2.0**16  # From here on, float32 rounds away hundredths.
+_LOST_SHARE = 0.01
+
+
+@dataclass
+class Gathered:
+    """A table's columns. Most numeric ones are in ``matrix``, and the others are as read."""
+
+    matrix: np.ndarray
+    matrix_names: list[str]
+    arrays: dict[str, pa.ChunkedArray]
+    blurred: list[str]  # Columns of the matrix that turned out to need float64 after all.
+
+
+def gather(
+    batches: Iterable[pa.RecordBatch], names: Sequence[str], may_narrow: Collection[str]
+) -> Gathered | None:
+    """Return the named columns, or None if there are no rows.
+
+    The matrix grows in place, so the table is never held twice, nor whole as float64.
+    """
+    filled = (batch for batch in batches if batch.num_rows)
+    if (first := next(filled, None)) is None:
+        return None
+    narrow = [name for name in names if name in may_narrow and _is_number(first[name].type)]
+    if narrow:
+        sample = _sample(_block(first, narrow))
+        is_wide = (np.abs(sample) >= _LARGE).any(axis=0) | _is_blurred(sample)
+        narrow = [
+            name
+            for name, wide in zip(narrow, is_wide, strict=True)
+            if not wide or first[name].type == pa.float32()
+        ]
+    matrix = np.empty((0, len(narrow)), np.float32)
+    is_blurred = np.zeros(len(narrow), bool)
+    chunks: dict[str, list[pa.Array]] = {name: [] for name in names}
+    for name in narrow:
+        del chunks[name]
+    for batch in chain([first], filled):
+        start = len(matrix)
+        matrix.resize((start + batch.num_rows, len(narrow)), refcheck=False)
+        if narrow:
+            block = _block(batch, narrow)
+            with np.errstate(over="ignore"):  # A ranker reports the infinity.
+                matrix[start:] = block
+            is_blurred |= _is_blurred(_sample(block))
+        for name, arrays in chunks.items():
+            arrays.append(batch[name])
+    others = {name: pa.chunked_array(arrays) for name, arrays in chunks.items()}
+    return Gathered(matrix, narrow, others, [narrow[at] for at in np.flatnonzero(is_blurred)])
+
+
+def _is_number(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or kind in (pa.float32(), pa.float64()))
+
+
+def _block(batch: pa.RecordBatch, names: list[str]) -> np.ndarray:
+    return batch.select(names).to_tensor(null_to_nan=True, row_major=False).to_numpy()
+
+
+def _sample(block: np.ndarray) -> np.ndarray:
+    """Return evenly spaced rows, with each column sorted."""
+    step = max(len(block) // _SAMPLED_ROWS, 1)
+    return np.sort(block[::step].astype(np.float64), axis=0)
+
+
+def _is_blurred(sample: np.ndarray) -> np.ndarray:
+    """Mark the columns in which float32 would merge values, or round large ones."""
+    with np.errstate(over="ignore"):
+        rounded = sample.astype(np.float32)
+    is_step = sample[1:] > sample[:-1]
+    is_merged = is_step & (rounded[1:] == rounded[:-1])
+    is_coarse = (np.abs(sample) >= _LARGE) & (rounded != sample)
+    n_lost = is_merged.sum(axis=0) + is_coarse.sum(axis=0)
+    return n_lost > _LOST_SHARE * is_step.sum(axis=0)

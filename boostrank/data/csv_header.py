@@ -1,0 +1,154 @@
+"""Find a text table's separator and header."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from boostrank.data.layout import USUAL_NAMES, Layout
+
+TITLE_ROWS = 100
+_SEPARATORS = "\t,;|"
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)?")  # pandas' index, once it has been read back.
+_LONGEST_CHANCE_COUNT = 5  # A row of data may be 0,1,2,3,4, but hardly goes on.
+
+
+class Header(NamedTuple):
+    """A table's columns, and the number of lines before its first row of data."""
+
+    separator: str
+    columns: list[str]
+    n_lines: int
+    is_written: bool
+
+
+class _Row(NamedTuple):
+    cells: list[str]
+    last_line: int
+
+    @property
+    def n_filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+    @property
+    def n_numbers(self) -> int:
+        return sum(bool(_NUMBER.fullmatch(cell)) for cell in self.cells)
+
+
+def find_header(
+    lines: Sequence[str], layout: Layout, described: Mapping[int, str], path: object
+) -> Header:
+    """Return the header: the row that names the most of the expected columns.
+
+    A table with no such row is read by column number, if the layout or a column description, whose
+    names are ``described``, gives numbers.
+    """
+    splits = {separator: _rows(lines, separator) for separator in _SEPARATORS}
+    if not all(splits.values()):
+        raise ValueError(f"{path} is empty.")
+    expected = _expected_names(layout)
+    if layout.header is not False and (header := _named_header(splits, expected)):
+        return header
+    by_number = any(name.isdecimal() for name in (*layout.roles.values(), *expected))
+    if layout.header is None and not (by_number or described or layout.remembered.columns):
+        raise ValueError(
+            f"No row of {path} is a header with any of the columns {expected[:10]}. Name yours "
+            "with --qid and --label. If there is no header, give their numbers, from 0."
+        )
+    separator = max(splits, key=lambda separator: _evenness(splits[separator]))
+    rows = splits[separator]
+    if layout.header or (layout.header is None and _starts_with_names(rows, path)):
+        return _written_header(separator, rows, 0)
+    width = len(rows[0].cells)
+    columns = [described.get(number, str(number)) for number in range(width)]
+    if layout.remembered.columns and not described:
+        columns = list(layout.remembered.columns)
+    if len(columns) != width:
+        raise ValueError(
+            f"{path} has no header and {width} columns, but the model's training file had "
+            f"{len(columns)}. Give it the same columns, or a header."
+        )
+    return Header(separator, columns, 0, is_written=False)
+
+
+def _expected_names(layout: Layout) -> list[str]:
+    names = []
+    for role in ("qid", "label"):
+        usual = [*layout.remembered.roles.get(role, ()), *USUAL_NAMES[role]]
+        names += [layout.roles[role]] if role in layout.roles else usual
+    return [*names, *(layout.features or ())]
+
+
+def _rows(lines: Sequence[str], separator: str) -> list[_Row]:
+    """Return the rows that are not blank."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows = []
+    with suppress(csv.Error):  # A cell beyond the module's limit ends the search.
+        for cells in reader:
+            row = _Row([cell.strip() for cell in cells], reader.line_num)
+            if row.n_filled:
+                rows.append(row)
+    return rows
+
+
+def _named_header(splits: dict[str, list[_Row]], expected: Collection[str]) -> Header | None:
+    words = {name.strip().casefold() for name in expected if not _NUMBER.fullmatch(name)}
+    fits = {
+        (separator, at): (len(words.intersection(map(str.casefold, row.cells))), row.n_filled)
+        for separator, rows in splits.items()
+        for at, row in enumerate(rows[:TITLE_ROWS])
+    }
+    separator, at = max(fits, key=fits.__getitem__)
+    rows = splits[separator]
+    n_matches, n_filled = fits[separator, at]
+    if n_matches == 0:
+        return None
+    # A row of data may hold a word such as "grade". Then it has numbers, as do its neighbours.
+    if n_matches == 1 and rows[at].n_numbers:
+        others = [row for row in rows[:at] + rows[at + 1 : at + 2] if row.n_filled == n_filled]
+        if any(row.n_numbers == rows[at].n_numbers for row in others):
+            return None
+    return _written_header(separator, rows, at)
+
+
+def _written_header(separator: str, rows: list[_Row], at: int) -> Header:
+    names = rows[at].cells
+    n_named = max(place for place, name in enumerate(names) if name) + 1
+    # Separators may trail the header, or the rows, or both.
+    widths = Counter(len(row.cells) for row in rows[at + 1 :] if len(row.cells) >= n_named)
+    width = widths.most_common(1)[0][0] if widths else n_named
+    columns = ["" if _UNNAMED.fullmatch(name) else name for name in names[:n_named]]
+    return Header(separator, columns + [""] * (width - n_named), rows[at].last_line, True)
+
+
+def _evenness(rows: list[_Row]) -> tuple[bool, float, int]:
+    """Rate a separator by how many rows it cuts into the same number of cells."""
+    width, count = Counter(len(row.cells) for row in rows).most_common(1)[0]
+    return width > 1, count / len(rows), rows[0].n_numbers
+
+
+def _starts_with_names(rows: list[_Row], path: object) -> bool:
+    """Whether the first row is a header, though it has none of the expected names."""
+    first, *others = rows
+    if first.n_numbers == 0:
+        return any(row.n_numbers for row in others)
+    # pandas writes 0, 1, 2, ... for columns that have no names, after a blank for its index.
+    cells = first.cells if first.cells[0] else first.cells[1:]
+    if cells != [str(number) for number in range(len(cells))]:
+        return any(_heads_numbers(first, others, place) for place in range(len(first.cells)))
+    are_counts = all(cell.isdecimal() for row in others for cell in row.cells)
+    if are_counts and len(first.cells) <= _LONGEST_CHANCE_COUNT:
+        raise ValueError(
+            f"The first row of {path} may be column numbers or data. Pass --header or --no-header."
+        )
+    return True
+
+
+def _heads_numbers(first: _Row, others: list[_Row], place: int) -> bool:
+    """Whether the first row has the name of a role above a column of numbers."""
+    is_role = any(first.cells[place].casefold() in names for names in USUAL_NAMES.values())
+    below = [row.cells[place] for row in others if place < len(row.cells)]
+    return is_role and all(map(_NUMBER.fullmatch, below))

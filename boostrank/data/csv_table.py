@@ -1,0 +1,249 @@
+"""Read CSV and TSV as people save them."""
+
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from boostrank.core.files import PathLike
+from boostrank.data.batches import Gathered, gather
+from boostrank.data.csv_header import TITLE_ROWS, find_header
+from boostrank.data.file_kinds import require_text
+from boostrank.data.layout import Layout
+from boostrank.data.spelled_numbers import MISSING, AmbiguousMarkError, Notation, decimal_mark
+from boostrank.data.tables import Request, Table
+
+_BLOCK_BYTES = 1 << 22
+_FIRST_LINES = TITLE_ROWS + 20
+
+
+class _UnevenRowError(ValueError):
+    """A row has more or fewer cells than the header."""
+
+
+class CsvTable(Table):
+    """Arrow parses the columns that hold only plain numbers. The others are read as text."""
+
+    def __init__(self, path: PathLike, layout: Layout, described: Mapping[int, str]) -> None:
+        self.path = path
+        lines = self._first_lines()
+        header = find_header(lines, layout, described, path)
+        super().__init__(path, header.columns, layout)
+        self.has_header = header.is_written
+        self._separator = header.separator
+        self._n_skipped = header.n_lines
+        self._block_bytes = max(_BLOCK_BYTES, 8 * max(map(len, lines)))
+        self._keys = [name or f"\0{place}" for place, name in enumerate(self.columns)]
+        # Most programs write TSV without quoting, so a quote may be part of a cell.
+        self._uses_quotes = header.separator != "\t"
+
+    def _open(self) -> pa.NativeFile:
+        is_zipped = Path(self.path).suffix.lower() == ".gz"
+        return pa.input_stream(pa.OSFile(str(self.path)), "gzip" if is_zipped else None)
+
+    def _first_lines(self) -> list[str]:
+        try:
+            with self._open() as stream:
+                require_text(stream.read(4), self.path)
+            with io.TextIOWrapper(self._open(), encoding="utf-8-sig") as text:
+                return list(islice(text, _FIRST_LINES))
+        except (UnicodeDecodeError, OSError) as error:
+            raise self._unreadable(error) from None
+
+    def _gather(self, request: Request) -> tuple[Gathered | None, Notation]:
+        try:
+            try:
+                return self._gather_typed(request)
+            except _UnevenRowError:
+                if self._uses_quotes:
+                    raise
+                self._uses_quotes = True  # A quoted cell may hold a tab or a line break.
+                return self._gather_typed(request)
+        except (pa.ArrowInvalid, OSError) as error:
+            raise self._unreadable(error) from None
+
+    def _gather_typed(self, request: Request) -> tuple[Gathered | None, Notation]:
+        """Take the columns' types from the first rows, or if those mislead, from all of them."""
+        first = [batch.slice(0, 500) for batch in islice(self._batches([], "."), 1)]
+        with suppress(pa.ArrowInvalid, AmbiguousMarkError):
+            return self._gather_like(lambda: first, request)
+        return self._gather_like(lambda: self._batches([], "."), request)
+
+    def _gather_like(
+        self, texts: Callable[[], Iterable[pa.RecordBatch]], request: Request
+    ) -> tuple[Gathered | None, Notation]:
+        names = request.maybe_numbers
+        usual = self.layout.remembered.decimal
+        mark = self.layout.decimal or self._decimal_mark(texts(), names)
+        # With no sign of either mark, the one that needs no second thought is tried.
+        tried = mark or ("," if self._separator == ";" else self._unsuspected_mark(usual))
+        plain = _plain_numbers(texts(), [n for n in names if n not in request.verbatim], tried)
+        text = [key for key in self._keys if key not in plain]
+        batches = (self._cleaned(batch, text) for batch in self._batches(plain, tried))
+        gathered = gather(batches, request.names, request.may_narrow)
+        if gathered and not mark:
+            unparsed = [name for name in names if name in gathered.arrays and name not in plain]
+            rest = pa.table({name: gathered.arrays[name] for name in unparsed}).combine_chunks()
+            mark = self._decimal_mark(rest.to_batches(), unparsed)
+        mark = mark or tried
+        return gathered, Notation(mark, is_stated=mark in (self.layout.decimal, usual))
+
+    def _unsuspected_mark(self, usual: str | None) -> str:
+        return "." if self._separator == "," else usual or "."
+
+    def _decimal_mark(self, texts: Iterable[pa.RecordBatch], names: list[str]) -> str | None:
+        columns = ((name, _unquoted(batch[name])) for batch in texts for name in names)
+        usual = self.layout.remembered.decimal
+        # Semicolons are the separator where 1.250 is a thousand and a quarter.
+        suspects = ",." if self._separator == ";" or self._unsuspected_mark(usual) == "," else ","
+        return decimal_mark(columns, suspects, usual, self.path)
+
+    def _batches(self, numeric: list[str], mark: str) -> Iterator[pa.RecordBatch]:
+        """Yield the rows, with the columns that are not ``numeric`` as text."""
+        uneven: list[csv.InvalidRow] = []
+
+        def judge(row: csv.InvalidRow) -> str:
+            if not row.text.strip(f' \t"{self._separator}'):
+                return "skip"
+            uneven.append(row)
+            return "error"
+
+        reading = csv.ReadOptions(
+            column_names=self._keys,
+            skip_rows=self._n_skipped,
+            block_size=self._block_bytes,
+            use_threads=False,
+        )
+        parsing = csv.ParseOptions(
+            delimiter=self._separator,
+            quote_char='"' if self._uses_quotes else False,
+            newlines_in_values=self._uses_quotes,
+            invalid_row_handler=judge,
+        )
+        converting = csv.ConvertOptions(
+            column_types=dict.fromkeys(self._keys, pa.string())
+            | dict.fromkeys(numeric, pa.float64()),
+            null_values=MISSING,
+            decimal_point=mark,
+        )
+        try:
+            with csv.open_csv(self._open(), reading, parsing, converting) as reader:
+                yield from reader
+        except pa.ArrowInvalid as error:
+            if uneven:
+                raise self._uneven(uneven[0].text, uneven[0].actual_columns) from None
+            if not re.search("Empty CSV|Could not skip initial", str(error)):
+                raise
+
+    def _cleaned(self, batch: pa.RecordBatch, text: list[str]) -> pa.RecordBatch:
+        """Return a batch with its text trimmed, and without blank rows."""
+        columns = dict(zip(self._keys, batch.columns, strict=True))
+        for key in text:
+            cells = columns[key]
+            if self._uses_quotes:
+                self._refuse_swallowed_rows(batch, key)
+            else:
+                cells = _unquoted(cells)
+            columns[key] = pc.utf8_trim_whitespace(cells)
+        for key in reversed(self._keys):
+            if not key.startswith("\0"):
+                break
+            if (row := pc.index(pc.not_equal(columns[key], ""), True).as_py()) >= 0:
+                start = self._separator.join(str(cells[row]) for cells in batch.columns[:3])
+                raise self._uneven(start, len(self._keys))
+        return _without_blank_rows(pa.RecordBatch.from_pydict(columns))
+
+    def _refuse_swallowed_rows(self, batch: pa.RecordBatch, key: str) -> None:
+        """Raise for a cell in which a stray quote has joined lines that are rows of their own."""
+        cells = batch[key]
+        if not _may_hold(cells, b"\r\n"):
+            return
+        place = self._keys.index(key)
+        separator = re.escape(self._separator)
+        cell = rf"[^{separator}\r\n]*"
+        # The rest of this row, then the start of one that has numbers where this one does.
+        end_of_row = f"{cell}(?:{separator}{cell})" + f"{{{min(len(self._keys) - place - 1, 999)}}}"
+        for row in pc.indices_nonzero(pc.match_substring_regex(cells, rf"^{end_of_row}[\r\n]")):
+            written = cells[row.as_py()].as_py()
+            first, second = [*filter(None, re.split("[\r\n]", written)), "", ""][:2]
+            own = [column[row.as_py()].as_py() for column in batch.columns]
+            if _resembles(second.split(self._separator), own, place):
+                raise ValueError(
+                    f"{self.path}: a quote before {first[:40]!r} is not closed on its line, so the "
+                    "rows after it would be lost. Remove it, or double it and quote the whole cell."
+                )
+
+    def _uneven(self, row: str, n_cells: int) -> _UnevenRowError:
+        width = max(place for place, name in enumerate(self.columns) if name) + 1
+        return _UnevenRowError(
+            f"{self.path}: the row that starts {row[:40]!r} has {n_cells} cells, but the "
+            f"{'header' if self.has_header else 'first row'} has {width}. Complete it, quote cells "
+            "that hold the separator, close its quotes, or delete it."
+        )
+
+    def _unreadable(self, error: Exception) -> ValueError:
+        if isinstance(error, UnicodeDecodeError) or "UTF8" in str(error):
+            return ValueError(f"{self.path} is not UTF-8 text. Save it as UTF-8.")
+        if "straddl" in str(error):
+            return ValueError(f"{self.path} has a row of several megabytes. Is a quote left open?")
+        return ValueError(f"Cannot read {self.path}: {error}")
+
+
+def _plain_numbers(texts: Iterable[pa.RecordBatch], names: list[str], mark: str) -> list[str]:
+    """Return the columns that hold numbers which Arrow can parse, and nothing else."""
+    missing = pa.array(MISSING)
+    plain = list(names)
+    filled = set()
+    for batch in texts:
+        for name in list(plain):
+            cells = batch[name].filter(pc.invert(pc.is_in(batch[name], missing)))
+            cells = pc.ascii_trim(cells, " \t")
+            if mark == ",":
+                cells = pc.replace_substring(pc.replace_substring(cells, ".", "?"), ",", ".")
+            try:
+                cells.cast(pa.float64())
+            except pa.ArrowInvalid:
+                plain.remove(name)
+            if len(cells):
+                filled.add(name)
+    return [name for name in plain if name in filled]
+
+
+def _may_hold(cells: pa.Array, characters: bytes) -> bool:
+    """Search all of a column's text at once, which is much quicker than cell by cell."""
+    text = cells.buffers()[2].to_pybytes()
+    return any(character in text for character in characters)
+
+
+def _unquoted(cells: pa.Array) -> pa.Array:
+    """Take the quotes off cells that are quoted whole."""
+    if not _may_hold(cells, b'"'):
+        return cells
+    inner = pc.replace_substring(pc.utf8_slice_codeunits(cells, 1, -1), '""', '"')
+    return pc.if_else(pc.match_substring_regex(cells, '^"([^"]|"")*"$'), inner, cells)
+
+
+def _without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
+    is_filled = pa.scalar(False)
+    for cells in batch.columns:
+        has_cell = pc.not_equal(cells, "") if cells.type == pa.string() else pc.is_valid(cells)
+        is_filled = pc.or_(is_filled, has_cell)
+        if pc.all(is_filled).as_py():
+            return batch
+    return batch.filter(is_filled)
+
+
+def _resembles(line: list[str], row: list[object], place: int) -> bool:
+    """Whether a line's cells, up to ``place`` or to the end, have numbers where a row has them."""
+    if len(line) not in (place + 1, len(row)):
+        return False
+    numeric = [at for at in range(len(line)) if at != place and re.match(r"-?\d", str(row[at]))]
+    if not numeric:
+        return len(line) == len(row) > 1 or place == 0
+    return all(re.fullmatch(r"[-+\d.,eE ]*", line[at]) for at in numeric)

@@ -1,0 +1,44 @@
+"""What is known about a file before it is read."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+USUAL_NAMES = {
+    "qid": ("qid", "query_id"),
+    "label": ("label", "grade", "relevance"),
+    "position": ("position",),
+    "weight": (),
+    "fold": ("fold",),
+    "groups": (),
+}
+
+
+@dataclass(frozen=True)
+class Remembered:
+    """How models' training files were read. It applies where the user and the file do not say."""
+
+    roles: Mapping[str, Sequence[str]] = field(default_factory=dict)  # A name from each model.
+    decimal: str | None = None
+    columns: Sequence[str] = ()  # The names given to the columns of a file with no header.
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the user said about a file. ``roles`` maps qid, label and the like to columns."""
+
+    roles: dict[str, str] = field(default_factory=dict)
+    features: Sequence[str] | None = None
+    exclude: Sequence[str] = ()
+    include: Sequence[str] = ()  # Features that would be left out, or refused, by default.
+    text: Sequence[str] = ()
+    keep: Sequence[str] = ()  # Columns to return exactly as they are written.
+    decimal: str | None = None
+    zero_based: bool | None = None
+    header: bool | None = None
+    column_description: str | None = None
+    # The rest comes from a model.
+    is_for_model: bool = False  # Whether ``features`` are a model's, and so never column numbers.
+    numbers: Sequence[str] = ()  # Features that cannot be text.
+    float64: Sequence[str] | bool = ()  # Features that float32 will not do for, or True for all.
+    trusted: Sequence[str] | bool = False  # Features that may follow the labels, or True for all.
+    remembered: Remembered = Remembered()
