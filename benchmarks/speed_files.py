@@ -22,7 +22,8 @@ MEMORY_TARGET_ROWS = 1_000_000  # from this size on. Below it, the imports outwe
 # The peak memory of a process counts that of its parent, so this one never loads the data.
 WRITE = """
 import boostrank as br, polars as pl
-data = br.make_ranking({n_rows} // 110, n_features={n_features}, mean_size=120).take(slice({n_rows}))
+data = br.make_ranking({n_rows} // 110, n_features={n_features}, mean_size=120)
+data = data.take(slice({n_rows}))
 assert len(data.y) == {n_rows}
 rows = pl.DataFrame(data.X).cast(pl.Float64).select(pl.all().round(6))
 rows = rows.with_columns(qid=data.qid, label=data.y.astype(int))

@@ -1,5 +1,6 @@
 """Run a command, and turn any failure into one line."""
 
+import gc
 import importlib
 import io
 import os
@@ -7,6 +8,7 @@ import shlex
 import sys
 import warnings
 from collections.abc import Sequence
+from types import ModuleType
 
 from boostrank.cli.arguments import build_parser
 from boostrank.cli.options import check_outputs, say, with_flags
@@ -26,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     try:
         check_outputs(args)
-        command = importlib.import_module(f"boostrank.cli.commands.{args.command}")
+        command = _import_command(args.command, owns_process=argv is None)
         with warnings.catch_warnings():
             warnings.showwarning = show_warning
             return command.run(args) or 0
@@ -41,3 +43,18 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         say(f"boostrank: error: {with_flags(one_line(error), args)}")
         return 1
+
+
+def _import_command(name: str, owns_process: bool) -> ModuleType:
+    """Import a command's module.
+
+    Imports make a great many objects that live to the end. Searching them for garbage, as they
+    load and again at exit, would take a fifth of a short command's time.
+    """
+    if owns_process:
+        gc.disable()
+    command = importlib.import_module(f"boostrank.cli.commands.{name}")
+    if owns_process:
+        gc.freeze()
+        gc.enable()
+    return command

@@ -35,7 +35,8 @@ def flat(lists: list[list[str]] | None) -> list[str]:
 
 def layout_of(args: Namespace) -> Layout:
     """Return what the options say about the data file."""
-    return Layout(given(args, *ROLES), **given(args, *_LAYOUT_OPTIONS, *_FORMAT_OPTIONS))
+    options = given(args, *_LAYOUT_OPTIONS, *_FORMAT_OPTIONS, "n_jobs")
+    return Layout(given(args, *ROLES), **options)
 
 
 def check_outputs(args: Namespace) -> None:

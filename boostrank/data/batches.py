@@ -1,11 +1,19 @@
 """Gather a table's batches of rows, holding numbers as float32 wherever that loses nothing."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from itertools import chain
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
+
+from boostrank.core.threads import thread_pool
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 _SAMPLED_ROWS = 256
 _LARGE = 2.0**16  # From here on, float32 rounds away hundredths.
@@ -23,7 +31,10 @@ class Gathered:
 
 
 def gather(
-    batches: Iterable[pa.RecordBatch], names: Sequence[str], may_narrow: Collection[str]
+    batches: Iterable[pa.RecordBatch],
+    names: Sequence[str],
+    may_narrow: Collection[str],
+    likely_rows: int,
 ) -> Gathered | None:
     """Return the named columns, or None if there are no rows.
 
@@ -41,23 +52,41 @@ def gather(
             for name, wide in zip(narrow, is_wide, strict=True)
             if not wide or first[name].type == pa.float32()
         ]
-    matrix = np.empty((0, len(narrow)), np.float32)
+    # Memory that is never written to costs nothing, so there is room to spare.
+    matrix = np.empty((likely_rows + likely_rows // 4, len(narrow)), np.float32)
+    n_rows = 0
     is_blurred = np.zeros(len(narrow), bool)
     chunks: dict[str, list[pa.Array]] = {name: [] for name in names}
     for name in narrow:
         del chunks[name]
     for batch in chain([first], filled):
-        start = len(matrix)
-        matrix.resize((start + batch.num_rows, len(narrow)), refcheck=False)
+        start = n_rows
+        n_rows += batch.num_rows
+        if n_rows > len(matrix):
+            matrix.resize((n_rows, len(narrow)), refcheck=False)
         if narrow:
             block = _block(batch, narrow)
             with np.errstate(over="ignore"):  # A ranker reports the infinity.
-                matrix[start:] = block
+                matrix[start:n_rows] = block
             is_blurred |= _is_blurred(_sample(block))
         for name, arrays in chunks.items():
             arrays.append(batch[name])
     others = {name: pa.chunked_array(arrays) for name, arrays in chunks.items()}
-    return Gathered(matrix, narrow, others, [narrow[at] for at in np.flatnonzero(is_blurred)])
+    return Gathered(
+        matrix[:n_rows], narrow, others, [narrow[at] for at in np.flatnonzero(is_blurred)]
+    )
+
+
+def map_ahead(function: Callable[[T], R], items: Iterable[T], n_threads: int) -> Iterator[R]:
+    """Like `map`, with threads that work a few items ahead."""
+    with thread_pool(n_threads) as pool:
+        waiting: deque[Future[R]] = deque()
+        for item in items:
+            waiting.append(pool.submit(function, item))
+            if len(waiting) > n_threads:
+                yield waiting.popleft().result()
+        for future in waiting:
+            yield future.result()
 
 
 def _is_number(kind: pa.DataType) -> bool:

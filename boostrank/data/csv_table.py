@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -12,14 +13,14 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from boostrank.core.files import PathLike
-from boostrank.data.batches import Gathered, gather
+from boostrank.data.batches import Gathered, gather, map_ahead
 from boostrank.data.csv_header import TITLE_ROWS, find_header
 from boostrank.data.file_kinds import require_text
 from boostrank.data.layout import Layout
 from boostrank.data.spelled_numbers import MISSING, AmbiguousMarkError, Notation, decimal_mark
 from boostrank.data.tables import Request, Table
 
-_BLOCK_BYTES = 1 << 22
+_PIECE_BYTES = 1 << 21
 _FIRST_LINES = TITLE_ROWS + 20
 
 
@@ -33,12 +34,14 @@ class CsvTable(Table):
     def __init__(self, path: PathLike, layout: Layout, described: Mapping[int, str]) -> None:
         self.path = path
         lines = self._first_lines()
-        header = find_header(lines, layout, described, path)
+        header = find_header([line.lstrip("\ufeff") for line in lines], layout, described, path)
         super().__init__(path, header.columns, layout)
         self.has_header = header.is_written
         self._separator = header.separator
-        self._n_skipped = header.n_lines
-        self._block_bytes = max(_BLOCK_BYTES, 8 * max(map(len, lines)))
+        self._header_bytes = len("".join(lines[: header.n_lines]).encode())
+        self._first_bytes = sum(map(len, lines[header.n_lines :])) + 1
+        n_first_rows = len(lines) - header.n_lines
+        self._likely_rows = Path(path).stat().st_size * n_first_rows // self._first_bytes
         self._keys = [name or f"\0{place}" for place, name in enumerate(self.columns)]
         # Most programs write TSV without quoting, so a quote may be part of a cell.
         self._uses_quotes = header.separator != "\t"
@@ -51,7 +54,7 @@ class CsvTable(Table):
         try:
             with self._open() as stream:
                 require_text(stream.read(4), self.path)
-            with io.TextIOWrapper(self._open(), encoding="utf-8-sig") as text:
+            with io.TextIOWrapper(self._open(), encoding="utf-8", newline="") as text:
                 return list(islice(text, _FIRST_LINES))
         except (UnicodeDecodeError, OSError) as error:
             raise self._unreadable(error) from None
@@ -70,7 +73,8 @@ class CsvTable(Table):
 
     def _gather_typed(self, request: Request) -> tuple[Gathered | None, Notation]:
         """Take the columns' types from the first rows, or if those mislead, from all of them."""
-        first = [batch.slice(0, 500) for batch in islice(self._batches([], "."), 1)]
+        start = islice(self._pieces(self._first_bytes), 1)
+        first = [batch for piece in start for batch in self._parse(piece, self._options([], "."))]
         with suppress(pa.ArrowInvalid, AmbiguousMarkError):
             return self._gather_like(lambda: first, request)
         return self._gather_like(lambda: self._batches([], "."), request)
@@ -86,7 +90,7 @@ class CsvTable(Table):
         plain = _plain_numbers(texts(), [n for n in names if n not in request.verbatim], tried)
         text = [key for key in self._keys if key not in plain]
         batches = (self._cleaned(batch, text) for batch in self._batches(plain, tried))
-        gathered = gather(batches, request.names, request.may_narrow)
+        gathered = gather(batches, request.names, request.may_narrow, self._likely_rows)
         if gathered and not mark:
             unparsed = [name for name in names if name in gathered.arrays and name not in plain]
             rest = pa.table({name: gathered.arrays[name] for name in unparsed}).combine_chunks()
@@ -106,6 +110,29 @@ class CsvTable(Table):
 
     def _batches(self, numeric: list[str], mark: str) -> Iterator[pa.RecordBatch]:
         """Yield the rows, with the columns that are not ``numeric`` as text."""
+        parse = partial(self._parse, converting=self._options(numeric, mark))
+        for batches in map_ahead(parse, self._pieces(_PIECE_BYTES), self.n_threads):
+            yield from batches
+
+    def _pieces(self, size: int) -> Iterator[memoryview]:
+        """Cut the rows into pieces that threads can parse. Arrow's own streaming uses only one."""
+        with self._open() as stream:
+            stream.read(self._header_bytes)
+            rest = b""
+            while fresh := stream.read(max(size, len(rest))):
+                text = rest + fresh
+                end = _end_of_rows(text, self._uses_quotes)
+                rest = text[end:]
+                if end:
+                    yield memoryview(text)[:end]
+            if rest:
+                yield memoryview(rest)
+
+    def _options(self, numeric: list[str], mark: str) -> csv.ConvertOptions:
+        types = dict.fromkeys(self._keys, pa.string()) | dict.fromkeys(numeric, pa.float64())
+        return csv.ConvertOptions(column_types=types, null_values=MISSING, decimal_point=mark)
+
+    def _parse(self, piece: memoryview, converting: csv.ConvertOptions) -> list[pa.RecordBatch]:
         uneven: list[csv.InvalidRow] = []
 
         def judge(row: csv.InvalidRow) -> str:
@@ -115,49 +142,36 @@ class CsvTable(Table):
             return "error"
 
         reading = csv.ReadOptions(
-            column_names=self._keys,
-            skip_rows=self._n_skipped,
-            block_size=self._block_bytes,
-            use_threads=False,
+            column_names=self._keys, block_size=len(piece) + 1, use_threads=False
         )
         parsing = csv.ParseOptions(
             delimiter=self._separator,
             quote_char='"' if self._uses_quotes else False,
-            newlines_in_values=self._uses_quotes,
             invalid_row_handler=judge,
         )
-        converting = csv.ConvertOptions(
-            column_types=dict.fromkeys(self._keys, pa.string())
-            | dict.fromkeys(numeric, pa.float64()),
-            null_values=MISSING,
-            decimal_point=mark,
-        )
         try:
-            with csv.open_csv(self._open(), reading, parsing, converting) as reader:
-                yield from reader
-        except pa.ArrowInvalid as error:
+            return csv.read_csv(pa.py_buffer(piece), reading, parsing, converting).to_batches()
+        except pa.ArrowInvalid:
             if uneven:
                 raise self._uneven(uneven[0].text, uneven[0].actual_columns) from None
-            if not re.search("Empty CSV|Could not skip initial", str(error)):
-                raise
+            raise
 
     def _cleaned(self, batch: pa.RecordBatch, text: list[str]) -> pa.RecordBatch:
         """Return a batch with its text trimmed, and without blank rows."""
-        columns = dict(zip(self._keys, batch.columns, strict=True))
         for key in text:
-            cells = columns[key]
+            cells = batch[key]
             if self._uses_quotes:
                 self._refuse_swallowed_rows(batch, key)
             else:
                 cells = _unquoted(cells)
-            columns[key] = pc.utf8_trim_whitespace(cells)
+            batch = batch.set_column(self._keys.index(key), key, pc.utf8_trim_whitespace(cells))
         for key in reversed(self._keys):
             if not key.startswith("\0"):
                 break
-            if (row := pc.index(pc.not_equal(columns[key], ""), True).as_py()) >= 0:
+            if (row := pc.index(pc.not_equal(batch[key], ""), True).as_py()) >= 0:
                 start = self._separator.join(str(cells[row]) for cells in batch.columns[:3])
                 raise self._uneven(start, len(self._keys))
-        return _without_blank_rows(pa.RecordBatch.from_pydict(columns))
+        return _without_blank_rows(batch)
 
     def _refuse_swallowed_rows(self, batch: pa.RecordBatch, key: str) -> None:
         """Raise for a cell in which a stray quote has joined lines that are rows of their own."""
@@ -190,16 +204,28 @@ class CsvTable(Table):
     def _unreadable(self, error: Exception) -> ValueError:
         if isinstance(error, UnicodeDecodeError) or "UTF8" in str(error):
             return ValueError(f"{self.path} is not UTF-8 text. Save it as UTF-8.")
-        if "straddl" in str(error):
-            return ValueError(f"{self.path} has a row of several megabytes. Is a quote left open?")
         return ValueError(f"Cannot read {self.path}: {error}")
 
 
+def _end_of_rows(text: bytes, uses_quotes: bool) -> int:
+    """Return the end of the last line that is not within quotes, or 0 if there is none yet."""
+    last = text.rfind(b"\n") + 1 or text.rfind(b"\r") + 1
+    if not uses_quotes or b'"' not in text:
+        return last
+    end = last
+    n_quotes = text.count(b'"', 0, end)
+    while n_quotes % 2:
+        before = text.rfind(b"\n", 0, text.rfind(b'"', 0, end)) + 1
+        n_quotes -= text.count(b'"', before, end)
+        end = before
+    # A lone inch mark upsets the count for good. No real cell is this long.
+    return end if end or len(text) < _PIECE_BYTES else last
+
+
 def _plain_numbers(texts: Iterable[pa.RecordBatch], names: list[str], mark: str) -> list[str]:
-    """Return the columns that hold numbers which Arrow can parse, and nothing else."""
+    """Return the columns in which Arrow can parse every cell as a number, or as missing."""
     missing = pa.array(MISSING)
     plain = list(names)
-    filled = set()
     for batch in texts:
         for name in list(plain):
             cells = batch[name].filter(pc.invert(pc.is_in(batch[name], missing)))
@@ -210,9 +236,7 @@ def _plain_numbers(texts: Iterable[pa.RecordBatch], names: list[str], mark: str)
                 cells.cast(pa.float64())
             except pa.ArrowInvalid:
                 plain.remove(name)
-            if len(cells):
-                filled.add(name)
-    return [name for name in plain if name in filled]
+    return plain
 
 
 def _may_hold(cells: pa.Array, characters: bytes) -> bool:
@@ -231,7 +255,7 @@ def _unquoted(cells: pa.Array) -> pa.Array:
 
 def _without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
     is_filled = pa.scalar(False)
-    for cells in batch.columns:
+    for cells in map(batch.column, range(batch.num_columns)):
         has_cell = pc.not_equal(cells, "") if cells.type == pa.string() else pc.is_valid(cells)
         is_filled = pc.or_(is_filled, has_cell)
         if pc.all(is_filled).as_py():

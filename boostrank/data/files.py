@@ -91,7 +91,7 @@ def _load_letor(path: PathLike, layout: Layout) -> LoadedFile:
     from boostrank.data.letor import read_letor  # It loads numba, which tables do not need.
 
     require_no_columns(path, layout)
-    data = read_letor(path, zero_based=bool(layout.zero_based))
+    data = read_letor(path, zero_based=bool(layout.zero_based), n_jobs=layout.n_jobs)
     values = {"qid": data.qid, "label": data.y, "weight": data.weight, "position": data.position}
     return LoadedFile(data.X, {role: given for role, given in values.items() if given is not None})
 

@@ -36,6 +36,7 @@ class Layout:
     zero_based: bool | None = None
     header: bool | None = None
     column_description: str | None = None
+    n_jobs: int | None = None
     # The rest comes from a model.
     is_for_model: bool = False  # Whether ``features`` are a model's, and so never column numbers.
     numbers: Sequence[str] = ()  # Features that cannot be text.

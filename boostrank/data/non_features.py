@@ -16,6 +16,7 @@ _OUTCOME_NAME = re.compile(
     r"((is|was|has) )?(click(ed|s)?|book(ed|ing)|purchased?|bought|converted|add(ed)? to cart)"
     r"( bool| flag)?"
 )
+_TIME_NAME = re.compile(r"time( ?stamp)?")
 _NEARLY_ALL = 0.95
 _ENOUGH_TO_TELL = 50  # Among fewer values, those of any feature may all differ.
 _SCREENED_ROWS = 256
@@ -29,11 +30,13 @@ def find_identifiers(X: pd.DataFrame, names: Sequence[str], query: np.ndarray) -
     ``query`` numbers each row's query from 0.
     """
     reasons = {}
-    sample = X.iloc[:_SCREENED_ROWS]
+    sample = _sample(X, np.arange(min(len(X), _SCREENED_ROWS)))
+    text = set(X.columns[X.dtypes == "category"])
     for name in names:
         is_named = bool(_ID_NAME.fullmatch(_words(name)))
-        is_text = isinstance(sample[name].dtype, pd.CategoricalDtype)
-        if not (is_named or is_text or _may_count_rows(sample[name].to_numpy())):
+        is_text = name in text
+        may_name_queries = is_named or is_text or _TIME_NAME.fullmatch(_words(name))
+        if not (may_name_queries or _may_count_rows(sample[name])):
             continue
         codes, values = pd.factorize(X[name])
         if len(values) < 2 or not (is_text or (values % 1 == 0).all()):
@@ -43,14 +46,14 @@ def find_identifiers(X: pd.DataFrame, names: Sequence[str], query: np.ndarray) -
         n_queries = len(pd.unique(query[known]))
         n_pairs = len(pd.unique(query[known] * len(values) + codes[known]))
         all_differ = len(values) >= max(_NEARLY_ALL * n_rows, _ENOUGH_TO_TELL)
-        queries_differ = len(values) >= max(_NEARLY_ALL * n_queries, _ENOUGH_TO_TELL)
+        queries_differ = len(values) >= max(_NEARLY_ALL * n_queries, 2 * _MIN_QUERIES)
         if is_named and n_pairs >= _NEARLY_ALL * n_rows and n_rows > n_queries:
             reasons[name] = "it is named like an id, and tells the rows of each query apart"
         elif all_differ and (is_named or is_text):
             reasons[name] = "nearly every row has its own value"
         elif len(values) == n_rows and all_differ and values.max() - values.min() < 4 * n_rows:
             reasons[name] = "it numbers the rows"
-        elif (is_named or is_text) and n_pairs == n_queries and queries_differ:
+        elif may_name_queries and n_pairs == n_queries < n_rows and queries_differ:
             reasons[name] = "nearly every query has its own value"
     return reasons
 
@@ -72,12 +75,12 @@ def find_outcomes(
     if not is_relevant.any():
         return {}
     irrelevant = np.flatnonzero(~is_relevant)
-    sample = X.iloc[irrelevant[:: len(irrelevant) // _SCREENED_ROWS + 1]]
+    sample = _sample(X, irrelevant[:: len(irrelevant) // _SCREENED_ROWS + 1])
     # The chance that a row is relevant if its query is all that is known.
     chance = np.bincount(query, is_relevant) / np.bincount(query)
     reasons = {}
     for name in names:
-        if len(_levels(_as_numbers(sample[name]))) <= 1:
+        if len(_levels(sample[name])) <= 1:
             values = _as_numbers(X[name])
             unset = _levels(values[irrelevant])
             is_set = ~np.isnan(values) & ~np.isin(values, unset)
@@ -99,6 +102,14 @@ def _words(name: str) -> str:
 
 def _may_count_rows(values: np.ndarray) -> bool:
     return bool((np.floor(values) == values).all()) and len(np.unique(values)) == len(values)
+
+
+def _sample(X: pd.DataFrame, rows: np.ndarray) -> dict[str, np.ndarray]:
+    """Return some rows of each column, with codes for categories."""
+    part = X.iloc[rows]
+    numeric = part.select_dtypes("number")
+    columns = dict(zip(numeric.columns, numeric.to_numpy().T, strict=True))
+    return columns | {name: _as_numbers(part[name]) for name in part if name not in columns}
 
 
 def _as_numbers(column: pd.Series) -> np.ndarray:

@@ -31,6 +31,7 @@ class ParquetTable(Table):
         parts = parquet_parts(path) if Path(path).is_dir() else [Path(path)]
         _require_one_table(path, parts)
         self._partitions = {part: _partition_of(part, Path(path)) for part in parts}
+        self._n_rows = 0
         schemas = [self._schema_of(part) for part in parts]
         columns = ["" if _UNNAMED_INDEX.fullmatch(name) else name for name in schemas[0].names]
         super().__init__(path, columns, layout)
@@ -46,6 +47,7 @@ class ParquetTable(Table):
     def _schema_of(self, part: Path) -> pa.Schema:
         with _opened(part) as file:
             schema = file.schema_arrow
+            self._n_rows += file.metadata.num_rows
         fields = [field.with_type(_plain_type(field.type)) for field in schema]
         keys = [key for key in self._partitions[part] if key not in schema.names]
         return pa.schema([*fields, *((key, pa.string()) for key in keys)], schema.metadata)
@@ -61,7 +63,8 @@ class ParquetTable(Table):
             raise ValueError(f"The files in {self.path} differ in their types. {error}") from None
 
     def _gather(self, request: Request) -> tuple[Gathered | None, Notation]:
-        gathered = gather(self._batches(request.names), request.names, request.may_narrow)
+        batches = self._batches(request.names)
+        gathered = gather(batches, request.names, request.may_narrow, self._n_rows)
         if self.layout.decimal or gathered is None:
             return gathered, Notation(self.layout.decimal or ".", is_stated=True)
         texts = (
@@ -79,7 +82,10 @@ class ParquetTable(Table):
             with _opened(part) as file:
                 present = set(file.schema_arrow.names)
                 stored = [name for name in names if name in present]
-                for batch in file.iter_batches(_BATCH_CELLS // len(names) + 1, columns=stored):
+                size = _BATCH_CELLS // len(names) + 1
+                for batch in file.iter_batches(
+                    size, columns=stored, use_threads=self.n_threads > 1
+                ):
                     for key in partition.keys() & set(names) - present:
                         value = pa.scalar(partition[key], pa.string())
                         batch = batch.append_column(key, pa.repeat(value, batch.num_rows))

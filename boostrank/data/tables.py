@@ -11,10 +11,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from boostrank.core.checks import job_count
 from boostrank.core.files import PathLike
+from boostrank.core.threads import Threads
 from boostrank.data.batches import Gathered
 from boostrank.data.layout import Layout
 from boostrank.data.spelled_numbers import Notation, TextColumn
+
+_MOST_THREADS = 8
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,7 @@ class Table(ABC):
         self.path = path
         self.columns = columns
         self.layout = layout
+        self.n_threads = min(Threads(job_count(layout.n_jobs)).count, _MOST_THREADS)
         self.names = [name for name in columns if name]
         self._exact = set(self.names)
         self._folded = {name.strip().casefold(): name for name in self.names}
