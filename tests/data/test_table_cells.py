@@ -1,0 +1,281 @@
+"""Cells that were once misread give the clean value, or a message that names the cause."""
+
+import decimal
+import gzip
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from boostrank.data import csv_table, parquet_table
+from boostrank.data.files import Layout, load_file
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content, name="rows.csv", **layout):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return load_file(tmp_path / name, Layout(**layout))
+
+    return load
+
+
+@pytest.fixture(params=["comma", "tab", "semicolon", "parquet"])
+def column(request, tmp_path):
+    """Load a table whose feature ``x`` is these cells, as text."""
+
+    def column(cells, **layout):
+        frame = pd.DataFrame({"qid": 1, "label": 0, "other": 1, "x": cells})
+        path = tmp_path / ("rows.parquet" if request.param == "parquet" else "rows.csv")
+        if request.param == "parquet":
+            frame.to_parquet(path)
+        else:
+            separator = {"comma": ",", "tab": "\t", "semicolon": ";"}[request.param]
+            frame.to_csv(path, sep=separator, index=False)
+        return load_file(path, Layout(**layout))
+
+    return column
+
+
+@pytest.fixture
+def small_pieces(monkeypatch):
+    monkeypatch.setattr(csv_table, "_PIECE_BYTES", 500)
+    monkeypatch.setattr(parquet_table, "_BATCH_CELLS", 500)
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        (["0.5", "12", "-3e2"], [0.5, 12, -300]),
+        (["0,5", "12", "-3"], [0.5, 12, -3]),
+        (["1,250.5", "2,000"], [1250.5, 2000]),
+        (["1.250,5", "2.000"], [1250.5, 2000]),
+        (["1 250", "1'000'000"], [1250, 1e6]),
+        (["$ 3.5", "-$4", "$-1", "($2)"], [3.5, -4, -1, -2]),
+        (["₹3", "₹1,23,456.5"], [3, 123456.5]),
+        (["3,5 €", "12 €"], [3.5, 12]),
+        (["1.5kg", "2 kg", "N/A"], [1.5, 2, np.nan]),
+        (["40%", "7.5%"], [40, 7.5]),
+        (["\\N", "\\N", "\\N", "2.5"], [np.nan, np.nan, np.nan, 2.5]),
+        (["True", "FALSE"], [1, 0]),
+        (["1999", "2004"], [1999, 2004]),
+    ],
+    ids=repr,
+)
+def test_spelled_numbers(column, cells, numbers):
+    np.testing.assert_array_equal(column(cells).X["x"], numbers)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["18_24", "25_34"],
+        ["18-24", "25-34", "65+"],
+        ["0x10", "0x1F"],
+        ["4G", "5G", "LTE"],
+        ["512 GB", "1 TB"],
+        ["1.2.3", "1.2.4"],
+        ["115", "221", "115", "Unknown", "Others"],
+        ["1", "red", "green"],
+    ],
+    ids=repr,
+)
+def test_categories_stay_categories(column, cells):
+    assert column(cells).X["x"].tolist() == cells
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["$3", "€4"], "mixes the units"),
+        (["?", "?", "?", "1.5", "2"], r"row 1 has '\?'"),
+        ([f"{n}.5 kg" for n in range(30)] + ["300 g"], "mixes the units 'kg' and 'g'"),
+        (["1,250", "7"], "--decimal"),
+    ],
+)
+def test_doubtful_numbers_are_refused(column, cells, message):
+    with pytest.raises(ValueError, match=message):
+        column(cells)
+    assert column(cells, text=["x"]).X["x"].tolist() == cells
+
+
+@pytest.mark.parametrize(
+    "cell", ["2024-01-31", "01/31/2024", "31.01.2024", "2024-01-31T10:00:00Z", "Jan 31, 2024"]
+)
+def test_dates_are_no_categories(column, cell):
+    loaded = column([cell, cell])
+    assert list(loaded.X) == ["other"]
+    assert "dates" in loaded.notes[0]
+    with pytest.raises(ValueError, match="'x' holds dates"):
+        column([cell, cell], features=["x"])
+
+
+@pytest.mark.parametrize("n_plain", [1, 3000])
+def test_a_point_in_a_semicolon_file(load, small_pieces, n_plain):
+    text = "qid;label;views\n" + "1;0;950\n" * n_plain + "1;1;1.250\n1;2;12.000\n"
+    with pytest.raises(ValueError, match=r"'1.250' in column 'views'.*--decimal"):
+        load(text)
+    assert load(text, decimal=",").X["views"].tolist()[-2:] == [1250, 12000]
+    assert load(text, decimal=".").X["views"].tolist()[-2:] == [1.25, 12]
+    assert load(text + "1;0;0.5\n").X["views"].tolist()[-3:] == [1.25, 12, 0.5]
+
+
+def test_the_first_rows_do_not_decide_a_columns_type(load, small_pieces):
+    text = "qid,label,a,b\n" + "1,0,,2\n" * 3000
+    loaded = load(text + '1,1,red,"0,5"\n')
+    assert loaded.X.iloc[-1].tolist() == ["red", 0.5]
+    with pytest.raises(ValueError, match="data row 3001 has 'oops'"):
+        load(text + "1,1,,oops\n")
+
+
+@pytest.mark.parametrize("name", ["rows.csv", "rows.parquet"])
+def test_float32_is_used_only_where_it_loses_nothing(tmp_path, small_pieces, rng, name):
+    n = 2000
+    frame = pd.DataFrame({"qid": 1, "label": 0, "plain": rng.normal(size=n).round(3)})
+    frame["seconds"] = 1.7e9 + rng.integers(100, size=n)
+    frame["latitude"] = (52.52 + 1e-5 * rng.random(n)).round(9)
+    frame["late"] = np.where(np.arange(n) < 1000, 0.1, frame["seconds"])
+    frame.to_parquet(tmp_path / "rows.parquet")
+    frame.to_csv(tmp_path / "rows.csv")
+    X = load_file(tmp_path / name, Layout()).X
+    expected = frame.iloc[:, 2:].astype({"plain": np.float32})
+    pd.testing.assert_frame_equal(X, expected, check_exact=True, check_column_type=False)
+
+
+def test_quotes_in_a_tsv_are_part_of_its_cells(load):
+    titles = ['"Heroes', "Low", 'vinyl 12"', '"Weird Al" live']
+    text = "qid\tlabel\ttitle\n" + "".join(f"1\t0\t{title}\n" for title in titles)
+    assert load(text, "rows.tsv").X["title"].tolist() == titles
+
+
+@pytest.mark.parametrize("separator", ",\t")
+@pytest.mark.parametrize("quoting", [0, 1])
+def test_quoted_cells_survive_any_cut(load, small_pieces, separator, quoting):
+    titles = ['TV, 55" screen', "two\nlines, or, three\nlines", "a\tb", "plain"] * 200
+    frame = pd.DataFrame({"qid": 1, "label": 0, "title": titles, "x": 0.5})
+    loaded = load(frame.to_csv(sep=separator, index=False, quoting=quoting))
+    assert loaded.X.to_dict("list") == {"title": titles, "x": [0.5] * 800}
+
+
+@pytest.mark.parametrize("end", ['vinyl 12"', "never closed"])
+@pytest.mark.parametrize("layout", [{}, {"exclude": ["title"]}])
+def test_a_stray_quote_in_a_csv_is_refused(load, end, layout):
+    with pytest.raises(ValueError, match="quote before 'Heroes'"):
+        load(f'qid,label,x,title\n1,0,1,"Heroes\n1,1,2,Low\n2,2,3,{end}\n2,0,4,x\n', **layout)
+
+
+def test_an_inch_mark_and_mixed_line_ends(load, small_pieces):
+    text = 'qid,label,size\r\n1,0,5" disk\n' + "1,1,a\r1,1,b\r\n1,1,c\n" * 300
+    expected = ['5" disk', *"abc" * 300]
+    assert load(text).X["size"].tolist() == expected
+    assert load(gzip.compress(text.encode()), "ROWS.CSV.GZ").X["size"].tolist() == expected
+
+
+@pytest.mark.parametrize("name", ["NULL", "#N/A", "\\N", "nan", "1.23457E+18"])
+def test_a_lost_id_is_no_query(load, name):
+    with pytest.raises(ValueError, match="has the id"):
+        load(f"qid,label,x\n1,0,1\n{name},1,2\n2,1,3\n")
+
+
+def test_ids_that_are_words_may_be_none(load):
+    assert load("qid,label,x\nnone,0,1\nall,1,2\n").values["qid"].tolist() == ["none", "all"]
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "message"),
+    [
+        ("qid,label\n".encode("utf-16"), "rows.csv", "UTF-16"),
+        ("1 qid:1 1:1\n".encode("utf-16"), "rows.txt", "UTF-16"),
+        (b"PK\x03\x04", "rows.xlsx", "Excel"),
+        (b"PK\x03\x04", "rows.csv", "Excel"),
+        ("qid,label,x\n1,1,é\n".encode("latin-1"), "rows.csv", "not UTF-8"),
+        (gzip.compress(b"qid,label,x\n1,1,1\n")[:-12], "rows.csv.gz", "Cannot read"),
+        (b"qid,label,x\n", "rows.parquet", "as Parquet"),
+    ],
+    ids=range(7),
+)
+def test_other_formats_are_named(load, content, name, message):
+    with pytest.raises(ValueError, match=message):
+        load(content, name)
+
+
+ROWS = "0,1,0.5,grade\n0,0,1.5,b\n1,1,2.5,label\n"
+NUMBERS = {"qid": "0", "label": "1"}
+
+
+@pytest.mark.parametrize("header", ["", "0,1,2,3\n"])
+def test_columns_by_number(load, header):
+    loaded = load(header + ROWS, roles=NUMBERS)
+    assert loaded.X.to_dict("list") == {"2": [0.5, 1.5, 2.5], "3": ["grade", "b", "label"]}
+
+
+def test_numbers_find_named_columns_too(load):
+    assert list(load("q,y,a,b\n" + ROWS, roles=NUMBERS, exclude=["3"]).X) == ["a"]
+
+
+def test_no_row_is_lost_to_become_a_header(load):
+    with pytest.raises(ValueError, match="give their numbers"):
+        load(ROWS)
+    counts = "0,1,2\n0,0,5\n"
+    with pytest.raises(ValueError, match="--no-header"):
+        load(counts, roles=NUMBERS)
+    assert len(load(counts, roles=NUMBERS, header=False).X) == 2
+    assert len(load(counts, roles=NUMBERS, header=True).X) == 1
+
+
+def test_a_column_description(load, tmp_path):
+    pool = "1\tq\t10\t0.5\t7\t2\n0\tq\t11\t1.5\t8\t2\n"
+    description = "0\tTarget\n1\tGroupId\n2\tDocId\n4\tCateg\tshop\n5\tGroupWeight\n"
+    (tmp_path / "pool.cd").write_text(description)
+    loaded = load(pool, "pool")
+    assert loaded.X.to_dict("list") == {"3": [0.5, 1.5], "shop": ["7", "8"]}
+    values = {role: list(values) for role, values in loaded.values.items()}
+    assert values == {"qid": ["q", "q"], "label": [1, 0], "weight": [2, 2]}
+    (tmp_path / "pool.cd").write_text(description + "3\tBaseline\n")
+    with pytest.raises(ValueError, match=r"pool\.cd.*Baseline"):
+        load(pool, "pool.tsv")
+
+
+def test_parquet_types_and_index(tmp_path):
+    path = tmp_path / "rows.parquet"
+    frame = pd.DataFrame({"qid": 1, "label": [0, 1, 1], "x": 0.5, "area": ["007", "115", "007"]})
+    frame["shop"] = pd.Categorical([10, 20, 10])
+    for index in (pd.Index([5, 3, 9]), pd.Index([5, 3, 9], name="row")):
+        frame.set_index(index).to_parquet(path)
+        kinds = load_file(path, Layout()).X.dtypes.astype(str).to_dict()
+        assert kinds == {"x": "float32", "area": "category", "shop": "category"}
+    frame.set_index("qid").to_parquet(path)
+    assert load_file(path, Layout(text=["x"])).X["x"].dtype == "category"
+
+
+def test_decimal_ids_stay_apart(tmp_path):
+    ids = pa.array([decimal.Decimal(10**19 + n) for n in range(3)], pa.decimal128(20, 0))
+    prices = pa.array([decimal.Decimal("0.30")] * 3)
+    pq.write_table(pa.table({"qid": ids, "label": prices, "x": prices}), tmp_path / "a.parquet")
+    loaded = load_file(tmp_path / "a.parquet", Layout())
+    assert loaded.values["qid"].tolist() == [str(10**19 + n) for n in range(3)]
+    assert loaded.X["x"].tolist() == loaded.values["label"].tolist() == [0.3] * 3
+
+
+def test_a_folder_of_parquet_files(tmp_path):
+    frame = pd.DataFrame({"qid": ["007", "007", "7"], "label": [0, 1, 2], "x": [1, 2, 3]})
+    frame.to_parquet(tmp_path / "rows", partition_cols=["qid"])
+    (tmp_path / "rows" / "_SUCCESS").touch()
+    last = tmp_path / "rows" / "qid=8" / "part-0.parquet"
+    last.parent.mkdir()
+    pd.DataFrame({"x": [0.5], "label": [3]}).to_parquet(last)
+    loaded = load_file(tmp_path / "rows", Layout())
+    assert loaded.values["qid"].tolist() == ["007", "007", "7", "8"]
+    assert loaded.X["x"].tolist() == [1, 2, 3, 0.5]
+    pd.DataFrame({"label": [3]}).to_parquet(last)
+    with pytest.raises(ValueError, match="has the column 'x'"):
+        load_file(tmp_path / "rows", Layout())
+
+
+def test_training_and_test_files_are_not_pooled(tmp_path):
+    for name in ("train", "test"):
+        pd.DataFrame({"qid": [1], "label": [0], "x": [1]}).to_parquet(tmp_path / f"{name}.parquet")
+    with pytest.raises(ValueError, match="Name one"):
+        load_file(tmp_path, Layout())
