@@ -1,7 +1,7 @@
 """The scikit-learn ranker."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -30,7 +30,7 @@ from boostrank.estimators.columns import columns_of, query_ids, require_ids
 from boostrank.estimators.export import export
 from boostrank.estimators.fit_data import Rows, encode
 from boostrank.estimators.fitting import Fit, feature_type
-from boostrank.estimators.host_arguments import refuse_unknown, refuses_unknown
+from boostrank.estimators.host_arguments import refuses_unknown
 from boostrank.estimators.selectors import called_by_selector, refuse_moving_id_column
 from boostrank.estimators.settings import seed_of
 from boostrank.metrics.metric import Metric
@@ -223,7 +223,7 @@ class Ranker(BaseRanker):
             Features, labels and query ids. A column of ``X`` that holds the values of ``y``,
             ``qid`` or ``position`` is not a feature, unless ``allow_perfect_features`` lists it.
         sample_weight : array-like, optional
-            One weight per row.
+            One weight per row. Rows of weight zero are dropped.
         position : array-like, optional
             The display rank, from 1, at which each row was shown. Corrects clicks for it.
         pairs, row_id : Pairs and array-like, optional
@@ -344,10 +344,6 @@ class Ranker(BaseRanker):
         if self.relative_:
             own[..., self.schema_.numeric] += values[..., width:]
         return own
-
-    def _refuse_unknown(self, method: Callable[..., object], unknown: dict[str, object]) -> None:
-        if unknown:
-            refuse_unknown(method, unknown, self._get_param_names())
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
