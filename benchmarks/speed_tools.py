@@ -1,4 +1,4 @@
-"""Evaluation, readers and start-up."""
+"""Evaluation, the LETOR reader and start-up. Tables are timed in speed_files.py."""
 
 import subprocess
 import sys
@@ -17,7 +17,6 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 import boostrank as br
-from boostrank.data.files import Layout, load_file
 
 TREC_NAMES = {
     "ndcg@10": "ndcg_cut.10",
@@ -103,54 +102,6 @@ def readers() -> Iterator[Timing]:
         print(
             f"read_letor's peak memory grew by {grown / arrays:.2f} times the arrays returned.",
             file=sys.stderr,
-        )
-
-        frame = (
-            pd.DataFrame(data.X[:100_000])
-            .add_prefix("f")
-            .assign(qid=data.qid[:100_000], label=data.y[:100_000])
-        )
-        csv, parquet, model = (
-            str(Path(folder, name)) for name in ("rows.csv", "rows.parquet", "model.brk")
-        )
-        frame.to_csv(csv, index=False)
-        frame.to_parquet(parquet)
-        for path, peer in ((csv, pd.read_csv), (parquet, pd.read_parquet)):
-            times = race(partial(load_file, path, Layout()), partial(peer, path), turns=3)
-            yield Timing(f"Reading {Path(path).suffix}, 100,000 x 138", "pandas", *times)
-        script = (
-            f"import lightgbm as lgb, pandas as pd; f = pd.read_csv({csv!r});"
-            "lgb.LGBMRanker(n_estimators=100, colsample_bytree=0.5, max_bin=63, verbose=-1)"
-            ".fit(f.iloc[:, :-2], f.label, "
-            f"group=f.groupby('qid').size()).booster_.save_model({model + '.txt'!r})"
-        )
-        train = _command(
-            "-m",
-            "boostrank",
-            "train",
-            csv,
-            "-o",
-            model,
-            "--n-estimators",
-            "100",
-            "--num-leaves",
-            "31",
-        )
-        yield Timing(
-            "`boostrank train` on that CSV",
-            "a pandas and `LGBMRanker` script",
-            *race(train, _command("-c", script), turns=2),
-        )
-        script = (
-            f"import lightgbm as lgb, pandas as pd; f = pd.read_csv({csv!r});"
-            f"booster = lgb.Booster(model_file={model + '.txt'!r});"
-            "print(f[['qid']].assign(score=booster.predict(f.iloc[:, :-2])).to_csv())"
-        )
-        predict = _command("-m", "boostrank", "predict", model, csv)
-        yield Timing(
-            "`boostrank predict` on that CSV",
-            "a pandas and LightGBM script",
-            *race(predict, _command("-c", script), turns=2),
         )
 
 

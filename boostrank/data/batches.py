@@ -1,4 +1,4 @@
-"""Gather a table's batches of rows, holding numbers as float32 wherever that loses nothing."""
+"""Gather a table as it is read, holding numbers as float32 wherever that loses nothing."""
 
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -15,7 +15,8 @@ from boostrank.core.threads import thread_pool
 T = TypeVar("T")
 R = TypeVar("R")
 
-_SAMPLED_ROWS = 256
+_SAMPLED_ROWS = 256  # Of each batch.
+_SAMPLED_CELLS = 4096  # Of a whole column.
 _LARGE = 2.0**16  # From here on, float32 rounds away hundredths.
 _LOST_SHARE = 0.01
 
@@ -30,13 +31,32 @@ class Gathered:
     blurred: list[str]  # Columns of the matrix that turned out to need float64 after all.
 
 
-def gather(
+def gather_columns(
+    columns: Iterable[tuple[str, pa.ChunkedArray]], may_narrow: Collection[str], n_rows: int
+) -> Gathered:
+    """Gather a table that comes a column at a time."""
+    by_column = np.empty((len(may_narrow), n_rows), np.float32)
+    narrow: list[str] = []
+    others = {}
+    for name, cells in columns:
+        if name in may_narrow and _is_number(cells.type):
+            values = cells.to_numpy()
+            if not _is_blurred(_sample(values, _SAMPLED_CELLS)):
+                with np.errstate(over="ignore"):  # A ranker reports the infinity.
+                    by_column[len(narrow)] = values
+                narrow.append(name)
+                continue
+        others[name] = cells
+    return Gathered(by_column[: len(narrow)].T, narrow, others, blurred=[])
+
+
+def gather_rows(
     batches: Iterable[pa.RecordBatch],
     names: Sequence[str],
     may_narrow: Collection[str],
     likely_rows: int,
 ) -> Gathered | None:
-    """Return the named columns, or None if there are no rows.
+    """Gather a table that comes some rows at a time. Return None if there are none.
 
     The matrix grows in place, so the table is never held twice, nor whole as float64.
     """
@@ -45,13 +65,10 @@ def gather(
         return None
     narrow = [name for name in names if name in may_narrow and _is_number(first[name].type)]
     if narrow:
-        sample = _sample(_block(first, narrow))
+        sample = _sample(_block(first, narrow), _SAMPLED_ROWS)
+        # Large values are kept whole from the start, which spares reading the file again.
         is_wide = (np.abs(sample) >= _LARGE).any(axis=0) | _is_blurred(sample)
-        narrow = [
-            name
-            for name, wide in zip(narrow, is_wide, strict=True)
-            if not wide or first[name].type == pa.float32()
-        ]
+        narrow = [narrow[at] for at in np.flatnonzero(~is_wide)]
     # Memory that is never written to costs nothing, so there is room to spare.
     matrix = np.empty((likely_rows + likely_rows // 4, len(narrow)), np.float32)
     n_rows = 0
@@ -68,7 +85,7 @@ def gather(
             block = _block(batch, narrow)
             with np.errstate(over="ignore"):  # A ranker reports the infinity.
                 matrix[start:n_rows] = block
-            is_blurred |= _is_blurred(_sample(block))
+            is_blurred |= _is_blurred(_sample(block, _SAMPLED_ROWS))
         for name, arrays in chunks.items():
             arrays.append(batch[name])
     others = {name: pa.chunked_array(arrays) for name, arrays in chunks.items()}
@@ -97,9 +114,9 @@ def _block(batch: pa.RecordBatch, names: list[str]) -> np.ndarray:
     return batch.select(names).to_tensor(null_to_nan=True, row_major=False).to_numpy()
 
 
-def _sample(block: np.ndarray) -> np.ndarray:
+def _sample(block: np.ndarray, n_rows: int) -> np.ndarray:
     """Return evenly spaced rows, with each column sorted."""
-    step = max(len(block) // _SAMPLED_ROWS, 1)
+    step = max(len(block) // n_rows, 1)
     return np.sort(block[::step].astype(np.float64), axis=0)
 
 

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from boostrank.core.files import PathLike
-from boostrank.data.batches import Gathered, gather, map_ahead
+from boostrank.data.batches import Gathered, gather_rows, map_ahead
 from boostrank.data.csv_header import TITLE_ROWS, find_header
 from boostrank.data.file_kinds import require_text
 from boostrank.data.layout import Layout
@@ -90,7 +90,7 @@ class CsvTable(Table):
         plain = _plain_numbers(texts(), [n for n in names if n not in request.verbatim], tried)
         text = [key for key in self._keys if key not in plain]
         batches = (self._cleaned(batch, text) for batch in self._batches(plain, tried))
-        gathered = gather(batches, request.names, request.may_narrow, self._likely_rows)
+        gathered = gather_rows(batches, request.names, request.may_narrow, self._likely_rows)
         if gathered and not mark:
             unparsed = [name for name in names if name in gathered.arrays and name not in plain]
             rest = pa.table({name: gathered.arrays[name] for name in unparsed}).combine_chunks()

@@ -10,14 +10,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from boostrank.core.files import PathLike
-from boostrank.data.batches import Gathered, gather
+from boostrank.data.batches import Gathered, gather_columns
 from boostrank.data.file_kinds import parquet_parts
 from boostrank.data.layout import Layout
 from boostrank.data.spelled_numbers import Notation, decimal_mark
 from boostrank.data.tables import Request, Table, is_text
 
-_BATCH_CELLS = 1 << 20
-_BUFFER_BYTES = 1 << 16
+_CELLS_AT_ONCE = 1 << 20
+_MOST_PASSES = 32  # Each pass over the columns opens every file.
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
@@ -31,7 +31,7 @@ class ParquetTable(Table):
         parts = parquet_parts(path) if Path(path).is_dir() else [Path(path)]
         _require_one_table(path, parts)
         self._partitions = {part: _partition_of(part, Path(path)) for part in parts}
-        self._n_rows = 0
+        self._footers: dict[Path, pq.FileMetaData] = {}
         schemas = [self._schema_of(part) for part in parts]
         columns = ["" if _UNNAMED_INDEX.fullmatch(name) else name for name in schemas[0].names]
         super().__init__(path, columns, layout)
@@ -47,7 +47,7 @@ class ParquetTable(Table):
     def _schema_of(self, part: Path) -> pa.Schema:
         with _opened(part) as file:
             schema = file.schema_arrow
-            self._n_rows += file.metadata.num_rows
+            self._footers[part] = file.metadata
         fields = [field.with_type(_plain_type(field.type)) for field in schema]
         keys = [key for key in self._partitions[part] if key not in schema.names]
         return pa.schema([*fields, *((key, pa.string()) for key in keys)], schema.metadata)
@@ -63,10 +63,12 @@ class ParquetTable(Table):
             raise ValueError(f"The files in {self.path} differ in their types. {error}") from None
 
     def _gather(self, request: Request) -> tuple[Gathered | None, Notation]:
-        batches = self._batches(request.names)
-        gathered = gather(batches, request.names, request.may_narrow, self._n_rows)
-        if self.layout.decimal or gathered is None:
-            return gathered, Notation(self.layout.decimal or ".", is_stated=True)
+        n_rows = sum(footer.num_rows for footer in self._footers.values())
+        if not n_rows:
+            return None, Notation()
+        gathered = gather_columns(self._columns(request.names, n_rows), request.may_narrow, n_rows)
+        if self.layout.decimal:
+            return gathered, Notation(self.layout.decimal, is_stated=True)
         texts = (
             (name, array.combine_chunks())
             for name, array in gathered.arrays.items()
@@ -76,29 +78,34 @@ class ParquetTable(Table):
         mark = decimal_mark(texts, ",", usual, self.path) or "."
         return gathered, Notation(mark, is_stated=mark == usual)
 
-    def _batches(self, names: list[str]) -> Iterator[pa.RecordBatch]:
-        schema = pa.schema([self._schema.field(name).with_nullable(True) for name in names])
-        for part, partition in self._partitions.items():
-            with _opened(part) as file:
-                present = set(file.schema_arrow.names)
-                stored = [name for name in names if name in present]
-                size = _BATCH_CELLS // len(names) + 1
-                for batch in file.iter_batches(
-                    size, columns=stored, use_threads=self.n_threads > 1
-                ):
-                    for key in partition.keys() & set(names) - present:
-                        value = pa.scalar(partition[key], pa.string())
-                        batch = batch.append_column(key, pa.repeat(value, batch.num_rows))
-                    batch = batch.select(names)
-                    yield batch if batch.schema.equals(schema) else batch.cast(schema)
+    def _columns(self, names: list[str], n_rows: int) -> Iterator[tuple[str, pa.ChunkedArray]]:
+        """Read a few columns at a time, so that their memory is used again."""
+        step = max(_CELLS_AT_ONCE // n_rows, len(names) // _MOST_PASSES, self.n_threads)
+        for first in range(0, len(names), step):
+            some = names[first : first + step]
+            tables = [self._read_part(part, some) for part in self._footers]
+            for name in some:
+                kind = self._schema.field(name).type
+                chunks = [chunk for table in tables for chunk in table[name].cast(kind).chunks]
+                yield name, pa.chunked_array(chunks, kind)
+
+    def _read_part(self, part: Path, names: list[str]) -> pa.Table:
+        footer = self._footers[part]
+        with _opened(part, footer) as file:
+            table = file.read(names, use_threads=self.n_threads > 1)
+        for key, value in self._partitions[part].items():
+            if key in names and key not in table.column_names:
+                cells = pa.repeat(pa.scalar(value, pa.string()), footer.num_rows)
+                table = table.append_column(key, cells)
+        return table
 
 
 @contextmanager
-def _opened(part: Path) -> Iterator[pq.ParquetFile]:
+def _opened(part: Path, footer: pq.FileMetaData | None = None) -> Iterator[pq.ParquetFile]:
     try:
         with (
             pa.OSFile(str(part)) as stream,
-            pq.ParquetFile(stream, buffer_size=_BUFFER_BYTES, pre_buffer=False) as file,
+            pq.ParquetFile(stream, metadata=footer, pre_buffer=False) as file,
         ):
             yield file
     except (pa.ArrowException, OSError) as error:

@@ -25,7 +25,7 @@ def find_side_files(source: Source) -> dict[str, Source]:
     stems = dict.fromkeys([source.name, re.sub(r"(?i)\.gz$", "", source.name)])
     for suffix, role in _ROLE_OF_SUFFIX.items():
         for stem in stems:
-            file = source.parent / (stem + suffix)
+            file: Source = source.parent / (stem + suffix)  # type: ignore[operator]
             if file.is_file() and found.setdefault(role, file).read_bytes() != file.read_bytes():
                 raise ValueError(f"{found[role]} and {file} disagree. Move one of them away.")
     if "start" in found:

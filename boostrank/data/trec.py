@@ -5,7 +5,7 @@ import gzip
 import lzma
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, overload
@@ -13,11 +13,13 @@ from typing import IO, overload
 import numpy as np
 
 from boostrank.core.files import PathLike
+from boostrank.data.file_kinds import require_text
 
 Values = dict[str, dict[str, float]]  # Labels or scores, by query and then by document.
 
 _OPENERS: dict[str, Callable[..., IO[str]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _FIELD = re.compile(r"[^ \t\n]+")  # str.split would also cut an id at a no-break space.
+_PADDING = re.compile(r"(?<![\d.])0+(?=\d)|\.0$")
 _QRELS_FIELDS = ["query", "iteration", "document", "label"]
 _RUN_FIELDS = ["query", "Q0", "document", "rank", "score", "tag"]
 _BEIR_HEADER = ["query-id", "corpus-id", "score"]
@@ -95,7 +97,7 @@ def _join(qrels: PathLike, paths: Mapping[str, PathLike], complete: bool) -> Tre
     judged = _read_qrels(qrels)
     runs = {name: _read_run(path) for name, path in paths.items()}
     for name, run in runs.items():
-        _check_query_ids(judged, run, f"{qrels} and {paths[name]}")
+        _check_ids(judged, run, f"{qrels} and {paths[name]}")
 
     documents: dict[str, list[str]] = {}
     for query in sorted(judged):
@@ -123,30 +125,48 @@ def _join(qrels: PathLike, paths: Mapping[str, PathLike], complete: bool) -> Tre
     )
 
 
-def _check_query_ids(judged: Values, run: Values, files: str) -> None:
-    """Raise if a run's queries would be left out only because of how their ids are written."""
-    unanswered = {query.lstrip("0"): query for query in judged if query not in run}
-    for query in run:
-        if query not in judged and query.lstrip("0") in unanswered:
-            raise ValueError(
-                f"{files} write a query as {unanswered[query.lstrip('0')]!r} and as {query!r}. "
-                "Write its id the same way in both."
-            )
+def _check_ids(judged: Values, run: Values, files: str) -> None:
+    """Raise if queries or documents would not match only because of how their ids are written."""
+    _check_spellings(judged, run, f"{files} write a query")
     if judged.keys().isdisjoint(run):
         raise ValueError(f"{files} have no query in common. Check their ids.")
+    # In a collection of words or hashes, 007 and 7 may be two documents. Then others match.
+    common = [query for query in run if query in judged]
+    if all(judged[query].keys().isdisjoint(run[query]) for query in common):
+        for query in common:
+            _check_spellings(judged[query], run[query], f"{files} write a document")
+
+
+def _check_spellings(judged: Collection[str], run: Collection[str], subject: str) -> None:
+    unanswered = {_plain_id(name): name for name in judged if name not in run}
+    for name in run:
+        if name not in judged and _plain_id(name) in unanswered:
+            raise ValueError(
+                f"{subject} as {unanswered[_plain_id(name)]!r} and as {name!r}. Write its id the "
+                "same way in both."
+            )
+
+
+def _plain_id(name: str) -> str:
+    """Spell 09, 9 and 9.0 alike, and Q01 and q1."""
+    return _PADDING.sub("", name.casefold())
 
 
 def _read_qrels(path: PathLike) -> Values:
     labels: Values = {}
     layout = _QRELS_FIELDS
     for fields in _lines(path):
-        if fields == _BEIR_HEADER:
+        if [field.casefold() for field in fields] == _BEIR_HEADER:
             layout = _BEIR_FIELDS
             continue
-        label = _number(fields[-1])
-        if len(fields) != len(layout) or not math.isfinite(label):
+        known = fields[: len(layout)]
+        comment = fields[len(layout) :]
+        label = _number(known[-1])
+        # Words after the label are ignored. A number there may be the label itself.
+        is_pushed_along = bool(comment) and not math.isnan(_number(comment[0]))
+        if len(known) < len(layout) or not math.isfinite(label) or is_pushed_along:
             raise _bad_line(path, fields, layout)
-        _add(labels, path, query=fields[0], document=fields[-2], value=label)
+        _add(labels, path, query=known[0], document=known[-2], value=label)
     return labels
 
 
@@ -170,7 +190,9 @@ def _lines(path: PathLike) -> Iterator[list[str]]:
     with opener(
         Path(path).expanduser(), "rt", encoding="utf-8-sig", errors="surrogateescape"
     ) as file:
-        for line in file:
+        for number, line in enumerate(file):
+            if number == 0:
+                require_text(line[:4].encode(errors="surrogateescape"), path)
             fields = _FIELD.findall(line)
             if fields and not fields[0].startswith("#"):
                 yield fields
@@ -178,7 +200,7 @@ def _lines(path: PathLike) -> Iterator[list[str]]:
 
 def _number(text: str) -> float:
     try:
-        return float(text)
+        return math.nan if "_" in text else float(text)  # Python alone reads 1_0 as 10.
     except ValueError:
         return math.nan
 

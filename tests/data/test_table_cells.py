@@ -42,7 +42,7 @@ def column(request, tmp_path):
 @pytest.fixture
 def small_pieces(monkeypatch):
     monkeypatch.setattr(csv_table, "_PIECE_BYTES", 500)
-    monkeypatch.setattr(parquet_table, "_BATCH_CELLS", 500)
+    monkeypatch.setattr(parquet_table, "_CELLS_AT_ONCE", 500)
 
 
 @pytest.mark.parametrize(
