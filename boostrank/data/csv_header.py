@@ -50,10 +50,15 @@ def find_header(
     if not all(splits.values()):
         raise ValueError(f"{path} is empty.")
     expected = _expected_names(layout)
-    if layout.header is not False and (header := _named_header(splits, expected)):
+    roles_are_numbers = any(name.isdecimal() for name in layout.roles.values())
+    is_numbered = bool(roles_are_numbers or described or layout.remembered.columns)
+    # A model's features may be named 1, 2, 3, and then so are the cells of its header.
+    names_are_numerals = not is_numbered and any(name.isdecimal() for name in expected)
+    if layout.header is not False and (
+        header := _named_header(splits, expected, names_are_numerals)
+    ):
         return header
-    by_number = any(name.isdecimal() for name in (*layout.roles.values(), *expected))
-    if layout.header is None and not (by_number or described or layout.remembered.columns):
+    if layout.header is None and not (is_numbered or names_are_numerals):
         raise ValueError(
             f"No row of {path} is a header with any of the columns {expected[:10]}. Name yours "
             "with --qid and --label. If there is no header, give their numbers, from 0."
@@ -94,7 +99,9 @@ def _rows(lines: Sequence[str], separator: str) -> list[_Row]:
     return rows
 
 
-def _named_header(splits: dict[str, list[_Row]], expected: Collection[str]) -> Header | None:
+def _named_header(
+    splits: dict[str, list[_Row]], expected: Collection[str], names_are_numerals: bool
+) -> Header | None:
     words = {name.strip().casefold() for name in expected if not _NUMBER.fullmatch(name)}
     fits = {
         (separator, at): (len(words.intersection(map(str.casefold, row.cells))), row.n_filled)
@@ -107,7 +114,7 @@ def _named_header(splits: dict[str, list[_Row]], expected: Collection[str]) -> H
     if n_matches == 0:
         return None
     # A row of data may hold a word such as "grade". Then it has numbers, as do its neighbours.
-    if n_matches == 1 and rows[at].n_numbers:
+    if n_matches == 1 and rows[at].n_numbers and not names_are_numerals:
         others = [row for row in rows[:at] + rows[at + 1 : at + 2] if row.n_filled == n_filled]
         if any(row.n_numbers == rows[at].n_numbers for row in others):
             return None

@@ -6,6 +6,13 @@ from dataclasses import dataclass
 from boostrank.data.layout import USUAL_NAMES, Layout
 from boostrank.data.tables import Table
 
+_MEANINGS = {
+    "qid": "a second query id",
+    "label": "a second label",
+    "position": "display ranks, which --position corrects for",
+    "fold": "cross-validation folds",
+}
+
 
 @dataclass(frozen=True)
 class Assignment:
@@ -45,7 +52,7 @@ def assign_columns(
             )
         elif role in ("qid", "fold") and (name := table.find(*usual)) and name not in spoken_for:
             roles[role] = name
-    _refuse_clashes(roles, chosen)
+    _refuse_clashes(roles, chosen, layout.is_for_model)
     if layout.features:
         features = {name: column for name, column in listed.items() if column not in excluded}
         features |= {name: name for name in table.names if name in included - {*listed.values()}}
@@ -75,10 +82,13 @@ def _remembered_column(table: Table, layout: Layout, role: str) -> str | None:
     return found[0] if found else None
 
 
-def _refuse_clashes(roles: dict[str, str], features: set[str]) -> None:
+def _refuse_clashes(roles: dict[str, str], features: set[str], is_for_model: bool) -> None:
     # Groups, such as search terms, and weights are known when rows are scored.
+    allowed = {"groups", "weight"}
+    if is_for_model:  # One model may have learned from the positions that another corrects for.
+        allowed.add("position")
     for role, name in roles.items():
-        if name in features and role not in ("groups", "weight"):
+        if name in features and role not in allowed:
             raise ValueError(
                 f"{name!r} is the {role} column, so it cannot be a feature. Take it out of "
                 "--features or --include."
@@ -92,5 +102,5 @@ def _reason_by_name(table: Table, name: str) -> str | None:
         return "it is pandas' index"
     for role, usual in USUAL_NAMES.items():
         if name.strip().casefold() in usual:
-            return f"it is named like a column for --{role}"
+            return f"it is named like {_MEANINGS[role]}"
     return None

@@ -96,6 +96,11 @@ class TextColumn:
         doubtful = _matches(self._digits, rf"[1-9]\d{{0,2}}[{mark}]\d{{3}}")
         return self._written[doubtful.argmax()].as_py() if doubtful.any() else None
 
+    def mixes_formats(self) -> bool:
+        """Whether a cell such as 950 stands beside one such as 12.000, as no decimals would."""
+        is_padded = _matches(self._digits, r"\d+\.\d\d0")
+        return bool(is_padded.any() and _matches(self._digits, r"[1-9]\d*").any())
+
     def numbers(self, notation: Notation, where: str, advice: str) -> tuple[np.ndarray, str]:
         """Return each row's number, and the unit that they share. Raise for any other cell."""
         mark = notation.mark
@@ -170,7 +175,7 @@ def decimal_mark(
             votes[mark] += 1
             if votes[mark] >= 3:  # A column that disagrees is reported when it is read.
                 break
-        for suspect in suspects:
+        for suspect in ",." if column.mixes_formats() else suspects:
             if cell := column.doubtful_cell(suspect):
                 doubt = f"{cell!r} in column {name!r}"
     if votes:
@@ -191,6 +196,7 @@ def _tidied(cells: pa.Array) -> pa.Array:
         ("[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]", " "),
         ("\N{RIGHT SINGLE QUOTATION MARK}", "'"),
         (r"^\((\p{Sc}?[\d.,]+)\)$", r"-\1"),
+        (r"^(\d+[.,]\d+)-$", r"-\1"),
         ("^(?i:true)$", "1"),
         ("^(?i:false)$", "0"),
         ("^(?i:null|none|nan|n/?a)$", ""),

@@ -96,7 +96,11 @@ def read_trec(
 def _join(qrels: PathLike, paths: Mapping[str, PathLike], complete: bool) -> TrecRuns:
     judged = _read_qrels(qrels)
     runs = {name: _read_run(path) for name, path in paths.items()}
+    if not judged:
+        raise ValueError(f"{qrels} holds no judgments.")
     for name, run in runs.items():
+        if not run:
+            raise ValueError(f"{paths[name]} holds no results.")
         _check_ids(judged, run, f"{qrels} and {paths[name]}")
 
     documents: dict[str, list[str]] = {}
@@ -155,11 +159,16 @@ def _plain_id(name: str) -> str:
 def _read_qrels(path: PathLike) -> Values:
     labels: Values = {}
     layout = _QRELS_FIELDS
+    beir_order: list[int] = []
     for fields in _lines(path):
-        if [field.casefold() for field in fields] == _BEIR_HEADER:
+        names = [field.strip('"').casefold() for field in fields[: len(_BEIR_HEADER)]]
+        if sorted(names) == sorted(_BEIR_HEADER):
             layout = _BEIR_FIELDS
+            beir_order = [names.index(name) for name in _BEIR_HEADER]
             continue
         known = fields[: len(layout)]
+        if len(known) == len(beir_order):
+            known = [known[place].strip('"') for place in beir_order]
         comment = fields[len(layout) :]
         label = _number(known[-1])
         # Words after the label are ignored. A number there may be the label itself.

@@ -93,6 +93,7 @@ def test_categories_stay_categories(column, cells):
         (["?", "?", "?", "1.5", "2"], r"row 1 has '\?'"),
         ([f"{n}.5 kg" for n in range(30)] + ["300 g"], "mixes the units 'kg' and 'g'"),
         (["1,250", "7"], "--decimal"),
+        (["950", "1.250", "12.000"], "--decimal"),
     ],
 )
 def test_doubtful_numbers_are_refused(column, cells, message):
@@ -209,6 +210,12 @@ NUMBERS = {"qid": "0", "label": "1"}
 def test_columns_by_number(load, header):
     loaded = load(header + ROWS, roles=NUMBERS)
     assert loaded.X.to_dict("list") == {"2": [0.5, 1.5, 2.5], "3": ["grade", "b", "label"]}
+
+
+def test_a_header_may_name_features_by_numerals(tmp_path):
+    (tmp_path / "rows.csv").write_text("qid,1,2\na,5,6\nb,7,8\n")
+    loaded = load_file(tmp_path / "rows.csv", Layout(features=["1", "2"]), required=())
+    assert loaded.X.to_dict("list") == {"1": [5, 7], "2": [6, 8]}
 
 
 def test_numbers_find_named_columns_too(load):

@@ -24,6 +24,7 @@ def read(tmp_path):
         "# judged twice\n" + QRELS.replace("\n", " # 3 votes\n"),
         QRELS.replace("\n", " assessor7\n"),
         "query-id\tcorpus-id\tscore\n9\ta\t2\n9\tb\t0\n10\t007\t1\n",
+        "score\tquery-id\tcorpus-id\n2\t9\ta\n0\t9\tb\n1\t10\t007\n",
     ],
 )
 def test_judgments_with_more_or_fewer_fields(read, qrels):
