@@ -5,6 +5,7 @@ machine. It exits with 1 if a target is missed.
 """
 
 import argparse
+import compileall
 import os
 import subprocess
 import sys
@@ -126,6 +127,8 @@ def main() -> int:
         "| Rows | Work | Ours, s | pandas, s | Ratio | Target | Our peak / matrix "
         "| pandas' peak / matrix | Met |\n" + "|---" * 9 + "|"
     )
+    # pip compiles what it installs, as it did the peers. A source tree may have no bytecode.
+    compileall.compile_dir(Path(__file__).parents[1] / "boostrank", quiet=1)
     met = []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
