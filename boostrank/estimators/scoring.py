@@ -13,7 +13,6 @@ from boostrank.core.checks import finite_array
 from boostrank.core.pairs import judged_queries
 from boostrank.estimators.columns import query_ids, require_ids
 from boostrank.estimators.label_scale import check_measurable, with_gain
-from boostrank.estimators.weights import weighted_rows
 from boostrank.metrics.metric import Metric, metric
 
 SCORE_METADATA = ("qid", "sample_weight", "position", "row_id", "pairs")
@@ -92,7 +91,7 @@ def mean_score(
     else:
         scores = estimator.predict(X)
     scores = finite_array("Scores", scores, queries.n_rows)
-    queries = weighted_rows(queries)
+    queries = queries.with_weight()
     measure = choose_metric(estimator, None if y is None else queries.labels)
     if y is None and measure.kind != "pair_accuracy":
         raise ValueError(f"{measure.name} needs labels. With pairs alone, use pair_accuracy.")
@@ -107,8 +106,8 @@ def _check_labels(measure: Metric, labels: np.ndarray) -> None:
     except ValueError as error:
         raise ValueError(
             f"The model is scored by {measure!r}, which cannot take these labels. {error} Such "
-            'options go to a scorer, as in boostrank.scorer("ndcg@10", gain="shifted"). To leave '
-            "rows out, give them a sample_weight of 0."
+            'options go to a scorer, as in boostrank.scorer("ndcg@10", gain="shifted"). Drop any '
+            "rows that were never judged."
         ) from None
 
 

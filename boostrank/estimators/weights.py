@@ -8,13 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from boostrank.core.ids import id_array, offsets_of
+from boostrank.core.ids import id_array
 from boostrank.core.queries import Queries
 from boostrank.estimators.fit_data import Checked
 
 
 def normalise_weights(data: Checked) -> Checked:
-    """Drop the rows of weight zero, and scale the other weights to a mean of 1."""
+    """Drop the queries of weight zero, and scale the other weights to a mean of 1."""
     data = _without_weightless(data)
     queries = data.queries
     if queries.weights is not None:
@@ -24,28 +24,13 @@ def normalise_weights(data: Checked) -> Checked:
     return data._replace(queries=_with_scaled_pairs(queries))
 
 
-def weighted_rows(queries: Queries) -> Queries:
-    """Leave out the rows of weight zero. ``rows`` still refers to the caller's data.
-
-    Explicit pairs count rows from the start of their query, so beside them it is kept whole.
-    """
-    queries = queries.with_weight()
-    if queries.weights is None or queries.weights.all() or queries.pairs is not None:
-        return queries
-    kept = queries.weights > 0
-    return replace(
-        queries,
-        offsets=offsets_of(queries.sums(kept.astype(np.int64))),
-        order=queries.rows[kept],
-        labels=queries.labels[kept],
-        weights=queries.weights[kept],
-        positions=None if queries.positions is None else queries.positions[kept],
-    )
-
-
 def _without_weightless(data: Checked) -> Checked:
-    """Return the data as if the rows of weight zero had never been passed."""
-    queries = weighted_rows(data.queries)
+    """Return the data as if the queries of weight zero had never been passed.
+
+    A single row of weight zero stays in its list. Where the weights are revenues or inverse
+    propensities, such rows are all that the relevant ones can be ranked above.
+    """
+    queries = data.queries.with_weight()
     if queries is data.queries:
         return data
     rows = np.sort(queries.rows)

@@ -89,8 +89,9 @@ def test_a_label_that_the_metric_cannot_take_is_named(data, labels, kind, stray)
         with pytest.raises(ValueError, match=f"cannot take these labels.* {stray}"):
             score(ranker, data.X, y, qid=data.qid)
     assert br.scorer("ndcg@10", gain="shifted")(ranker, data.X, y, qid=data.qid) > 0.5
-    without = ranker.score(data.X[1:], y[1:], data.qid[1:])
-    assert ranker.score(data.X, y, data.qid, sample_weight=y != stray) == pytest.approx(without)
+    others = data.qid > 0
+    without = ranker.score(data.X[others], y[others], data.qid[others])
+    assert ranker.score(data.X, y, data.qid, sample_weight=others) == pytest.approx(without)
 
 
 @pytest.mark.parametrize("eval_metric", [None, "map"])
@@ -146,9 +147,9 @@ def test_a_cascade_scores_labels_that_its_second_ranker_never_saw(data):
 
 
 @pytest.mark.parametrize("unjudged", [-1, 99])
-def test_rows_of_weight_zero_count_for_nothing(data, rng, unjudged):
+def test_queries_of_weight_zero_count_for_nothing(data, unjudged):
     frame = pd.DataFrame(data.X).add_prefix("f").assign(q=data.qid)
-    judged = rng.random(len(frame)) > 0.1
+    judged = data.qid % 10 > 0
     y = np.where(judged, data.y, unjudged)
     ranker = br.Ranker(qid_column="q", **QUICK).fit(frame, y, sample_weight=judged)
     dropped = clone(ranker).fit(frame[judged], y[judged])
