@@ -8,6 +8,8 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
 from boostrank.core.checks import whole_number
+from boostrank.core.cuda.arrays import is_on_device
+from boostrank.core.cuda.device import device_of, working_beside
 from boostrank.core.gains import Gain
 from boostrank.core.ids import id_array
 from boostrank.estimators.base import FIT_METADATA, BaseRanker, ranks_within
@@ -83,7 +85,7 @@ class CascadeRanker(BaseRanker):
             kept = np.flatnonzero(first.rank(given["X" + suffix], ids) <= self.keep)
             for name in (name + suffix for name in ("X", "y", *FIT_METADATA)):
                 if given.get(name) is not None:
-                    given[name] = _safe_indexing(given[name], kept)
+                    given[name] = _rows_of(given[name], kept)
         second.fit(**given)
         # One update, so that a failure or an interrupt never leaves stages from different fits.
         self.__dict__.update(first_=first, second_=second)
@@ -98,11 +100,17 @@ class CascadeRanker(BaseRanker):
         kept = np.flatnonzero(ranks <= self.keep)
         kept = kept[np.argsort(ranks[kept], kind="stable")]  # The first ranker breaks ties.
         ids = id_array(qid)[kept]
-        ranks[kept] = ranks_within(self.second_.predict(_safe_indexing(X, kept), qid=ids), ids)
-        return -ranks.astype(np.float64)
+        ranks[kept] = ranks_within(self.second_.predict(_rows_of(X, kept), qid=ids), ids)
+        scores = -ranks.astype(np.float64)
+        return device_of(X).put(scores) if is_on_device(X) else scores
 
     def export(self, *args: Any, **kwargs: Any) -> None:
         """Refuse, since no other runtime runs two models in a row."""
         raise ValueError(
             "A CascadeRanker cannot be exported. Export first_ and second_ one by one."
         )
+
+
+def _rows_of(values: Any, rows: np.ndarray) -> Any:
+    with working_beside(values):
+        return _safe_indexing(values, rows)

@@ -15,6 +15,7 @@ from boostrank.core.alignment import check_aligned
 from boostrank.core.cuda.arrays import is_on_device, on_host
 from boostrank.core.cuda.device import DeviceArray, device_of
 
+_DEVICE_CELLS_AT_ONCE = 1 << 25  # Keeps temporary copies small beside the matrix.
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 _TEXT_OBJECTS = {"string", "bytes", "mixed-integer", "mixed"}
 
@@ -140,14 +141,20 @@ class DeviceColumns(Columns):
 
     def matrix(self, indices: list[int], order: np.ndarray | None, dtype: type) -> DeviceArray:
         """Return some columns on the device, with the rows in some order."""
-        with device_of(self.data).active():
-            matrix = self.data if order is None else self.data[order]
-            matrix = matrix if len(indices) == self.width else matrix[:, indices]
-            matrix = matrix.astype(dtype, copy=False)
-            is_infinite = np.isinf(matrix)
-            if is_infinite.any():
-                raise infinity_error(self, indices[int(is_infinite.any(axis=0).argmax())])
-            return matrix
+        device = device_of(self.data)
+        is_ready = order is None and len(indices) == self.width and self.data.dtype == dtype
+        step = max(_DEVICE_CELLS_AT_ONCE // self.width, 1)
+        with device.active():
+            shape = self.n_rows, len(indices)
+            matrix = self.data if is_ready else device.arrays.empty(shape, dtype)
+            for first in range(0, self.n_rows, step):
+                rows = slice(first, first + step)
+                if not is_ready:
+                    matrix[rows] = self.data[rows if order is None else order[rows]][:, indices]
+                is_infinite = np.isinf(matrix[rows])
+                if is_infinite.any():
+                    raise infinity_error(self, indices[int(is_infinite.any(axis=0).argmax())])
+        return matrix
 
     def _rows(self, rows: np.ndarray) -> Any:
         with device_of(self.data).active():

@@ -26,7 +26,7 @@ from boostrank.estimators.label_units import for_xgboost
 from boostrank.estimators.schema import Schema
 from boostrank.estimators.validation import ValidationScore
 from boostrank.estimators.value_loss import LossMonitor, ValueLoss, promises_values, with_true_mean
-from boostrank.estimators.weights import normalise_weights
+from boostrank.estimators.weights import check_weighted_labels, normalise_weights
 from boostrank.hosts.contract import Settings, Training, host
 from boostrank.hosts.monitor import Monitor
 from boostrank.metrics.metric import metric
@@ -53,6 +53,7 @@ class Fit:
         rows = rows.with_only_X_on_device()
         validation = validation.with_only_X_on_device()
         data = normalise_weights(Checked.of(rows, self.ranker.qid_column, "fit"))
+        check_weighted_labels(data.queries)
         earlier_schema = None if self.earlier is None else self.earlier.schema_
         schema = data.schema(earlier_schema, self.ranker.allow_perfect_features)
         size = defaults.Size(len(data.queries), data.queries.n_rows, len(schema.names))

@@ -12,7 +12,7 @@ from sklearn.utils.metaestimators import available_if
 
 from boostrank.core.alignment import check_aligned
 from boostrank.core.cuda.arrays import is_on_device, on_host
-from boostrank.core.cuda.device import device_of
+from boostrank.core.cuda.device import device_of, working_beside
 from boostrank.core.files import PathLike
 from boostrank.core.gains import expected_grades
 from boostrank.core.interrupts import kept_interrupts
@@ -266,7 +266,8 @@ class Ranker(BaseRanker):
         self._refuse_unknown(Ranker.predict, unknown)
         scores = self._raw_scores(X, qid)
         if scores.ndim == 2:
-            scores = expected_grades(scores)
+            with working_beside(scores):
+                scores = expected_grades(scores)
         return device_of(X).put(scores) if is_on_device(X) else scores
 
     @available_if(_gives_probabilities)

@@ -24,11 +24,23 @@ def normalise_weights(data: Checked) -> Checked:
     return data._replace(queries=_with_scaled_pairs(queries))
 
 
+def check_weighted_labels(queries: Queries) -> None:
+    """Raise if the weights leave the trees only one label to look at."""
+    if queries.weights is None or queries.pairs is not None or not queries.has_contrast.any():
+        return
+    labels = queries.labels[queries.weights > 0]
+    if labels.min() == labels.max():
+        raise ValueError(
+            f"Every row with a weight above 0 has the label {labels[0]:g}, so there is nothing to "
+            "learn. Give the other rows a weight too, or give all rows of a query the same one."
+        )
+
+
 def _without_weightless(data: Checked) -> Checked:
     """Return the data as if the queries of weight zero had never been passed.
 
-    A single row of weight zero stays in its list. Where the weights are revenues or inverse
-    propensities, such rows are all that the relevant ones can be ranked above.
+    A single row of weight zero stays in its list. Where the weights are revenues, a metric would
+    otherwise see only the relevant rows.
     """
     queries = data.queries.with_weight()
     if queries is data.queries:

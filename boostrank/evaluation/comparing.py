@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from boostrank.core.alignment import check_aligned
 from boostrank.core.checks import choice, job_count
+from boostrank.core.cuda.arrays import on_host
 from boostrank.core.pairs import Pairs, judged_queries
 from boostrank.core.queries import Queries
 from boostrank.core.threads import Threads
@@ -221,7 +222,7 @@ def _split_seeds(values: Any) -> list[Any]:
         has_seeds = len(values) > 0 and np.size(values[0]) > 1
         return list(values) if has_seeds else [values]
     has_seeds = np.ndim(values) == 2 and np.shape(values)[1] > 1
-    return list(np.asarray(values)) if has_seeds else [values]
+    return list(np.asarray(on_host(values))) if has_seeds else [values]
 
 
 def compare_values(

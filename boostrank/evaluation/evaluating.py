@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from boostrank.core.alignment import check_aligned
 from boostrank.core.checks import check_length, finite_array, job_count, number
+from boostrank.core.cuda.arrays import on_host
 from boostrank.core.ids import id_array, number_ids
 from boostrank.core.pairs import Pairs, judged_queries
 from boostrank.core.queries import Queries
@@ -255,7 +256,7 @@ def _clean_scores(scores: ArrayLike, retrieved: np.ndarray | None, n_rows: int) 
     """Return one finite score per row. Rows that were not retrieved need none."""
     if isinstance(scores, Mapping):
         raise TypeError("evaluate takes one system's scores. Pass several by name to compare.")
-    given = np.asarray(scores)
+    given = np.asarray(on_host(scores))
     if given.ndim == 2 and given.shape[1] == 1:
         given = given[:, 0]
     if retrieved is not None and given.shape == retrieved.shape:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from boostrank.core.checks import require
-from boostrank.core.cuda.device import usable_device
+from boostrank.core.cuda.device import usable_device, working_beside
 from boostrank.objectives.base import Objective
 from boostrank.objectives.registry import resolve
 
@@ -40,10 +40,15 @@ class TorchLoss(torch.nn.Module):
         """Return the loss as a scalar tensor."""
         if getattr(y, "requires_grad", False) or not torch.is_tensor(scores):
             raise TypeError("Labels come first, then a tensor of scores: loss(y, scores, qid=ids).")
-        request = self.objective.request(*map(_as_array, (y, scores, group, qid, weight)))
-        grad, _, values = self.objective.terms(request._replace(precise=True))
-        grad = torch.from_dlpack(request.queries.restore(grad)).to(scores).reshape(scores.shape)
-        return _KnownGradient.apply(scores, float(values.sum()), grad)
+        score_array = _as_array(scores)
+        with working_beside(score_array):
+            request = self.objective.request(
+                _as_array(y), score_array, *map(_as_array, (group, qid, weight))
+            )
+            grad, _, values = self.objective.terms(request._replace(precise=True))
+            grad = torch.from_dlpack(request.queries.restore(grad))
+            value = float(values.sum())
+        return _KnownGradient.apply(scores, value, grad.to(scores).reshape(scores.shape))
 
 
 def _as_array(values: Any) -> Any:

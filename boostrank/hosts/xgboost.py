@@ -12,7 +12,7 @@ import numpy as np
 
 from boostrank.core.caller import parameters_of
 from boostrank.core.checks import require
-from boostrank.core.cuda.arrays import is_on_device
+from boostrank.core.cuda.arrays import is_on_device, on_host
 from boostrank.core.interrupts import deferred_interrupts
 from boostrank.core.threads import within_binding
 from boostrank.hosts import xgboost_cuda, xgboost_files
@@ -67,8 +67,9 @@ class Model:
         return self.booster.num_boosted_rounds()
 
     def predict(self, X: Any, n_threads: int) -> np.ndarray:
-        if is_on_device(X):
+        if is_on_device(X) and xgboost_cuda.is_built_for_cuda():
             return xgboost_cuda.predict(self.booster, X)
+        X = on_host(X)
         if isinstance(X, np.ndarray):
             with openmp_threads("xgboost", n_threads):
                 return self._margins(X)
@@ -167,13 +168,14 @@ def train(training: Training) -> Model:
     device = training.device
     if device is None:
         return _train(training, params)
+    params = xgboost_cuda.for_device(params, training.settings, device)
     with device.active():
         X = device.put(dense(training.X, _ZEROS_ARE_VALUES))
         X_val = training.X_val
         if X_val is not None:
             X_val = device.put(dense(X_val, _ZEROS_ARE_VALUES))
-        on_device = replace(training, X=X, X_val=X_val)
-        return _train(on_device, xgboost_cuda.for_device(params, training.settings, device))
+        device.release_unused_memory()
+        return _train(replace(training, X=X, X_val=X_val), params)
 
 
 def _train(training: Training, params: dict[str, Any]) -> Model:

@@ -6,6 +6,7 @@ predictions to scores that never leave the device.
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,21 @@ xgb: Any = require("xgboost", "xgboost")
 _DART_PARAMETERS = {"booster", "rate_drop", "one_drop"}
 
 
+@cache
+def is_built_for_cuda() -> bool:
+    """Whether the installed XGBoost can use a GPU. The package xgboost-cpu cannot."""
+    return bool(xgb.build_info()["USE_CUDA"])
+
+
 def for_device(params: dict[str, Any], settings: Settings, device: Device) -> dict[str, Any]:
     """Return the parameters that grow the same trees on a GPU."""
+    if not is_built_for_cuda():
+        raise RuntimeError(
+            "This XGBoost was built without GPU support. Uninstall xgboost-cpu, and install "
+            "boostrank with its [cuda] extra."
+        )
+    if params["tree_method"] == "exact":
+        raise ValueError('tree_method="exact" does not run on a GPU. Remove it from params.')
     params = {**params, "device": device.name}
     only_depth_binds = params["max_depth"] > 0 and params["max_leaves"] >= 2 ** params["max_depth"]
     if only_depth_binds and "grow_policy" not in settings.params:

@@ -2,7 +2,7 @@
 
 import warnings
 from copy import copy
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from boostrank.core.alignment import check_aligned
 from boostrank.core.callback import HostCall, QueryCache
 from boostrank.core.checks import finite_array
 from boostrank.core.cuda.arrays import is_on_device, on_host
-from boostrank.core.cuda.device import Device, device_of
+from boostrank.core.cuda.device import Device, device_of, working_beside
 from boostrank.core.cuda.fallback import NotOnDevice, warn_of_fallback
 from boostrank.core.queries import Queries
 from boostrank.core.threads import Threads
@@ -132,10 +132,7 @@ class Objective(Value):
         call = HostCall.read(first, second, weight, group)
         traps.check_training(call, by_query=self.by_query, debiased=False)
         queries = self._cache.of_call(call)
-
-        def gradients_at(scores: Any, host: str) -> Gradients:
-            return self.for_host(queries, call.on_its_device(scores), host)
-
+        gradients_at = partial(self.for_host, queries)
         return started_gradients(call, second, self.calibrated_parts(), queries, gradients_at)
 
     def for_host(self, queries: Queries, scores: Any, host: str) -> Gradients:
@@ -165,9 +162,10 @@ class Objective(Value):
         weight : array-like, optional
             Multiplies each row's finished gradient and Hessian.
         """
-        request = self.request(y, scores, group, qid, weight)
-        grad, hess, _ = self.terms(request)
-        return request.queries.restore(grad), request.queries.restore(hess)
+        with working_beside(scores):
+            request = self.request(y, scores, group, qid, weight)
+            grad, hess, _ = self.terms(request)
+            return request.queries.restore(grad), request.queries.restore(hess)
 
     def loss(
         self, y: Any, scores: Any, *, group: Any = None, qid: Any = None, weight: Any = None
@@ -177,8 +175,9 @@ class Objective(Value):
         Pair weights and normalisations that depend on the scores are held at their current values.
         Except for pointwise objectives, weights must be constant within each query.
         """
-        request = self.request(y, scores, group, qid, weight)._replace(precise=True)
-        return float(self.terms(request).values.sum())
+        with working_beside(scores):
+            request = self.request(y, scores, group, qid, weight)._replace(precise=True)
+            return float(self.terms(request).values.sum())
 
     def request(self, y: Any, scores: Any, group: Any, qid: Any, weight: Any) -> Request:
         """Check and arrange a user's arguments."""

@@ -36,9 +36,13 @@ _XGBOOST_LOG_LINK = ("count:poisson", "reg:gamma", "reg:tweedie")
 
 
 def started_gradients(
-    call: HostCall, data: Any, parts: Parts, queries: Queries, gradients_at: GradientsAt
+    call: HostCall, data: Any, parts: Parts, queries: Queries, gradients: GradientsAt
 ) -> Gradients:
     """Return what to hand the host. ``data`` is the second argument of its callback."""
+
+    def gradients_at(scores: Any, host: str) -> Gradients:
+        return gradients(call.on_its_device(scores), host)
+
     if not parts or call.booster is None or call.params.get("boost_from_average") != "1":
         return gradients_at(call.scores, call.host)
     if np.ndim(call.scores) != parts[0][0].score_dimensions:

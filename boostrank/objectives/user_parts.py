@@ -2,6 +2,7 @@
 
 import inspect
 from functools import cache
+from types import CellType, FunctionType
 from typing import Any, ClassVar, NamedTuple
 
 import numba
@@ -47,14 +48,14 @@ class UserWeighting(NDCGSwap):
 def loss_part(function: Function) -> Function:
     """Adapt ``function(margin) -> (loss, slope, curvature)``."""
     on_lanes = _loss_runs_on_lanes(function)
-    return compose(_loss_on_lanes if on_lanes else _loss_lane_by_lane, function)
+    return compose(_loss_on_lanes if on_lanes else _loss_lane_by_lane, _frozen(function))
 
 
 @cache
 def weight_part(function: Function) -> Function:
     """Adapt ``function(upper, lower) -> weight``."""
     on_lanes = _weight_runs_on_lanes(function)
-    return compose(_weight_on_lanes if on_lanes else _weight_lane_by_lane, function)
+    return compose(_weight_on_lanes if on_lanes else _weight_lane_by_lane, _frozen(function))
 
 
 def device_loss(function: Function) -> Function:
@@ -80,10 +81,18 @@ def device_weight(function: Function) -> Function:
     return weight
 
 
+@cache
+def _frozen(function: Function) -> Function:
+    """Copy a function with the present values of its variables, for every kernel to share."""
+    cells = tuple(CellType(cell.cell_contents) for cell in function.__closure__ or ())
+    variables = dict(function.__globals__)
+    return FunctionType(function.__code__, variables, None, function.__defaults__, cells)
+
+
 def _trace(function: Function, *arguments: Any) -> Any:
     try:
-        return branching(on_symbols(function))(*arguments)
-    except (TypeError, ValueError, IndexError, AttributeError) as error:
+        return branching(on_symbols(_frozen(function)))(*arguments)
+    except Exception as error:  # Branches that no pair can take are tried too, and may raise.
         reason = f"{function.__name__} needs more than arithmetic and if ({one_line(error)})"
         raise NotOnDevice(reason) from error
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from boostrank.core.cuda import device as devices
+from boostrank.hosts import xgboost_cuda
 
 sys.path.insert(0, str(Path(__file__).parent))  # For the simulator and the offline compiler
 
@@ -24,6 +25,7 @@ def real_gpu():
 def simulator(monkeypatch):
     simulated = Simulator()
     monkeypatch.setattr(devices, "_numbered", lambda number: simulated)
+    monkeypatch.setattr(xgboost_cuda, "is_built_for_cuda", lambda: True)
     return simulated
 
 

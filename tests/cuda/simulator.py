@@ -65,6 +65,9 @@ class Simulator(Device):
     def name(self):
         return "cpu"  # Where XGBoost grows the trees
 
+    def release_unused_memory(self):
+        pass
+
     def compile(self, traces):
         return [self._launcher(trace) for trace in traces]
 

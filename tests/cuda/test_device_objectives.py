@@ -9,6 +9,8 @@ import pytest
 
 import boostrank as br
 from boostrank.core.cuda.arrays import is_on_device, on_host
+from boostrank.core.cuda.program import Program
+from boostrank.core.cuda.tracing import OPERATIONS, REWRITES
 
 pytestmark = pytest.mark.filterwarnings("error:.*runs on the CPU")
 
@@ -186,6 +188,14 @@ def test_bad_input_raises_as_on_the_cpu(device):
     assert on_host(grad)[0] < 0
 
 
+def without_else(upper, lower):
+    if upper.label > lower.label:
+        weight = 2.0
+    elif upper.label <= lower.label:
+        weight = 1.0
+    return weight
+
+
 def halving(margin):
     steps = 1.0
     while abs(margin) > steps:
@@ -200,6 +210,7 @@ def halving(margin):
         br.LambdaRank(metric="map"),
         br.Blend({br.MSE(): 1, br.RankNet(selection=br.SampledPairs()): 1}),
         br.PairObjective(pair_loss=halving, k=3),
+        br.PairObjective(weighting=without_else, k=3),
     ],
     ids=repr,
 )
@@ -264,8 +275,56 @@ def test_torch_loss_keeps_tensors_on_the_gpu(gpu, rng):
         torch.testing.assert_close(*results)
 
 
+def program_of_every_operation(device):
+    """Return a program, the buffer of its results, and what NumPy makes of the same numbers."""
+    program = Program(device)
+    functions = [getattr(np, name) for name in sorted({*OPERATIONS, *REWRITES})]
+    reals = np.array([0.75, 2.5], np.float32)
+    integers = np.array([13, 2], np.int32)
+    operands = [reals if any("f" in kind[0] for kind in f.types) else integers for f in functions]
+    buffers = [program.constant(values, values.dtype) for values in operands]
+    results = program.buffer(len(functions), np.float64)
+
+    @program.for_each(1)
+    def every_operation(item):
+        for index, (function, values) in enumerate(zip(functions, buffers, strict=True)):
+            results[index] = function(*[values[0], values[1]][: function.nin])
+
+    expected = [f(*values[: f.nin]) for f, values in zip(functions, operands, strict=True)]
+    return program, results, np.array(expected, float)
+
+
+def test_every_operation_is_numpys(device):
+    program, results, expected = program_of_every_operation(device)
+    program.run()
+    np.testing.assert_allclose(on_host(results.array), expected, rtol=1e-6)
+
+
+def test_a_users_variables_are_read_once(device, rng):
+    power = 1.0
+
+    def weighting(upper, lower):
+        return upper.discount**power
+
+    objective = br.PairObjective(weighting=weighting, k=3)
+    scores = rng.normal(size=N_ROWS).astype(np.float32)
+    before, _ = objective.gradients(LABELS, scores, group=SIZES)
+    power = 3.0
+    after, _ = objective.gradients(LABELS, device.put(scores), group=SIZES)
+    assert_close_by_query(after, before, SIZES)
+
+
+def test_evaluate_and_compare_take_device_arrays(device, rng):
+    systems = {"old": rng.normal(size=N_ROWS), "new": rng.normal(size=N_ROWS)}
+    on_device = {name: device.put(scores) for name, scores in systems.items()}
+    expected = br.compare(systems, LABELS, group=SIZES).table
+    assert br.compare(on_device, device.put(LABELS), group=SIZES).table.equals(expected)
+    result = br.evaluate(LABELS, on_device["new"], group=SIZES)
+    assert result["ndcg@10"] == pytest.approx(expected.at["new", "mean"])
+
+
 def test_every_step_compiles_for_a_real_gpu(simulator, rng):
-    pytest.importorskip("cupy")
+    pytest.importorskip("cupy", "14.3")
     from offline_compiler import compile_for
 
     scores = simulator.put(rng.normal(size=N_ROWS), np.float32)
@@ -273,6 +332,7 @@ def test_every_step_compiles_for_a_real_gpu(simulator, rng):
     br.Blend({br.Auto(): 1, br.XENDCG(): 1}).gradients(LABELS, scores, group=SIZES)
     br.Blend({own: 1, br.QueryMSE(): 1, br.Logistic(): 1}).loss(LABELS, scores, group=SIZES)
     br.metric("ndcg@10")(LABELS, scores, None, SIZES)
+    program_of_every_operation(simulator)[0].run()
     assert len(simulator.kernels) > 30
     with ThreadPoolExecutor(2) as pool:
         compiled = pool.map(

@@ -202,6 +202,7 @@ def test_the_command_line(device, table, tmp_path, capsys):
     ("options", "message"),
     [
         ({"backend": "lightgbm"}, 'needs backend="xgboost"'),
+        ({"params": {"tree_method": "exact"}}, "does not run on a GPU"),
         ({"device": "gpu0"}, "device must be"),
         ({"params": {"device": "cpu"}}, "repeats device"),
     ],
@@ -209,6 +210,14 @@ def test_the_command_line(device, table, tmp_path, capsys):
 def test_options_that_conflict(simulator, options, message, data):
     with pytest.raises(ValueError, match=message):
         ranker(**options).fit(data.X, data.y, data.qid)
+
+
+def test_xgboost_without_cuda_gives_one_line_and_still_predicts(simulator, monkeypatch, data):
+    model = ranker().fit(data.X, data.y, data.qid)
+    monkeypatch.setattr("boostrank.hosts.xgboost_cuda.is_built_for_cuda", lambda: False)
+    with pytest.raises(RuntimeError, match="Uninstall xgboost-cpu"):
+        model.fit(data.X, data.y, data.qid)
+    np.testing.assert_array_equal(model.predict(simulator.put(data.X)).get(), model.predict(data.X))
 
 
 FIT = (

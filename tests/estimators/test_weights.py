@@ -116,7 +116,9 @@ def test_auto_alone_ignores_queries_of_weight_zero(rng):
 def test_irrelevant_rows_of_weight_zero_stay_in_their_lists(data):
     clicks = data.y > 1
     revenue = clicks * (1.0 + data.qid % 3)
-    ranker = br.Ranker(n_estimators=20).fit(data.X, clicks, data.qid, sample_weight=revenue)
+    ranker = br.Ranker(n_estimators=20).fit(data.X, clicks, data.qid)
+    with pytest.raises(ValueError, match="Every row with a weight above 0 has the label 1"):
+        ranker.fit(data.X, clicks, data.qid, sample_weight=revenue)
     expected = br.evaluate(clicks, ranker.predict(data.X), qid=data.qid, weight=revenue)["ndcg@10"]
     assert 0.6 < expected < 0.99
     assert ranker.score(data.X, clicks, data.qid, sample_weight=revenue) == pytest.approx(expected)

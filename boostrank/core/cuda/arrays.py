@@ -27,4 +27,6 @@ def on_host(values: Any) -> Any:
     """Return a NumPy copy of an array on a GPU, and anything else as it is."""
     if not is_on_device(values):
         return values
-    return values.get() if hasattr(values, "get") else np.from_dlpack(values, device="cpu")
+    if hasattr(values, "get"):  # CuPy
+        return values.get()
+    return np.asarray(values.cpu() if hasattr(values, "cpu") else values)  # PyTorch, or JAX

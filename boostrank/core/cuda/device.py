@@ -5,7 +5,7 @@ import math
 import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, partial
 from hashlib import sha256
 from typing import Any, TypeAlias
@@ -23,7 +23,7 @@ DeviceArray: TypeAlias = Any  # A `cupy.ndarray`. CuPy is optional, so it cannot
 Launch = Callable[[], None]
 
 _THREADS_PER_BLOCK = 128
-_OUT_OF_MEMORY = re.compile("out of memory|bad_alloc|MemoryAllocation|memory allocation", re.I)
+_OUT_OF_MEMORY = re.compile("out of memory|MemoryAllocation|memory allocation", re.I)
 
 
 class Device:
@@ -82,6 +82,10 @@ class Device:
             array = self.put(scores)
             return array if array.dtype == np.float32 else array.astype(np.float64, copy=False)
 
+    def release_unused_memory(self) -> None:
+        """Give back what CuPy keeps for later arrays, which XGBoost could not use otherwise."""
+        self.arrays.get_default_memory_pool().free_all_blocks()
+
     def compile(self, traces: Sequence[Trace]) -> list[Launch]:
         """Return, for each step, a function that starts it and does not wait for it."""
         kernels = [cuda_kernel(cuda_source(trace)) for trace in traces]
@@ -120,12 +124,12 @@ def find_device(name: str) -> Device:
 
 
 @cache
-def usable_device(name: str | None) -> Device | None:
+def usable_device(name: object) -> Device | None:
     """Return the GPU that XGBoost's ``device`` names, if we can use it too. If not, say why."""
-    if name is None or not name.startswith(("cuda", "gpu")):
+    if not re.fullmatch(r"(cuda|gpu)(:\d+)?", str(name)):
         return None
     try:
-        return find_device(name)
+        return find_device(str(name))
     except (ImportError, RuntimeError) as error:
         warn_of_fallback("boostrank", one_line(error).removesuffix("."))
         return None
@@ -134,6 +138,11 @@ def usable_device(name: str | None) -> Device | None:
 def device_of(array: Any) -> Device:
     """Return the GPU that holds an array."""
     return _numbered(device_number(array))
+
+
+def working_beside(values: object) -> AbstractContextManager[None]:
+    """Make the GPU that holds an array the current one, as CuPy needs. Others need nothing."""
+    return device_of(values).active() if is_on_device(values) else nullcontext()
 
 
 @cache

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from functools import reduce
 from itertools import count
-from types import CellType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -22,9 +22,17 @@ def on_symbols(function: Function) -> Function:
     """
     code = function.__code__
     known = {"min": min, "max": max, "float": float, "int": int, **function.__globals__}
-    used = {name: _substitute(known[name]) for name in code.co_names if name in known}
+    used = {name: _substitute(known[name]) for name in _names(code) if name in known}
     cells = [CellType(_substitute(cell.cell_contents)) for cell in function.__closure__ or ()]
     return FunctionType(code, known | used, None, function.__defaults__, tuple(cells))
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    """Yield the names that some code reads, and those of the functions defined within it."""
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)
 
 
 def branching(function: Function) -> Function:
@@ -96,12 +104,14 @@ def _scalar_where(condition: Number, if_true: Number, if_false: Number) -> Numbe
 
 _MATH_IN_NUMPY = [
     *("exp", "expm1", "log", "log2", "log10", "log1p", "sqrt", "fabs", "hypot"),
-    *("floor", "ceil", "sin", "cos", "tan", "sinh", "cosh", "tanh"),
+    *("isnan", "sin", "cos", "tan", "sinh", "cosh", "tanh"),
 ]
 _CASTS = (float, int, np.float32, np.float64, np.int32, np.int64, np.uint32, np.uint64)
 _SUBSTITUTES: list[tuple[Any, Any]] = [
     *((getattr(math, name), getattr(np, name)) for name in _MATH_IN_NUMPY),
     *((kind, _cast_to(kind)) for kind in _CASTS),
+    (math.floor, lambda value: _cast_to(int)(np.floor(value))),
+    (math.ceil, lambda value: _cast_to(int)(np.ceil(value))),
     (math.pow, np.power),
     (math.atan, np.arctan),
     (min, lambda *values: reduce(np.minimum, values)),

@@ -16,11 +16,11 @@ Number: TypeAlias = Any  # A `Symbol`, or a constant.
 
 _LOGICAL = {"bitwise_and", "bitwise_or", "bitwise_xor", "logical_and", "logical_or", "logical_not"}
 _COMPARISONS = {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"}
-_OPERATIONS = {
+OPERATIONS = {
     *_LOGICAL,
     *_COMPARISONS,
     *("add", "subtract", "multiply", "divide", "floor_divide", "remainder", "power", "negative"),
-    *("left_shift", "right_shift", "absolute", "sign", "floor", "ceil", "sqrt", "hypot"),
+    *("left_shift", "right_shift", "absolute", "floor", "ceil", "sqrt", "hypot"),
     *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p"),
     *("sin", "cos", "tan", "arctan", "sinh", "cosh", "tanh", "arcsinh"),
 }
@@ -195,11 +195,11 @@ def _plain(value: Number) -> Number:
 
 def _apply(ufunc: np.ufunc, inputs: list[Number]) -> Symbol:
     name = ufunc.__name__
-    if name in _REWRITES:
-        return _REWRITES[name](*inputs)
+    if name in REWRITES:
+        return REWRITES[name](*inputs)
     if name == "power" and isinstance(inputs[1], int) and abs(inputs[1]) <= _LARGEST_WHOLE_POWER:
         return _whole_power(*inputs)
-    if name not in _OPERATIONS:
+    if name not in OPERATIONS:
         raise TypeError(f"numpy.{name} is not available on the GPU")
     if name == "exp":  # It saturates on the CPU too, which keeps e / (1 + e) finite.
         largest = (np.finfo(np.result_type(inputs[0].dtype, np.float32)).maxexp - 2) * np.log(2)
@@ -243,11 +243,14 @@ def _whole_power(base: Symbol, exponent: int) -> Symbol:
     return product if exponent >= 0 else 1 / product
 
 
-_REWRITES: dict[str, Callable[..., Symbol]] = {
+REWRITES: dict[str, Callable[..., Symbol]] = {
     "minimum": lambda left, right: _where(right < left, right, left),
     "maximum": lambda left, right: _where(right > left, right, left),
     "square": lambda value: value * value,
     "positive": lambda value: value,
     "fabs": np.absolute,
+    "sign": lambda value: _where(value > 0, 1, _where(value < 0, -1, value)),
+    "isnan": lambda value: value != value,
+    "logaddexp": lambda x, y: np.maximum(x, y) + np.log1p(np.exp(-abs(x - y))),
     "invert": lambda value: np.logical_not(value) if value.dtype == bool else -1 - value,
 }
