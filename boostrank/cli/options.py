@@ -15,7 +15,9 @@ _LAYOUT_OPTIONS = ("features", "exclude", "include", "text", "keep")
 _FORMAT_OPTIONS = ("decimal", "zero_based", "header", "column_description")
 _OPTION_OF_ARGUMENT = {"X_val": "validation", "sample_weight": "weight", "random_state": "seed"}
 # A word that is neither quoted nor part of a path or a flag, with any value that it is given.
-_ARGUMENT = re.compile(r"""(?<![\w'"/\\.-])(?<!--set )(\w+)(=(?:"\w+"|\w*))?(?![\w'/-]|\.\w)""")
+_ARGUMENT = re.compile(
+    r"""(?<![\w'"/\\.-])(?<!--set )(\w+)(=(?:"\w+"|'\w+'|\w*))?(?![\w'/-]|\.\w)"""
+)
 
 
 def say(message: str) -> None:
@@ -59,7 +61,7 @@ def with_flags(message: str, args: Namespace) -> str:
     def rewrite(match: re.Match[str]) -> str:
         name, assignment = match.groups("")
         option = _OPTION_OF_ARGUMENT.get(name, name)
-        value = assignment.removeprefix("=").strip('"')
+        value = assignment.removeprefix("=").strip("'\"")
         if "_" not in name and not assignment:  # An ordinary word, such as "position".
             return match[0]
         if option in vars(args) and value != "None":
@@ -69,4 +71,5 @@ def with_flags(message: str, args: Namespace) -> str:
             return f"--set {'objective__gain' if name == 'gain' else name}={value}"
         return match[0]
 
-    return _ARGUMENT.sub(rewrite, message)
+    # Some messages give the flag too, in brackets.
+    return re.sub(r"(--[\w-]+) \(\1\)", r"\1", _ARGUMENT.sub(rewrite, message))

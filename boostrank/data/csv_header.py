@@ -84,7 +84,7 @@ def _expected_names(layout: Layout) -> list[str]:
     for role in ("qid", "label"):
         usual = [*layout.remembered.roles.get(role, ()), *USUAL_NAMES[role]]
         names += [layout.roles[role]] if role in layout.roles else usual
-    return [*names, *(layout.features or ())]
+    return list(dict.fromkeys([*names, *(layout.features or ())]))
 
 
 def _rows(lines: Sequence[str], separator: str) -> list[_Row]:

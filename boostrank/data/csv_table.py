@@ -90,6 +90,10 @@ class CsvTable(Table):
         plain = _plain_numbers(texts(), [n for n in names if n not in request.verbatim], tried)
         text = [key for key in self._keys if key not in plain]
         batches = (self._cleaned(batch, text) for batch in self._batches(plain, tried))
+        # With no ids or labels, a row of missing values is a row like any other. Its score is
+        # matched to it by order alone.
+        if request.verbatim or request.measures:
+            batches = (_without_blank_rows(batch) for batch in batches)
         gathered = gather_rows(batches, request.names, request.may_narrow, self._likely_rows)
         if gathered and not mark:
             unparsed = [name for name in names if name in gathered.arrays and name not in plain]
@@ -157,7 +161,7 @@ class CsvTable(Table):
             raise
 
     def _cleaned(self, batch: pa.RecordBatch, text: list[str]) -> pa.RecordBatch:
-        """Return a batch with its text trimmed, and without blank rows."""
+        """Return a batch with its text trimmed. Raise for cells that show a row to be malformed."""
         for key in text:
             cells = batch[key]
             if self._uses_quotes:
@@ -171,7 +175,7 @@ class CsvTable(Table):
             if (row := pc.index(pc.not_equal(batch[key], ""), True).as_py()) >= 0:
                 start = self._separator.join(str(cells[row]) for cells in batch.columns[:3])
                 raise self._uneven(start, len(self._keys))
-        return _without_blank_rows(batch)
+        return batch
 
     def _refuse_swallowed_rows(self, batch: pa.RecordBatch, key: str) -> None:
         """Raise for a cell in which a stray quote has joined lines that are rows of their own."""

@@ -124,6 +124,8 @@ def _load_table(
                 "number, such as an age in days, or list it in --text for categories."
             )
         notes.append(f"Left out {name!r}: it holds dates. Convert it to a number to use it.")
+    if X.columns.empty:
+        raise ValueError(f"{path} has no column left to be a feature. Name some with --features.")
     left_out = dict(columns.left_out)
     if not layout.features and "label" in values:
         as_text = {table.named_or_numbered(name) for name in layout.text}

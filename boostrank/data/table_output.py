@@ -49,8 +49,7 @@ def _write_text(table: pa.Table, stream: BinaryIO, separator: str) -> int:
     columns = []
     for cells in table.columns:
         if pa.types.is_floating(cells.type):
-            # With its point, a column of whole scores is not read back as integers.
-            cells = pc.replace_substring_regex(cells.cast(pa.string()), r"^(-?\d+)$", r"\1.0")
+            cells = _with_points(cells)
         elif not pa.types.is_integer(cells.type):
             cells, count = _inert(_as_text(cells))
             n_escaped += count
@@ -65,6 +64,13 @@ def _write_text(table: pa.Table, stream: BinaryIO, separator: str) -> int:
     options = WriteOptions(include_header=False, delimiter=separator, quoting_style=quoting)
     write_csv(pa.table(columns, table.column_names), stream, options)
     return n_escaped
+
+
+def _with_points(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Write 2.0 where Arrow would write 2, so that a column is not read back as integers."""
+    if not pc.any(pc.equal(cells, pc.floor(cells))).as_py():
+        return cells
+    return pc.replace_substring_regex(cells.cast(pa.string()), r"^(-?\d+)$", r"\1.0")
 
 
 def _as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -218,6 +218,12 @@ def test_a_header_may_name_features_by_numerals(tmp_path):
     assert loaded.X.to_dict("list") == {"1": [5, 7], "2": [6, 8]}
 
 
+def test_without_ids_a_row_of_missing_values_keeps_its_place(tmp_path):
+    (tmp_path / "rows.csv").write_text("a,b\n1,2\nNA,NA\n,\n\n3,4\n")
+    loaded = load_file(tmp_path / "rows.csv", Layout(features=["a"]), required=())
+    np.testing.assert_array_equal(loaded.X["a"], [1, np.nan, np.nan, 3])
+
+
 def test_numbers_find_named_columns_too(load):
     assert list(load("q,y,a,b\n" + ROWS, roles=NUMBERS, exclude=["3"]).X) == ["a"]
 
