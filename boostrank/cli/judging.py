@@ -71,7 +71,7 @@ def judge_runs(args: Namespace, judgments: str, paths: dict[str, str]) -> Case:
         raise ValueError(
             f"{judgments} is not a boostrank model, so it was read as TREC judgments. {error}"
         ) from None
-    for option in given(args, *_ONLY_FOR_MODELS):
+    if option := next(iter(given(args, *_ONLY_FOR_MODELS)), None):
         raise ValueError(f"--{option.replace('_', '-')} is for a model's data, not for TREC runs.")
     arguments = {"qid": runs.qid, "retrieved": runs.retrieved, "preset": "trec_eval"}
     return Case(runs.scores, runs.y, "ndcg@10", arguments | given(args, *_CONVENTIONS))

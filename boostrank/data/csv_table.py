@@ -85,9 +85,9 @@ class CsvTable(Table):
         names = request.maybe_numbers
         usual = self.layout.remembered.decimal
         mark = self.layout.decimal or self._decimal_mark(texts(), names)
-        # With no sign of either mark, the one that needs no second thought is tried.
-        tried = mark or ("," if self._separator == ";" else self._unsuspected_mark(usual))
-        plain = _plain_numbers(texts(), [n for n in names if n not in request.verbatim], tried)
+        tried = mark or self._customary_mark()
+        parsable = [name for name in names if name not in request.verbatim]
+        plain = _plain_numbers(texts(), parsable, tried)
         text = [key for key in self._keys if key not in plain]
         batches = (self._cleaned(batch, text) for batch in self._batches(plain, tried))
         # With no ids or labels, a row of missing values is a row like any other. Its score is
@@ -102,14 +102,18 @@ class CsvTable(Table):
         mark = mark or tried
         return gathered, Notation(mark, is_stated=mark in (self.layout.decimal, usual))
 
-    def _unsuspected_mark(self, usual: str | None) -> str:
-        return "." if self._separator == "," else usual or "."
+    def _customary_mark(self) -> str:
+        """Return the decimal mark to expect where the cells show none."""
+        if self._separator == ";":  # It is the separator of countries that write 1.250,5.
+            return ","
+        if self._separator == ",":
+            return "."
+        return self.layout.remembered.decimal or "."
 
     def _decimal_mark(self, texts: Iterable[pa.RecordBatch], names: list[str]) -> str | None:
         columns = ((name, _unquoted(batch[name])) for batch in texts for name in names)
         usual = self.layout.remembered.decimal
-        # Semicolons are the separator where 1.250 is a thousand and a quarter.
-        suspects = ",." if self._separator == ";" or self._unsuspected_mark(usual) == "," else ","
+        suspects = ",." if self._customary_mark() == "," else ","
         return decimal_mark(columns, suspects, usual, self.path)
 
     def _batches(self, numeric: list[str], mark: str) -> Iterator[pa.RecordBatch]:
@@ -183,15 +187,18 @@ class CsvTable(Table):
         if not _may_hold(cells, b"\r\n"):
             return
         place = self._keys.index(key)
-        separator = re.escape(self._separator)
-        cell = rf"[^{separator}\r\n]*"
-        # The rest of this row, then the start of one that has numbers where this one does.
-        end_of_row = f"{cell}(?:{separator}{cell})" + f"{{{min(len(self._keys) - place - 1, 999)}}}"
-        for row in pc.indices_nonzero(pc.match_substring_regex(cells, rf"^{end_of_row}[\r\n]")):
-            written = cells[row.as_py()].as_py()
-            first, second = [*filter(None, re.split("[\r\n]", written)), "", ""][:2]
-            own = [column[row.as_py()].as_py() for column in batch.columns]
-            if _resembles(second.split(self._separator), own, place):
+        # Such a cell starts with the rest of its own row.
+        n_separators = pc.count_substring(
+            pc.replace_substring_regex(cells, r"(?s)[\r\n].*", ""), self._separator
+        )
+        is_suspect = pc.and_(
+            pc.equal(n_separators, len(self._keys) - place - 1),
+            pc.match_substring_regex(cells, r"[\r\n]"),
+        )
+        for row in batch.filter(is_suspect).to_pylist():
+            first, second = [*filter(None, re.split("[\r\n]", row[key])), "", ""][:2]
+            lines = first.split(self._separator), second.split(self._separator)
+            if _are_rows(*lines, list(row.values()), place):
                 raise ValueError(
                     f"{self.path}: a quote before {first[:40]!r} is not closed on its line, so the "
                     "rows after it would be lost. Remove it, or double it and quote the whole cell."
@@ -267,11 +274,15 @@ def _without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
     return batch.filter(is_filled)
 
 
-def _resembles(line: list[str], row: list[object], place: int) -> bool:
-    """Whether a line's cells, up to ``place`` or to the end, have numbers where a row has them."""
-    if len(line) not in (place + 1, len(row)):
+def _are_rows(first: list[str], second: list[str], row: list[object], place: int) -> bool:
+    """Whether the first two lines of the cell at ``place`` have numbers where its row has them.
+
+    The second line is a whole row, or ends where the quote was closed.
+    """
+    if len(second) not in (place + 1, len(row)):
         return False
-    numeric = [at for at in range(len(line)) if at != place and re.match(r"-?\d", str(row[at]))]
-    if not numeric:
-        return len(line) == len(row) > 1 or place == 0
-    return all(re.fullmatch(r"[-+\d.,eE ]*", line[at]) for at in numeric)
+    numeric = {at for at, cell in enumerate(row) if at != place and re.match(r"-?\d", str(cell))}
+    cells = [cell for at, cell in [*enumerate(first, place), *enumerate(second)] if at in numeric]
+    if not cells:
+        return len(second) == len(row) > 1
+    return all(re.fullmatch(r"[-+\d.,eE ]*", cell) for cell in cells)

@@ -106,7 +106,8 @@ def _load_table(
     table, layout, notes = _open_table(path, layout)
     needed = [role for role in required if role not in beside]
     columns = assign_columns(table, layout, needed, [*required, *wanted])
-    for role in set(beside) & set(columns.roles) - {"qid"}:
+    if given_twice := sorted(columns.roles.keys() & set(beside) - {"qid"}):
+        role = given_twice[0]
         raise ValueError(
             f"Both the column {columns.roles[role]!r} and {path}.{role} give each row's {role}. "
             "Use one of them."

@@ -235,7 +235,8 @@ def _one_file(path: Path, layout: Layout) -> _Found:
     files: list[Source] = list(parquet_parts(path) or [path])
     if description := find_description(path, layout):
         files.append(description)
-    for role in {"weight", "position"} & loaded.values.keys():
+    if unusable := sorted({"weight", "position"} & loaded.values.keys()):
+        role = unusable[0]
         raise ValueError(
             f"bench cannot use each row's {role}. In {description}, mark it Auxiliary."
         )

@@ -93,12 +93,8 @@ def load_like(
 def _recall(layout: Layout, features: Features, records: Sequence[ReadingRecord]) -> Layout:
     roles: dict[str, list[str]] = {}
     for record in records:
-        label = record.roles.get("label", "")
-        is_other_label = layout.roles.get("label", label).casefold() != label.casefold()
         for role, name in record.roles.items():
-            # Positions bias the clicks that the model learned from, and not other labels.
-            if not (role == "position" and is_other_label):
-                roles.setdefault(role, []).append(name)
+            roles.setdefault(role, []).append(name)
     zero_based = layout.zero_based
     if zero_based is None:
         told = {record.zero_based for record in records} - {None}
@@ -156,10 +152,14 @@ def _notes(
         names = recalled.remembered.roles.get(role)
         if not names or role in layout.roles:
             continue
-        if role not in data.values and role != "qid":
+        name = data.names.get(role, "")
+        if name.casefold() in map(str.casefold, names):
+            if name.casefold() not in _found_unasked(role):
+                flags += [f"--{role}", name]
+        elif name:
+            notes.append(f"{path} has no column {names[0]!r}, so --{role} is {name}.")
+        elif role not in data.values and role != "qid":
             notes.append(f"Not using --{role} {names[0]}, which train was told, on {path}.")
-        elif (name := data.names.get(role)) and name.casefold() not in _found_unasked(role):
-            flags += [f"--{role}", name]
     if recalled.zero_based and layout.zero_based is None:
         flags.append("--zero-based")
     if recalled.remembered.decimal and layout.decimal is None:

@@ -52,6 +52,10 @@ def assign_columns(
             )
         elif role in ("qid", "fold") and (name := table.find(*usual)) and name not in spoken_for:
             roles[role] = name
+    # Positions bias the clicks that a model learned from, and not other labels.
+    learned_from = map(table.find, layout.remembered.roles.get("label", ()))
+    if "position" not in layout.roles and roles.get("label") not in learned_from:
+        roles.pop("position", None)
     _refuse_clashes(roles, chosen, layout.is_for_model)
     if layout.features:
         features = {name: column for name, column in listed.items() if column not in excluded}

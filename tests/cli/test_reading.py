@@ -84,6 +84,10 @@ def test_roles_are_remembered(run, data):
         assert "propensities" not in run(f"{command} --label grade").out
     rows.drop(columns="position").to_csv("judged.csv", index=False)
     assert "Not using --position" in run("evaluate debiased judged.csv").err
+    rows.rename(columns={"click": "grade"}).to_csv("graded.csv", index=False)
+    printed = run("evaluate debiased graded.csv")
+    assert "so --label is grade" in printed.err
+    assert "propensities" not in printed.out
 
 
 def test_the_decimal_mark_and_units_are_remembered(run, rows):

@@ -167,6 +167,12 @@ def test_a_stray_quote_in_a_csv_is_refused(load, end, layout):
         load(f'qid,label,x,title\n1,0,1,"Heroes\n1,1,2,Low\n2,2,3,{end}\n2,0,4,x\n', **layout)
 
 
+def test_a_first_cell_may_have_as_many_commas_as_a_row(load):
+    assert load('title,qid,label\n"a, b, c\nd",1,0\n').X["title"].tolist() == ["a, b, c\nd"]
+    with pytest.raises(ValueError, match="not closed"):
+        load('title,qid,label\n"a,1,1\nd",1,0\n')
+
+
 def test_an_inch_mark_and_mixed_line_ends(load, small_pieces):
     text = 'qid,label,size\r\n1,0,5" disk\n' + "1,1,a\r1,1,b\r\n1,1,c\n" * 300
     expected = ['5" disk', *"abc" * 300]
