@@ -20,7 +20,7 @@ from boostrank.data.layout import Layout
 from boostrank.data.spelled_numbers import MISSING, AmbiguousMarkError, Notation, decimal_mark
 from boostrank.data.tables import Request, Table
 
-_PIECE_BYTES = 1 << 21
+_PIECE_BYTES = 1 << 22
 _FIRST_LINES = TITLE_ROWS + 20
 
 
@@ -126,9 +126,15 @@ class CsvTable(Table):
         """Cut the rows into pieces that threads can parse. Arrow's own streaming uses only one."""
         with self._open() as stream:
             stream.read(self._header_bytes)
-            rest = b""
-            while fresh := stream.read(max(size, len(rest))):
-                text = rest + fresh
+            rest = bytearray()
+            while True:
+                # Reading in behind the unfinished row spares a copy of every piece.
+                text = bytearray(len(rest) + max(size, len(rest)))
+                text[: len(rest)] = rest
+                n_read = stream.readinto(memoryview(text)[len(rest) :])
+                if not n_read:
+                    break
+                del text[len(rest) + n_read :]
                 end = _end_of_rows(text, self._uses_quotes)
                 rest = text[end:]
                 if end:
@@ -218,7 +224,7 @@ class CsvTable(Table):
         return ValueError(f"Cannot read {self.path}: {error}")
 
 
-def _end_of_rows(text: bytes, uses_quotes: bool) -> int:
+def _end_of_rows(text: bytearray, uses_quotes: bool) -> int:
     """Return the end of the last line that is not within quotes, or 0 if there is none yet."""
     last = text.rfind(b"\n") + 1 or text.rfind(b"\r") + 1
     if not uses_quotes or b'"' not in text:
@@ -235,19 +241,29 @@ def _end_of_rows(text: bytes, uses_quotes: bool) -> int:
 
 def _plain_numbers(texts: Iterable[pa.RecordBatch], names: list[str], mark: str) -> list[str]:
     """Return the columns in which Arrow can parse every cell as a number, or as missing."""
-    missing = pa.array(MISSING)
-    plain = list(names)
+    plain = names
     for batch in texts:
-        for name in list(plain):
-            cells = batch[name].filter(pc.invert(pc.is_in(batch[name], missing)))
-            cells = pc.ascii_trim(cells, " \t")
-            if mark == ",":
-                cells = pc.replace_substring(pc.replace_substring(cells, ".", "?"), ",", ".")
-            try:
-                cells.cast(pa.float64())
-            except pa.ArrowInvalid:
-                plain.remove(name)
+        plain = [name for name in plain if _is_plain(batch[name], mark)]
     return plain
+
+
+def _is_plain(cells: pa.Array, mark: str) -> bool:
+    if mark == ",":
+        if _may_hold(cells, b"."):
+            return False
+        cells = pc.replace_substring(cells, ",", ".")
+    if _are_floats(cells):
+        return True
+    filled = cells.filter(pc.invert(pc.is_in(cells, pa.array(MISSING))))
+    return _are_floats(pc.ascii_trim(filled, " \t"))
+
+
+def _are_floats(cells: pa.Array) -> bool:
+    try:
+        cells.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return False
+    return True
 
 
 def _may_hold(cells: pa.Array, characters: bytes) -> bool:

@@ -68,7 +68,8 @@ class Table(ABC):
         self.path = path
         self.columns = columns
         self.layout = layout
-        self.n_threads = min(Threads(job_count(layout.n_jobs)).count, _MOST_THREADS)
+        n_jobs = job_count(layout.n_jobs) or pa.cpu_count()
+        self.n_threads = min(Threads(n_jobs).count, _MOST_THREADS)
         self.names = [name for name in columns if name]
         self._exact = set(self.names)
         self._folded = {name.strip().casefold(): name for name in self.names}
