@@ -173,6 +173,13 @@ def test_models_of_format_1_keep_opening(name):
         )
 
 
+def test_format_1_opens_with_options_that_are_now_refused():
+    """It was saved with gain="linear", noise=1 and k=5, which this objective ignored."""
+    model = br.load(RELEASED / "format-1-idle-options.brk")
+    assert model.objective == br.PairObjective(selection=br.AllPairs())
+    np.testing.assert_allclose(model.predict([[0, 0], [3, 3]]), [-0.0505035636, 0.0664964681])
+
+
 @pytest.mark.parametrize("objective", ["auto", "built-in"])
 def test_native_exports_load_without_boostrank(data, host, objective, tmp_path):
     shap, treelite = pytest.importorskip("shap"), pytest.importorskip("treelite")
