@@ -43,8 +43,10 @@ class CsvTable(Table):
         n_first_rows = len(lines) - header.n_lines
         self._likely_rows = Path(path).stat().st_size * n_first_rows // self._first_bytes
         self._keys = [name or f"\0{place}" for place, name in enumerate(self.columns)]
-        # Most programs write TSV without quoting, so a quote may be part of a cell.
-        self._uses_quotes = header.separator != "\t"
+        # Most programs write TSV without quoting, so a quote may be part of a cell. One that
+        # quotes even the header leaves no doubt.
+        quotes_header = header.is_written and '\t"' in lines[header.n_lines - 1]
+        self._uses_quotes = header.separator != "\t" or quotes_header
 
     def _open(self) -> pa.NativeFile:
         is_zipped = Path(self.path).suffix.lower() == ".gz"

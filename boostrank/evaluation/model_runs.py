@@ -16,7 +16,7 @@ from boostrank.data.tables import add_column
 from boostrank.estimators.base import ranks_within
 from boostrank.estimators.cascade import CascadeRanker
 from boostrank.estimators.columns import DisposableFrame
-from boostrank.estimators.label_scale import metric_for
+from boostrank.estimators.label_scale import METRICS_WITH_GAIN, metric_for
 from boostrank.estimators.ranker import Ranker
 from boostrank.metrics.conventions import Conventions
 from boostrank.metrics.metric import Metric, metric
@@ -149,8 +149,9 @@ def own_conventions(own: Metric, labels: np.ndarray) -> dict[str, Any]:
 
     Where that metric has no use for a gain, the options hold one that suits the labels.
     """
-    with_gain = metric_for(replace(own, kind="ndcg"), labels, is_default=False)
-    options = with_gain.conventions.options()
+    if own.kind not in METRICS_WITH_GAIN:
+        own = metric_for(replace(own, kind="ndcg"), labels, is_default=False)
+    options = own.conventions.options()
     return {name: value for name, value in options.items() if value != getattr(Conventions, name)}
 
 

@@ -219,3 +219,9 @@ def test_trec_runs_agree_with_trec_eval(run, rng, python, tmp_path):
 def test_help_imports_nothing_heavy(python):
     loaded = python("import sys, boostrank.cli.main; print(*sys.modules)").split()
     assert not {"numpy", "numba", "pandas", "pyarrow"} & set(loaded)
+
+
+def test_bench_says_once_that_its_gpu_is_missing(run):
+    printed = run("bench --device cuda:99", 1)
+    assert printed.err.count("\n") == 1
+    assert "[1/" not in printed.err

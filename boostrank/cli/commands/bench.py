@@ -9,6 +9,8 @@ from boostrank.cli.options import flat, given, layout_of, say
 from boostrank.core.checks import whole_number
 from boostrank.core.files import write_atomically
 from boostrank.data.folds import find_folds, synthetic_folds
+from boostrank.estimators.ranker import Ranker
+from boostrank.estimators.settings import device_for
 from boostrank.evaluation import harness
 from boostrank.evaluation.contenders import contenders
 from boostrank.evaluation.report import html_report
@@ -21,6 +23,7 @@ def run(args: Namespace) -> int:
     backends = flat(args.backends)
     if not backends and args.device not in (None, "cpu"):
         backends = ["xgboost"]  # The only host that trains on a GPU
+    device_for(Ranker(device=args.device), "xgboost")  # Or every row would fail for want of it.
     rows = contenders(flat(args.objectives), backends)
     trees = given(args, *TREE_OPTIONS, "device")
     cache = None
