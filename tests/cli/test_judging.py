@@ -58,10 +58,9 @@ def test_compare_resamples_groups_even_if_they_are_a_feature(rows, tmp_path):
         assert grouped[column] != plain[column]
 
 
-def test_one_large_label_does_not_change_the_models_gain(rows, tmp_path):
-    ranker = saved(rows, "m", n_estimators=3)
+def test_one_large_label_does_not_change_the_models_gain(rows, capsys):
+    saved(rows, "m", n_estimators=3)
     rows.loc[0, "label"] = 99
     rows.to_parquet("rows.parquet")
-    value = results("evaluate m rows.parquet", tmp_path)["ndcg@10"]["mean"]
-    expected = br.evaluate(rows["label"], ranker.predict(rows), qid=rows["qid"], gain="exp")
-    assert value == pytest.approx(expected["ndcg@10"])
+    assert main(["evaluate", "m", "rows.parquet"]) == 1
+    assert "Pass --gain linear" in capsys.readouterr().err
