@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import cupy
 import numpy as np
 import xgboost as xgb
-from common import Timing, mslr_sized, print_row, race
+from common import mslr_sized, print_row, race, seconds
 
 import boostrank as br
 
@@ -86,6 +86,18 @@ def ranker_round(data: Data, objective: str) -> float:
     return clock.median
 
 
+def trees_alone(matrix: xgb.DMatrix, data: Data) -> float:
+    """The part of a round that XGBoost spends on the tree, which no objective can shorten."""
+    booster = xgb.Booster({**TREES, "base_score": 0}, [matrix])
+    objective = br.Auto()
+    times = []
+    for epoch in range(ROUNDS):
+        scores = cupy.asarray(booster.predict(matrix, output_margin=True, training=True))
+        grad, hess = objective.gradients(data.y, scores, group=data.sizes)
+        times.append(seconds(finished(partial(booster.boost, matrix, epoch, grad=grad, hess=hess))))
+    return float(np.median(times[2:]))
+
+
 def built_in_gradients(data: Data, scores: cupy.ndarray, objective: str = "rank:ndcg") -> float:
     """A round of stumps on one feature, less the same round under squared error."""
     matrix = xgb.QuantileDMatrix(data.X[:, :1].copy(), data.y, group=data.sizes, base_margin=scores)
@@ -108,7 +120,8 @@ def random_scores(data: Data) -> cupy.ndarray:
 
 
 def report(work: str, data: Data, ours: float, theirs: float, peer: str = "`rank:ndcg`") -> None:
-    print_row(f"{len(data.y):,}", *Timing(work, peer, ours, theirs).cells())
+    times = [f"{1000 * value:,.2f}" for value in (ours, theirs)]
+    print_row(f"{len(data.y):,}", work, peer, *times, f"{theirs / ours:.2f}x")
 
 
 def rounds() -> None:
@@ -116,6 +129,7 @@ def rounds() -> None:
         data = synthetic(n_rows)
         matrix = xgb.QuantileDMatrix(data.X, data.y, group=data.sizes)
         theirs = native_round(matrix, "rank:ndcg")
+        report("XGBoost's tree alone", data, trees_alone(matrix, data), theirs)
         for name in ("auto", "lambdarank"):
             report(f'A round in `Ranker("{name}")`', data, ranker_round(data, name), theirs)
         ours = native_round(matrix, br.LambdaRank())

@@ -1,5 +1,8 @@
 """Read what a host hands to an objective or a metric."""
 
+import ctypes
+import json
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -12,9 +15,12 @@ from boostrank.core.cuda.arrays import is_on_device, on_host
 from boostrank.core.cuda.device import device_of, usable_device
 from boostrank.core.ids import id_array
 from boostrank.core.queries import Queries
+from boostrank.core.threads import Threads
 
 _CACHED_DATASETS = 32
 _CACHED_ROWS = 20_000_000
+_LABELS_WORTH_A_VIEW = 100_000
+_ONE_THREAD = Threads(1)
 
 _weighted_datasets: WeakSet[Any] = WeakSet()
 
@@ -39,10 +45,11 @@ class HostCall:
         booster = calling_booster(host)
         if not hasattr(second, "get_label"):
             return cls(host, second, first, weight, group, booster=booster)
-        labels = second.get_label()
         if host == "lightgbm":
+            labels = second.get_label()
             weights = _dataset_weights(second)
             return cls(host, first, labels, weights, second.get_group(), second, booster)
+        labels = _matrix_labels(second)
         if not len(labels):
             raise ValueError("The DMatrix has no labels. Pass label= when you build it.")
         weights = _or_none(second.get_weight())
@@ -65,7 +72,7 @@ class HostCall:
     def on_its_device(self, scores: Any) -> Any:
         """Move scores to the GPU on which XGBoost is training, if it is."""
         device = usable_device(self.params.get("device")) if self.host == "xgboost" else None
-        return scores if device is None else device.put(scores)
+        return scores if device is None else device.put_quickly(scores, Threads(host=self.host))
 
     @property
     def params(self) -> Mapping[str, str]:
@@ -91,6 +98,25 @@ class HostCall:
         """For a LightGBM fold or subset, its rows in the full Dataset."""
         rows = getattr(self.dataset, "used_indices", None)
         return None if rows is None else np.asarray(rows)
+
+
+def _matrix_labels(matrix: Any) -> Any:
+    """Return a DMatrix's labels, which may be a view that is valid only during this callback.
+
+    ``get_label`` copies them, which on large data takes longer than a GPU's gradients do.
+    """
+    library = getattr(sys.modules.get("xgboost.core"), "_LIB", None)
+    describe = getattr(library, "XGDMatrixGetInfoRef", None)  # From XGBoost 3.2
+    if describe is None or matrix.num_row() < _LABELS_WORTH_A_VIEW:
+        return matrix.get_label()
+    text = ctypes.c_char_p()
+    failed = describe(matrix.handle, b"label", ctypes.byref(text))
+    layout = {} if failed else json.loads(text.value or b"{}")
+    is_plain = layout.get("typestr") == "<f4" and layout["shape"] == [matrix.num_row()]
+    if not is_plain or "stream" in layout:  # A stream would mean that they are on a GPU.
+        return matrix.get_label()
+    address = ctypes.cast(layout["data"][0], ctypes.POINTER(ctypes.c_float))
+    return np.ctypeslib.as_array(address, layout["shape"])
 
 
 def _dataset_weights(dataset: Any) -> np.ndarray | None:
@@ -119,21 +145,32 @@ class QueryCache:
     def __init__(self) -> None:
         self._entries: list[tuple[list[np.ndarray | None], Queries]] = []
 
-    def of_call(self, call: HostCall) -> Queries:
+    def of_call(self, call: HostCall, n_jobs: int | None) -> Queries:
         """Return the `Queries` that a host's callback is about."""
         return self.queries(
-            call.labels, call.group, call.weights, weighs_queries=call.weighs_queries
+            call.labels,
+            call.group,
+            call.weights,
+            weighs_queries=call.weighs_queries,
+            threads=Threads(n_jobs, call.host),
         )
 
     def queries(
-        self, labels: Any, group: Any, weights: Any, qid: Any = None, weighs_queries: bool = False
+        self,
+        labels: Any,
+        group: Any,
+        weights: Any,
+        qid: Any = None,
+        *,
+        weighs_queries: bool = False,
+        threads: Threads = _ONE_THREAD,
     ) -> Queries:
         """Return the `Queries` for these arrays. Those on a GPU are recognised there."""
         ids = _comparable(qid, id_array)
         arrays = [ids, *(_comparable(values, np.asarray) for values in (group, labels, weights))]
         arrays.append(np.array(weighs_queries))
         for known, queries in self._entries:
-            if all(map(_same, known, arrays)):
+            if all(_same(*both, threads) for both in zip(known, arrays, strict=True)):
                 return queries
         if weighs_queries:
             weights = np.repeat(on_host(weights), group)
@@ -151,7 +188,7 @@ def _comparable(values: Any, to_array: Callable[[Any], Any]) -> Any:
     return device_of(values).put(values) if is_on_device(values) else to_array(values)
 
 
-def _same(known: Any, given: Any) -> bool:
+def _same(known: Any, given: Any, threads: Threads) -> bool:
     if known is None or given is None:
         return known is given
     if known.dtype != given.dtype:
@@ -160,8 +197,12 @@ def _same(known: Any, given: Any) -> bool:
         return _same_on_device(known, given)
     if not isinstance(known, np.ndarray):  # A pandas array of ids
         return known.equals(given)
-    try:
+    if known.shape != given.shape or not known.ndim:
         return np.array_equal(known, given)
+    try:
+        return all(
+            threads.over_blocks(len(known), lambda rows: np.array_equal(known[rows], given[rows]))
+        )
     except TypeError:  # pandas.NA among objects. Building the queries reports it.
         return False
 

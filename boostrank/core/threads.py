@@ -13,12 +13,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 from boostrank.core import openmp
 from boostrank.core.caller import calling_booster, parameters_of
 
+T = TypeVar("T")
+
 _THREADS_PARAMETER = {"lightgbm": "num_threads", "xgboost": "nthread"}
 _TASK = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+_BLOCK_ITEMS = 1 << 19
 _FIRST_PID = os.getpid()
 _FORKED_WITHOUT_EXEC = 0x40  # Linux's PF_FORKNOEXEC
 
@@ -61,6 +65,19 @@ class Threads:
             work()
         for other in others:
             other.result()
+
+    def over_blocks(self, n_items: int, work: Callable[[slice], T]) -> list[T]:
+        """Share one pass over a long array, and return each block's result in any order."""
+        blocks = [slice(first, first + _BLOCK_ITEMS) for first in range(0, n_items, _BLOCK_ITEMS)]
+        remaining = iter(blocks)
+        results: list[T] = []
+
+        def take_blocks() -> None:
+            for block in remaining:
+                results.append(work(block))
+
+        self.run(take_blocks, self.count if len(blocks) > 2 else 1)
+        return results
 
 
 @contextmanager

@@ -188,7 +188,8 @@ def _train(training: Training, params: dict[str, Any]) -> Model:
     round_end = RoundEnd(training)
     callbacks = [round_end, *training.callbacks]
     if xgboost_cuda.keeps_scores(training):
-        data, _ = _matrices(replace(training, X_val=None), params, margin)
+        with xgboost_cuda.preparing_objective(training):
+            data, _ = _matrices(replace(training, X_val=None), params, margin)
         booster = xgboost_cuda.boost(params, data, training, margin, round_end.metric, callbacks)
     else:
         data, evals = _matrices(training, params, margin)

@@ -5,7 +5,8 @@ custom metric, which takes longer than the objective does. The loop here adds ea
 predictions to scores that never leave the device.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -13,10 +14,10 @@ import numpy as np
 
 from boostrank.core.checks import require
 from boostrank.core.cuda.device import Device, DeviceArray, device_of
+from boostrank.core.threads import thread_pool
 from boostrank.hosts.contract import Settings, Training
 
 xgb: Any = require("xgboost", "xgboost")
-
 
 _DART_PARAMETERS = {"booster", "rate_drop", "one_drop"}
 
@@ -64,20 +65,37 @@ class _Scores:
     """The scores of a matrix's rows under a growing model."""
 
     def __init__(self, booster: Any, X: DeviceArray, margin: np.ndarray) -> None:
-        device = device_of(X)
-        self._X = X
+        self._device = device = device_of(X)
         self.values = device.put(booster.inplace_predict(X, predict_type="margin").copy())
+        self._starts_at_zero = not booster.num_boosted_rounds() and not self.values.any()
         if margin.any():  # It takes the place of base_score.
             self.values[...] = device.put(margin, np.float32)
+        # A tree reads few features of every row, which is three times as fast by column.
+        self._X = device.arrays.asfortranarray(X) if device.has_room_for(X) else X
 
     def add_last_round(self, booster: Any) -> None:
         n_rounds = booster.num_boosted_rounds()
-        self.values[...] = booster.inplace_predict(
-            self._X,
-            iteration_range=(n_rounds - 1, n_rounds),
-            predict_type="margin",
-            base_margin=self.values,
-        )
+        options = {"iteration_range": (n_rounds - 1, n_rounds), "predict_type": "margin"}
+        if self._starts_at_zero:
+            self.values += self._device.put(booster.inplace_predict(self._X, **options))
+        else:  # This is slower, but keeps XGBoost from adding base_score again.
+            self.values[...] = booster.inplace_predict(self._X, base_margin=self.values, **options)
+
+
+@contextmanager
+def preparing_objective(training: Training) -> Iterator[None]:
+    """Have the objective study the labels on the CPU, while a block keeps the GPU busy."""
+    assert training.device is not None and training.gradients is not None
+    if training.queries.positions is not None:  # That objective learns from every call.
+        yield
+        return
+    n_outputs = training.settings.n_outputs
+    shape = (len(training.X), n_outputs) if n_outputs > 1 else (len(training.X),)
+    with thread_pool(1) as pool:
+        zeros = training.device.arrays.zeros(shape, np.float32)
+        first_call = pool.submit(training.gradients, zeros, "xgboost")
+        yield
+    first_call.result()
 
 
 def boost(

@@ -74,7 +74,7 @@ class Metric(Value):
         xgboost_traps.refuse_xgbranker()
         call = HostCall.read(first, second, weight, group).with_class_scores(second)
         traps.check_scoring(call)
-        queries = self._cache.of_call(call)
+        queries = self._cache.of_call(call, self.n_jobs)
         scores = _mean_grades(call.scores) if call.has_class_probabilities else call.scores
         value = self.mean(queries, call.on_its_device(scores), call.host)
         if call.host == "lightgbm":

@@ -131,7 +131,7 @@ class Objective(Value):
         """Serve as a host's callback. `LGBMRanker` passes groups only to exactly four arguments."""
         call = HostCall.read(first, second, weight, group)
         traps.check_training(call, by_query=self.by_query, debiased=False)
-        queries = self._cache.of_call(call)
+        queries = self._cache.of_call(call, self.n_jobs)
         gradients_at = partial(self.for_host, queries)
         return started_gradients(call, second, self.calibrated_parts(), queries, gradients_at)
 

@@ -37,7 +37,7 @@ class RowBound:
     def __call__(self, first: Any, second: Any, weight: Any = None, group: Any = None) -> Gradients:
         call = HostCall.read(first, second, weight, group)
         traps.check_training(call, by_query=True, debiased=self.debiases)
-        queries = self._cache.of_call(call)
+        queries = self._cache.of_call(call, self.objective.n_jobs)
         queries.require_groups(type(self).__name__)
         key = queries if call.dataset is None else call.dataset
         if key not in self._bound or self._bound[key][0] is not queries:

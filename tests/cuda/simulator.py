@@ -46,7 +46,11 @@ class _Arrays:
     """NumPy, returning simulated arrays."""
 
     ndarray = SimulatedArray
-    cuda = types.SimpleNamespace(Device=lambda number: contextlib.nullcontext())
+    cuda = types.SimpleNamespace(
+        Device=lambda number: contextlib.nullcontext(),
+        alloc_pinned_memory=bytearray,
+        runtime=types.SimpleNamespace(memGetInfo=lambda: (2**30, 2**30)),
+    )
 
     def __getattr__(self, name):
         return lambda *args, **kwargs: _simulated(getattr(np, name)(*args, **kwargs))

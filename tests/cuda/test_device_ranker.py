@@ -1,5 +1,6 @@
 """Training with the scores on the device, against the same training on the CPU."""
 
+import os
 import warnings
 
 import numpy as np
@@ -9,6 +10,7 @@ import xgboost as xgb
 import boostrank as br
 from boostrank.cli.main import main
 from boostrank.core.cuda.arrays import is_on_device, on_host
+from boostrank.core.threads import Threads
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -107,6 +109,7 @@ def test_a_frame_trains_and_its_model_needs_no_gpu(device, table, tmp_path, pyth
         f"model = boostrank.load({str(tmp_path / 'model.brk')!r})\n"
         f"print(*model.predict(pandas.read_pickle({str(tmp_path / 'rows.pkl')!r})))",
         CUDA_VISIBLE_DEVICES="",
+        PYTHONPATH=os.environ.get("PYTHONPATH", ""),
     )
     np.testing.assert_array_equal(np.array(printed.split(), float), model.predict(table))
 
@@ -185,6 +188,12 @@ def test_the_plain_callback_uses_the_gpu(gpu, objective, from_device, data):
     options = {"group": data.group, "weight": np.repeat(weight, data.group), "metrics": "ndcg@5"}
     expected = br.evaluate(labels, scores, **options)["ndcg@5"]
     assert log["train"]["ndcg@5"][-1] == pytest.approx(expected, abs=1e-5)
+
+
+def test_scores_reach_the_device_whole(device):
+    scores = np.arange(3_000_000, dtype=np.float32).reshape(-1, 2)
+    for given in (scores, scores[:, 1]):
+        np.testing.assert_array_equal(device.put_quickly(given, Threads(2)).get(), given)
 
 
 def test_the_command_line(device, table, tmp_path, capsys):

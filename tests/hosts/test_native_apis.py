@@ -203,3 +203,16 @@ def test_multiclass_runs_in_both_hosts(data):
     assert (
         min(np.mean(scores.argmax(axis=1) == data.y) for scores in (in_lightgbm, in_xgboost)) > 0.7
     )
+
+
+def test_a_change_to_one_of_many_labels_is_seen():
+    """So many labels are read in place, and compared on several threads."""
+    n_rows = 1_600_000
+    labels = np.arange(n_rows) % 2
+    matrix = xgb.DMatrix(np.zeros((n_rows, 1), np.float32), labels, group=[2] * (n_rows // 2))
+    objective = br.MSE(n_jobs=2)
+    for changed in (0, n_rows - 1):
+        labels[changed] = 3
+        matrix.set_label(labels)
+        grad, _ = objective(np.zeros(n_rows), matrix)
+        np.testing.assert_array_equal(grad, -labels)

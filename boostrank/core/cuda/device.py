@@ -76,6 +76,19 @@ class Device:
             array.set(on_host)
             return array
 
+    def put_quickly(self, values: np.ndarray, threads: Threads) -> DeviceArray:
+        """Like `put`, for an array that comes every round. It goes through pinned memory."""
+        with self.active():
+            memory = self.arrays.cuda.alloc_pinned_memory(values.nbytes)
+            pinned = np.frombuffer(memory, values.dtype, values.size).reshape(values.shape)
+            threads.over_blocks(len(values), lambda rows: np.copyto(pinned[rows], values[rows]))
+            return self.put(pinned)
+
+    def has_room_for(self, array: DeviceArray) -> bool:
+        """Whether a copy of an array would leave most of the free memory free."""
+        free, _ = self.arrays.cuda.runtime.memGetInfo()
+        return array.nbytes < free / 3
+
     def put_scores(self, scores: Any) -> DeviceArray:
         """Like `put`, for scores: as float32 if they are, and otherwise as float64."""
         with self.active():

@@ -204,6 +204,20 @@ def _apply(ufunc: np.ufunc, inputs: list[Number]) -> Symbol:
     if name == "exp":  # It saturates on the CPU too, which keeps e / (1 + e) finite.
         largest = (np.finfo(np.result_type(inputs[0].dtype, np.float32)).maxexp - 2) * np.log(2)
         inputs = [np.minimum(inputs[0], largest)]
+    if name == "divide" and all(isinstance(value, Symbol) for value in inputs):
+        return _quotient(*inputs)
+    return _call(ufunc, inputs)
+
+
+def _quotient(numerator: Symbol, denominator: Symbol) -> Symbol:
+    """Divide, but never 0, for which a GPU takes a slow path. Many pairs have a weight of 0."""
+    is_zero = numerator == 0
+    quotient = _call(np.divide, [_where(is_zero, 1, numerator), denominator])
+    return _where(is_zero, numerator * quotient, quotient)
+
+
+def _call(ufunc: np.ufunc, inputs: list[Number]) -> Symbol:
+    name = ufunc.__name__
     kinds = [_kind(value, is_logical=name in _LOGICAL) for value in inputs]
     *operand_types, result_type = ufunc.resolve_dtypes((*kinds, None))
     operands = ", ".join(map(_spell, inputs, operand_types))
