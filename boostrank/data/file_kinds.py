@@ -4,6 +4,8 @@ from pathlib import Path
 
 from boostrank.core.files import PathLike
 
+TABLE_NAMES = "A table is UTF-8 text or Parquet, and its name ends in .csv, .tsv or .parquet."
+
 _TEXT_TABLES = (".csv", ".tsv", ".tab")
 _PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -15,6 +17,7 @@ _SIGNATURES = {
     b"PK\x03\x04": "is an Excel workbook or a zip file. Save it as UTF-8 CSV, or unpack it",
     b"\xd0\xcf\x11\xe0": "is an Excel workbook. Save it as UTF-8 CSV",
     b"\x1f\x8b": "is compressed with gzip. End its name in .gz",
+    b"BZh9": "is compressed with bzip2. Unpack it",
     b"PAR1": "is a Parquet file, not text. A Parquet table's name must end in .parquet",
 }
 
@@ -55,6 +58,21 @@ def refuse_workbook(path: PathLike) -> None:
     """Raise if a file's name says that it is a spreadsheet's own."""
     if Path(path).suffix.lower() in _WORKBOOKS:
         raise ValueError(f"{path} is an Excel workbook or the like. Save it as UTF-8 CSV.")
+
+
+def require_readable(path: PathLike) -> None:
+    """Raise if a path holds neither a table nor LETOR text, as far as its first bytes show."""
+    file = Path(path)
+    if not file.exists():
+        raise FileNotFoundError(f"There is no file {path}.")
+    if is_parquet(path):
+        return
+    if file.is_dir():
+        raise ValueError(f"{path} is a folder with no Parquet files in it. Name a file.")
+    refuse_workbook(path)
+    if file.is_file() and file.suffix.lower() != ".gz":  # Looking uses up a pipe.
+        with file.open("rb") as stream:
+            require_text(stream.read(4), path)
 
 
 def require_text(start: bytes, path: object) -> None:

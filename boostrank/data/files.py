@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from boostrank.core.files import PathLike
 from boostrank.data.column_description import apply_description, find_description
-from boostrank.data.file_kinds import is_parquet, is_table, refuse_workbook
+from boostrank.data.file_kinds import TABLE_NAMES, is_parquet, is_table, require_readable
 from boostrank.data.layout import Layout
 from boostrank.data.non_features import find_identifiers, find_label_copies, find_outcomes
 from boostrank.data.roles import Assignment, assign_columns
@@ -54,11 +54,7 @@ def load_file(
 
     Unless the layout lists the features, they are all the columns that a model can honestly use.
     """
-    if not Path(path).exists():
-        raise FileNotFoundError(f"There is no file {path}.")
-    if Path(path).is_dir() and not is_parquet(path):
-        raise ValueError(f"{path} is a folder with no Parquet files in it. Name a file.")
-    refuse_workbook(path)
+    require_readable(path)
     side_files = find_side_files(Path(path))
     if reads_as_table(path, layout):
         data = _load_table(path, layout, required, wanted, side_files.keys())
@@ -82,8 +78,7 @@ def require_no_columns(path: object, layout: Layout) -> None:
     options = [*layout.roles, *(name for name in _TABLE_OPTIONS if getattr(layout, name))]
     if options:
         raise ValueError(
-            f"--{options[0]} names a column, but {path} is read as LETOR text. A table is UTF-8 "
-            "text or Parquet, and its name ends in .csv, .tsv or .parquet."
+            f"--{options[0]} names a column, but {path} is read as LETOR text. {TABLE_NAMES}"
         )
 
 

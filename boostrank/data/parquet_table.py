@@ -14,11 +14,10 @@ from boostrank.data.batches import Gathered, gather_columns
 from boostrank.data.file_kinds import parquet_parts
 from boostrank.data.layout import Layout
 from boostrank.data.spelled_numbers import Notation, decimal_mark
-from boostrank.data.tables import Request, Table, is_text
+from boostrank.data.tables import Request, Table, is_text, is_unnamed_index
 
 _CELLS_AT_ONCE = 1 << 20
 _MOST_PASSES = 32  # Each pass over the columns opens every file.
-_UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -33,11 +32,10 @@ class ParquetTable(Table):
         self._partitions = {part: _partition_of(part, Path(path)) for part in parts}
         self._footers: dict[Path, pq.FileMetaData] = {}
         schemas = [self._schema_of(part) for part in parts]
-        columns = ["" if _UNNAMED_INDEX.fullmatch(name) else name for name in schemas[0].names]
-        super().__init__(path, columns, layout)
+        super().__init__(path, schemas[0].names, layout)
         self._schema = self._joint_schema(parts, schemas)
         pandas = schemas[0].pandas_metadata or {}
-        self.index_names = [name for name in pandas.get("index_columns", ()) if name in columns]
+        self.index_names = [name for name in pandas.get("index_columns", ()) if name in self.names]
         self.category_names = {
             column["name"]
             for column in pandas.get("columns", ())
@@ -54,8 +52,10 @@ class ParquetTable(Table):
 
     def _joint_schema(self, parts: list[Path], schemas: list[pa.Schema]) -> pa.Schema:
         for part, schema in zip(parts, schemas, strict=True):
-            names = {name for name in schema.names if not _UNNAMED_INDEX.fullmatch(name)}
-            if odd := sorted(names ^ set(self.names)):
+            unshared = set(schema.names) ^ set(schemas[0].names)
+            # pandas stores the index of some parts, and only describes that of others.
+            ignored = {name for name in unshared if is_unnamed_index(name)} - set(self.names)
+            if odd := sorted(unshared - ignored):
                 raise ValueError(f"Only one of {parts[0]} and {part} has the column {odd[0]!r}.")
         try:
             return pa.unify_schemas(schemas, promote_options="permissive")

@@ -1,5 +1,6 @@
 """What CSV and Parquet tables share: finding columns, and giving each one its type."""
 
+import re
 import warnings
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -19,6 +20,8 @@ from boostrank.data.layout import Layout
 from boostrank.data.spelled_numbers import Notation, TextColumn
 
 _MOST_THREADS = 8
+# What pandas and Dask call an index that has no name, once it is saved or read back.
+_UNNAMED_INDEX = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__|__null_dask_index__")
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,10 @@ class Cells:
 
 
 class Table(ABC):
-    """An open table. A column with an empty name cannot be read."""
+    """An open table. A column with an empty name cannot be read.
+
+    An unnamed index is given an empty name, unless the layout asks for it.
+    """
 
     has_header = True
     is_typed = False  # Whether the file itself says which columns are text.
@@ -66,11 +72,11 @@ class Table(ABC):
 
     def __init__(self, path: PathLike, columns: list[str], layout: Layout) -> None:
         self.path = path
-        self.columns = columns
+        self.columns = [name if _is_shown(name, layout) else "" for name in columns]
         self.layout = layout
         n_jobs = job_count(layout.n_jobs) or pa.cpu_count()
         self.n_threads = min(Threads(n_jobs).count, _MOST_THREADS)
-        self.names = [name for name in columns if name]
+        self.names = [name for name in self.columns if name]
         self._exact = set(self.names)
         self._folded = {name.strip().casefold(): name for name in self.names}
         if len(self._exact) < len(self.names):
@@ -171,6 +177,19 @@ class Table(ABC):
             return array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False), ""
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
             raise ValueError(f"{where} holds {array.type} values, not numbers. {advice}") from None
+
+
+def is_unnamed_index(name: str) -> bool:
+    """Whether a column's name is one that a library made up for a frame's index."""
+    return bool(_UNNAMED_INDEX.fullmatch(name))
+
+
+def _is_shown(name: str, layout: Layout) -> bool:
+    if not is_unnamed_index(name):
+        return True
+    asked = [*(layout.features or ()), *layout.include, *layout.exclude, *layout.keep]
+    asked += layout.roles.values()
+    return name in asked or any(name in names for names in layout.remembered.roles.values())
 
 
 def add_column(frame: pd.DataFrame, place: int, name: str, values: object) -> None:
