@@ -17,6 +17,7 @@ from boostrank.data.layout import Layout
 from boostrank.data.non_features import find_identifiers, find_label_copies, find_outcomes
 from boostrank.data.roles import Assignment, assign_columns
 from boostrank.data.side_files import find_side_files, read_side_files
+from boostrank.data.spelled_numbers import Notation
 from boostrank.data.tables import Cells, Request, Table, is_text
 from boostrank.data.written_ids import refuse_lost_ids
 
@@ -33,6 +34,8 @@ class LoadedFile:
     names: dict[str, str] = field(default_factory=dict)
     kept: dict[str, pa.Array] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
+    notation: Notation = field(default_factory=Notation)  # How a table's text spelled its numbers.
+    durations: Sequence[str] = ()  # Features that the file stores as durations.
     columns: Sequence[str] = ()  # Every column, if the file has no header.
     notes: list[str] = field(default_factory=list)  # What the user should be told.
 
@@ -110,7 +113,7 @@ def _load_table(
     keep = [table.named_or_numbered(name) for name in layout.keep]
     cells = table.read(_request(table, layout, columns, keep))
     X = cells.features
-    values = {role: _role_values(role, name, cells, path) for role, name in columns.roles.items()}
+    values = {role: _role_values(role, name, cells, table) for role, name in columns.roles.items()}
     values |= read_side_files(Path(path), len(X), values.get("qid"))
     included = {table.named_or_numbered(name) for name in layout.include}
     for name in cells.dates:
@@ -136,6 +139,8 @@ def _load_table(
         names=columns.roles,
         kept={name: cells.verbatim[name] for name in keep},
         units={feature_of[column]: unit for column, unit in cells.units.items()},
+        notation=cells.notation,
+        durations=[feature_of[column] for column in cells.durations],
         columns=() if table.has_header else table.columns,
         notes=notes,
     )
@@ -178,19 +183,29 @@ def _request(table: Table, layout: Layout, columns: Assignment, keep: list[str])
     )
 
 
-def _role_values(role: str, name: str, cells: Cells, path: PathLike) -> np.ndarray:
+def _role_values(role: str, name: str, cells: Cells, table: Table) -> np.ndarray:
+    path = table.path
     where = f"{path}: column {name!r}"
-    values = _ids(cells.verbatim[name], where) if role in _IDS else cells.measures[name]
+    if role in _IDS:
+        values = _ids(cells.verbatim[name], where, table.is_typed)
+    else:
+        values = cells.measures[name]
     if role == "qid" and str(values[-1]).lower() in ("total", "grand total"):
         raise ValueError(f"The last row of {path} looks like a total, not a query. Delete it.")
     if (is_empty := pd.isna(values)).any():
         raise ValueError(
             f"{where} is empty in data row {is_empty.argmax() + 1}. Fill it in or drop that row."
         )
+    if role == "position" and (is_too_low := values < 1).any():
+        row = is_too_low.argmax()
+        raise ValueError(
+            f"{where} has {values[row]:g} in data row {row + 1}, but --position counts from 1. "
+            "If yours count from 0, add 1 to them."
+        )
     return values
 
 
-def _ids(array: pa.Array, where: str) -> np.ndarray:
+def _ids(array: pa.Array, where: str, has_nulls: bool) -> np.ndarray:
     """Return ids exactly, with None for a missing one."""
     if pa.types.is_decimal(array.type):
         array = array.cast(pa.string())
@@ -198,7 +213,7 @@ def _ids(array: pa.Array, where: str) -> np.ndarray:
         return array.to_pandas(integer_object_nulls=True).to_numpy()
     encoded = array.fill_null("").dictionary_encode()
     distinct = encoded.dictionary.to_pylist()
-    refuse_lost_ids(distinct, where)
+    refuse_lost_ids(distinct, where, has_nulls)
     return np.array([name or None for name in distinct], object)[encoded.indices.to_numpy()]
 
 

@@ -11,6 +11,7 @@ _ID_NAME = re.compile(
     r"(.* )?(id|uid|uuid|guid|docno|pid|asin|sku|isbn|url|uri)"
     r"|(doc|document|item|product|movie|row|listing|passage|url)(id)?"
     r"|(doc|document|item|product|row) (no|num|number|key|code|index|idx)|index|idx"
+    r"|rownum|level \d"
 )
 _OUTCOME_NAME = re.compile(
     r"((is|was|has) )?(click(ed|s)?|book(ed|ing)|purchased?|bought|converted|add(ed)? to cart)"
@@ -51,7 +52,7 @@ def find_identifiers(X: pd.DataFrame, names: Sequence[str], query: np.ndarray) -
             reasons[name] = "it is named like an id, and tells the rows of each query apart"
         elif all_differ and (is_named or is_text):
             reasons[name] = "nearly every row has its own value"
-        elif len(values) == n_rows and all_differ and values.max() - values.min() < 4 * n_rows:
+        elif len(values) == n_rows and all_differ and _counts_rows(values.to_numpy(), query[known]):
             reasons[name] = "it numbers the rows"
         elif may_name_queries and n_pairs == n_queries < n_rows and queries_differ:
             reasons[name] = "nearly every query has its own value"
@@ -102,6 +103,21 @@ def _words(name: str) -> str:
 
 def _may_count_rows(values: np.ndarray) -> bool:
     return bool((np.floor(values) == values).all()) and len(np.unique(values)) == len(values)
+
+
+def _counts_rows(values: np.ndarray, query: np.ndarray) -> bool:
+    """Whether distinct whole numbers follow the order of the rows, now or before a shuffle.
+
+    A catalogue's sales rank is just as dense, but follows neither the rows nor the queries.
+    """
+    if np.ptp(values) >= 4 * len(values):
+        return False
+    steps = np.diff(values)
+    if (steps > 0).all() or (steps < 0).all():
+        return True
+    n_queries = len(pd.unique(query))
+    n_runs = 1 + np.count_nonzero(np.diff(query[np.argsort(values)]))
+    return n_runs == n_queries and _MIN_QUERIES <= n_queries <= len(values) / 2
 
 
 def _sample(X: pd.DataFrame, rows: np.ndarray) -> dict[str, np.ndarray]:

@@ -31,11 +31,13 @@ class ParquetTable(Table):
         _require_one_table(path, parts)
         self._partitions = {part: _partition_of(part, Path(path)) for part in parts}
         self._footers: dict[Path, pq.FileMetaData] = {}
+        self._ranges: dict[Path, dict[str, range]] = {}
         schemas = [self._schema_of(part) for part in parts]
         super().__init__(path, schemas[0].names, layout)
         self._schema = self._joint_schema(parts, schemas)
         pandas = schemas[0].pandas_metadata or {}
-        self.index_names = [name for name in pandas.get("index_columns", ()) if name in self.names]
+        indexes = [*pandas.get("index_columns", ()), *self._ranges[parts[0]]]
+        self.index_names = [name for name in indexes if name in self.names]
         self.category_names = {
             column["name"]
             for column in pandas.get("columns", ())
@@ -47,6 +49,8 @@ class ParquetTable(Table):
             schema = file.schema_arrow
             self._footers[part] = file.metadata
         fields = [field.with_type(_plain_type(field.type)) for field in schema]
+        self._ranges[part] = _named_ranges(schema, self._footers[part].num_rows)
+        fields += [pa.field(name, pa.int64()) for name in self._ranges[part]]
         keys = [key for key in self._partitions[part] if key not in schema.names]
         return pa.schema([*fields, *((key, pa.string()) for key in keys)], schema.metadata)
 
@@ -93,10 +97,13 @@ class ParquetTable(Table):
         footer = self._footers[part]
         with _opened(part, footer) as file:
             table = file.read(names, use_threads=self.n_threads > 1)
+        for name, index in self._ranges[part].items():
+            if name in names:
+                table = _with_column(table, name, pa.array(index, pa.int64()))
         for key, value in self._partitions[part].items():
             if key in names and key not in table.column_names:
                 cells = pa.repeat(pa.scalar(value, pa.string()), footer.num_rows)
-                table = table.append_column(key, cells)
+                table = _with_column(table, key, cells)
         return table
 
 
@@ -119,6 +126,21 @@ def _plain_type(kind: pa.DataType) -> pa.DataType:
     if kind in (pa.large_string(), pa.string_view()):
         return pa.string()
     return pa.float32() if kind == pa.float16() else kind
+
+
+def _with_column(table: pa.Table, name: str, cells: pa.Array) -> pa.Table:
+    return pa.table([*table.columns, cells], [*table.column_names, name])
+
+
+def _named_ranges(schema: pa.Schema, n_rows: int) -> dict[str, range]:
+    """Return pandas' index if it has a name, and the file only describes it as a range."""
+    ranges = {}
+    for index in (schema.pandas_metadata or {}).get("index_columns", ()):
+        if isinstance(index, dict) and isinstance(name := index["name"], str):
+            values = range(index["start"], index["stop"], index["step"])
+            if name not in schema.names and len(values) == n_rows:
+                ranges[name] = values
+    return ranges
 
 
 def _partition_of(part: Path, folder: Path) -> dict[str, str | None]:

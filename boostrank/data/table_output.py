@@ -3,6 +3,7 @@
 import csv
 import io
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -74,11 +75,15 @@ def _with_points(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    try:
-        return cells.cast(pa.string())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # Binary ids, lists and the like.
-        values = (value.hex() if isinstance(value, bytes) else value for value in cells.to_pylist())
-        return pa.chunked_array([["" if value is None else str(value) for value in values]])
+    if pa.types.is_timestamp(cells.type):  # Arrow would pad every one with a fraction of zeros.
+        distinct = pc.unique(cells).drop_null()
+        texts = pa.array(map(str, distinct.to_pylist()), pa.string())
+        return pc.take(texts, pc.index_in(cells, distinct))
+    if not isinstance(cells.type, pa.BaseExtensionType):  # A UUID's bytes may pass for text.
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):  # Binary ids, lists and so on.
+            return cells.cast(pa.string())
+    values = (value.hex() if isinstance(value, bytes) else value for value in cells.to_pylist())
+    return pa.chunked_array([["" if value is None else str(value) for value in values]])
 
 
 def _inert(cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, int]:

@@ -20,6 +20,7 @@ from boostrank.data.layout import Layout
 from boostrank.data.spelled_numbers import Notation, TextColumn
 
 _MOST_THREADS = 8
+_TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 # What pandas and Dask call an index that has no name, once it is saved or read back.
 _UNNAMED_INDEX = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__|__null_dask_index__")
 
@@ -56,6 +57,8 @@ class Cells:
     measures: dict[str, np.ndarray] = field(default_factory=dict)
     verbatim: dict[str, pa.Array] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
+    durations: list[str] = field(default_factory=list)  # Features that were made seconds.
+    notation: Notation = field(default_factory=Notation)
     dates: list[str] = field(default_factory=list)  # They are not among ``features``.
 
 
@@ -116,6 +119,7 @@ class Table(ABC):
             del gathered
             return self.read(request)
         cells = Cells(pd.DataFrame(gathered.matrix, columns=gathered.matrix_names, copy=False))
+        cells.notation = notation
         for name in request.verbatim:
             cells.verbatim[name] = gathered.arrays[name].combine_chunks()
         for name in request.measures:
@@ -141,13 +145,19 @@ class Table(ABC):
         request: Request,
         notation: Notation,
     ) -> None:
+        if pa.types.is_nested(array.type):
+            raise ValueError(
+                f"{self.path}: column {name!r} holds {array.type} values, which cannot be a "
+                "feature. List it in --exclude, or spread it over columns of numbers or text."
+            )
         is_category = name in request.text
         if not is_category and name not in request.numbers:
             text = TextColumn(array) if is_text(array.type) else None
-            if pa.types.is_temporal(array.type) or (text and text.holds_dates()):
+            if _is_date(array.type) or (text and text.holds_dates()):
                 cells.dates.append(name)
                 return
             is_category = text is not None and not text.holds_numbers(self.is_typed)
+            is_category |= _is_uuid(array.type)
         if is_category:
             values = self._categories(array)
         else:
@@ -157,6 +167,8 @@ class Table(ABC):
             values, unit = self._numbers(name, array, notation, advice)
             if unit:
                 cells.units[name] = unit
+            if pa.types.is_duration(array.type):
+                cells.durations.append(name)
         add_column(cells.features, place, name, values)
 
     def _categories(self, array: pa.Array) -> pd.Categorical:
@@ -171,6 +183,9 @@ class Table(ABC):
         where = f"{self.path}: column {name!r}"
         if pa.types.is_decimal(array.type):
             array = array.cast(pa.string()).cast(pa.float64())  # The direct cast rounds wrongly.
+        if pa.types.is_duration(array.type):
+            ticks = array.cast(pa.int64()).to_numpy(zero_copy_only=False)
+            return ticks / _TICKS_PER_SECOND[array.type.unit], "seconds"
         if is_text(array.type):
             return TextColumn(array).numbers(notation, where, advice)
         try:
@@ -197,6 +212,14 @@ def add_column(frame: pd.DataFrame, place: int, name: str, values: object) -> No
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.PerformanceWarning)
         frame.insert(place, name, values)
+
+
+def _is_date(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_temporal(kind) and not pa.types.is_duration(kind))
+
+
+def _is_uuid(kind: pa.DataType) -> bool:
+    return getattr(kind, "extension_name", None) == "arrow.uuid"
 
 
 def is_text(kind: pa.DataType) -> bool:

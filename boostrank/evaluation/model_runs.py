@@ -47,6 +47,7 @@ def train_on_file(
     if validation is not None:
         features = Features.of(data.X)
         held_out = load_like(validation, Layout(), features, [record], JUDGING_ROLES)
+        _check_durations(held_out, record, validation)
         for note in held_out.notes:
             say(note)
         arguments = {f"{name}_val": values for name, values in _fit_arguments(held_out).items()}
@@ -71,7 +72,10 @@ def _fit_arguments(data: LoadedFile) -> dict[str, Any]:
     arguments: dict[str, Any] = {"X": data.X}
     if isinstance(data.X, pd.DataFrame):
         if "qid" in data.names:
-            add_column(data.X, data.X.shape[1], data.names["qid"], data.values["qid"])
+            ids = data.values["qid"]
+            if ids.dtype == object:  # A ranker would take objects such as UUIDs for numbers.
+                ids = pd.Categorical.from_codes(*pd.factorize(ids))
+            add_column(data.X, data.X.shape[1], data.names["qid"], ids)
         arguments["X"] = DisposableFrame(data.X)
         data.X = None
     for role, name in _FIT_ARGUMENTS.items():
@@ -90,7 +94,17 @@ def score_file(
     records = [_record_of(each) for each in (model, *others)]
     features = _features_of(model)
     data = load_like(path, layout, features, records, roles, model.needs_qid)
+    _check_durations(data, records[0], path)
     return model.predict(data.X, qid=data.values.get("qid")), data
+
+
+def _check_durations(data: LoadedFile, record: ReadingRecord, path: PathLike) -> None:
+    for name in data.durations:
+        if name not in record.units:
+            raise ValueError(
+                f"{path}: column {name!r} holds durations, but the model learned from plain "
+                "numbers, whose unit it does not know. Convert the column to numbers in that unit."
+            )
 
 
 def _stages(model: Model) -> list[Ranker]:
@@ -129,7 +143,8 @@ def prediction_table(model: Model, path: PathLike, layout: Layout, say: Say) -> 
     results = {"score": scores}
     if (qid := data.values.get("qid")) is not None:
         name = data.names.get("qid", "qid")
-        ids["qid" if name.isdecimal() else name] = pa.array(qid)
+        is_only_numbered = name.isdecimal() and name in data.columns
+        ids["qid" if is_only_numbered else name] = pa.array(qid)
         results["rank"] = ranks_within(scores, qid)
     copied = {
         f"input_{name}" if name in results else name: cells

@@ -31,7 +31,7 @@ def test_identifiers_are_left_out_with_a_reason(load, log, rng):
     ids = {
         "propId": np.concatenate([rng.permutation(50)[:10] for _ in range(100)]),
         "title": [f"film {n}" for n in range(N)],
-        "n": rng.permutation(N),
+        "n": np.arange(N) + 7,
         "terms": "about " + log["qid"].astype(str),
         "relevance": rng.integers(3, size=N),
         "target": log["label"],
@@ -43,12 +43,18 @@ def test_identifiers_are_left_out_with_a_reason(load, log, rng):
     assert list(load(log.assign(**ids), features=["n"]).X) == ["n"]
 
 
+def test_a_row_number_is_left_out_after_a_shuffle(load, log):
+    assert list(load(log.assign(n=np.arange(N)).sample(frac=1, random_state=0)).X) == ["x"]
+
+
 def test_ordinary_features_stay(load, log, rng):
     features = {
         "category_id": rng.integers(8, size=N),
         "country_id": log["qid"] % 7,
         "paid": rng.integers(2, size=N),
         "views": rng.choice(10**6, N, replace=False),
+        "sales_rank": rng.permutation(N) + 1,
+        "n_words": rng.choice(2 * N, N, replace=False),
         "engine_rank": np.arange(N) % 10,
         "rare_match": log["label"] * (np.arange(N) < 40),
         "matches": np.maximum(log["label"], rng.integers(2, size=N)),
