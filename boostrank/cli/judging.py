@@ -68,6 +68,8 @@ def judge_runs(args: Namespace, judgments: str, paths: dict[str, str]) -> Case:
     try:
         runs = read_trec(judgments, paths, complete=args.complete)
     except ValueError as error:
+        if not str(error).startswith((f"{judgments}:", f"{judgments} is ", f"{judgments} holds ")):
+            raise  # The judgments were read, so they were not meant as a model.
         raise ValueError(
             f"{judgments} is not a boostrank model, so it was read as TREC judgments. {error}"
         ) from None

@@ -41,7 +41,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         from boostrank.core.checks import one_line
 
-        say(f"boostrank: error: {with_flags(one_line(error), args)}")
+        message = with_flags(one_line(error), args)
+        if isinstance(error, FileNotFoundError) and error.filename:
+            message = f"There is no file {error.filename}."
+        say(f"boostrank: error: {message}")
         return 1
 
 

@@ -8,7 +8,7 @@ TABLE_NAMES = "A table is UTF-8 text or Parquet, and its name ends in .csv, .tsv
 
 _TEXT_TABLES = (".csv", ".tsv", ".tab")
 _PARQUET = (".parquet", ".pq")
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _MODEL_START = b"boostrank-model "
 _UTF_16 = "is UTF-16 text. Save it as UTF-8"
 _SIGNATURES = {
@@ -56,7 +56,7 @@ def is_model(path: PathLike) -> bool:
 
 def refuse_workbook(path: PathLike) -> None:
     """Raise if a file's name says that it is a spreadsheet's own."""
-    if Path(path).suffix.lower() in _WORKBOOKS:
+    if Path(path).suffix.lower() in WORKBOOKS:
         raise ValueError(f"{path} is an Excel workbook or the like. Save it as UTF-8 CSV.")
 
 

@@ -30,7 +30,10 @@ _MAX_LINE_BYTES = 1 << 24
 _FREE_CELLS, _CELLS_PER_BYTE = 1 << 26, 25
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _FAULTS = {
-    parser.BAD_LABEL: "a line starts with a finite numeric label. Put # before any other text",
+    parser.BAD_LABEL: (
+        "a line starts with a finite numeric label. Put # before any other text, or if this is a "
+        "table, end its name in .csv or .tsv"
+    ),
     parser.BAD_QID: "the query id is missing. Write qid:7, with no space",
     parser.BAD_FEATURE: "features are written id:value, with a decimal point and no commas",
     parser.BAD_VALUE: "a value must be a number within float32's range, or nan",

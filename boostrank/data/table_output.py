@@ -13,11 +13,30 @@ import pyarrow.compute as pc
 from pyarrow.csv import WriteOptions, write_csv
 
 from boostrank.core.files import PathLike, replacing
-from boostrank.data.file_kinds import is_parquet
+from boostrank.data.file_kinds import WORKBOOKS, is_parquet
 
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _NUMBER = r"^[-+]?\d+\.?\d*([eE][-+]?\d+)?$"
 _NEEDS_QUOTES = r'[",;\t\r\n]'
+_OTHER_FORMATS = (
+    *WORKBOOKS,
+    ".json",
+    ".jsonl",
+    ".feather",
+    ".arrow",
+    ".npy",
+    ".zip",
+    ".bz2",
+    ".xz",
+)
+
+
+def check_table_name(path: PathLike | None) -> None:
+    """Raise if a file's name promises a format that `write_table` does not write."""
+    if path is not None and (suffix := Path(path).suffix.lower()) in _OTHER_FORMATS:
+        raise ValueError(
+            f"Cannot write {path} as {suffix}. End its name in .csv, .tsv or .parquet."
+        )
 
 
 def write_table(rows: pa.Table | pd.DataFrame, path: PathLike | None) -> int:

@@ -109,6 +109,9 @@ def test_training_on_clicks(run, data):
         (TRAIN + " -o nowhere/m", "folder does not exist"),
         (TRAIN + " --objective nonsense", "must be one of"),
         ("predict rows.csv rows.csv", "not a boostrank model"),
+        ("predict missing rows.csv", "There is no file missing."),
+        ("predict rows.csv rows.csv -o scores.xlsx", "End its name in .csv"),
+        ("evaluate rows.csv rows.csv", "not a boostrank model"),
         ("bench .. --objectives nonsense", "must be one of"),
     ],
 )

@@ -64,3 +64,11 @@ def test_one_large_label_does_not_change_the_models_gain(rows, capsys):
     rows.to_parquet("rows.parquet")
     assert main(["evaluate", "m", "rows.parquet"]) == 1
     assert "Pass --gain linear" in capsys.readouterr().err
+
+
+def test_a_fault_in_a_run_does_not_blame_the_judgments(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "qrels").write_text("1 0 d1 1\n")
+    (tmp_path / "run").write_text("1 Q0 d1 1 high tag\n")
+    assert main(["evaluate", "qrels", "run"]) == 1
+    assert "qrels" not in capsys.readouterr().err

@@ -138,3 +138,9 @@ def test_real_files_agree_with_scikit_learn(real, name):
     data = br.read_letor(real / name)
     assert np.array_equal(data.X, X.toarray().astype(np.float32)) and np.array_equal(data.y, y)
     assert np.array_equal(data.qid, qid) if len(qid) else len(data.group) == 50
+
+
+def test_a_table_under_another_name_is_told_to_rename(tmp_path):
+    (tmp_path / "rows.txt").write_text("qid\tlabel\tx\n1\t0\t0.5\n")
+    with pytest.raises(ValueError, match=r"end its name in \.csv or \.tsv"):
+        br.read_letor(tmp_path / "rows.txt")

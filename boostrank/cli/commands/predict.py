@@ -3,13 +3,14 @@
 from argparse import Namespace
 
 from boostrank.cli.options import layout_of, say
-from boostrank.data.table_output import write_table
+from boostrank.data.table_output import check_table_name, write_table
 from boostrank.estimators.model_file import load
 from boostrank.evaluation.model_runs import prediction_table
 
 
 def run(args: Namespace) -> None:
     """Write a score for each row."""
+    check_table_name(args.output)
     table = prediction_table(load(args.model), args.data, layout_of(args), say)
     if n_escaped := write_table(table, args.output):
         say(
