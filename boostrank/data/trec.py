@@ -5,6 +5,7 @@ import gzip
 import lzma
 import math
 import re
+import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -139,6 +140,18 @@ def _check_ids(judged: Values, run: Values, files: str) -> None:
     if all(judged[query].keys().isdisjoint(run[query]) for query in common):
         for query in common:
             _check_spellings(judged[query], run[query], f"{files} write a document")
+        _warn_if_unrelated(judged, run, common[0], files)
+
+
+def _warn_if_unrelated(judged: Values, run: Values, query: str, files: str) -> None:
+    """Warn if no document is in both files. It cannot raise, since a run may really be so bad."""
+    known = set().union(*judged.values())
+    if all(known.isdisjoint(found) for found in run.values()):
+        warnings.warn(
+            f"{files} have no document in common, so the run scores 0. Check their ids: query "
+            f"{query!r} has {min(judged[query])!r} in one and {min(run[query])!r} in the other.",
+            stacklevel=5,
+        )
 
 
 def _check_spellings(judged: Collection[str], run: Collection[str], subject: str) -> None:
@@ -223,7 +236,9 @@ def _add(values: Values, path: PathLike, query: str, document: str, value: float
 
 def _bad_line(path: PathLike, fields: list[str], layout: list[str]) -> ValueError:
     value = "score" if "score" in layout else "label"
+    fault = f"has no finite {value} in its place"
+    if len(fields) < len(layout):
+        fault = f"has only {len(fields)} of the {len(layout)} fields"
     return ValueError(
-        f"{path}: {' '.join(fields)[:200]!r} has no finite {value} in its place. "
-        f"Each line must be: {' '.join(layout)}."
+        f"{path}: {' '.join(fields)[:200]!r} {fault}. Each line must be: {' '.join(layout)}."
     )

@@ -52,3 +52,15 @@ def test_doubtful_ids_and_labels_are_refused(read, qrels, run, message):
 def test_utf_16_is_named(read):
     with pytest.raises(ValueError, match="UTF-16"):
         read(QRELS, RUN, "utf-16")
+
+
+def test_a_run_with_no_tag(read):
+    with pytest.raises(ValueError, match="has only 5 of the 6 fields"):
+        read(QRELS, RUN.replace(" x", ""))
+
+
+def test_a_run_of_other_documents_is_reported(read, recwarn):
+    read(QRELS, "9 Q0 007 1 0.5 x\n")  # It is wrong for this query, but its ids are in use.
+    assert not recwarn
+    with pytest.warns(UserWarning, match="no document in common.*'a' in one and 'doc_a'"):
+        read(QRELS, "9 Q0 doc_a 1 0.5 x\n")
