@@ -12,7 +12,6 @@ from boostrank.data.layout import USUAL_NAMES, Layout
 TITLE_ROWS = 100
 _SEPARATORS = "\t,;|"
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
-_UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)?")  # pandas' index, once it has been read back.
 _LONGEST_CHANCE_COUNT = 5  # A row of data may be 0,1,2,3,4, but hardly goes on.
 
 
@@ -59,13 +58,22 @@ def find_header(
     ):
         return header
     if layout.header is None and not (is_numbered or names_are_numerals):
+        if layout.is_for_model:
+            raise ValueError(
+                f"No row of {path} is a header with any of the columns {expected[:10]}. The model "
+                "finds its features by name, so give the file a header that names them."
+            )
         raise ValueError(
             f"No row of {path} is a header with any of the columns {expected[:10]}. Name yours "
             "with --qid and --label. If there is no header, give their numbers, from 0."
         )
     separator = max(splits, key=lambda separator: _evenness(splits[separator]))
     rows = splits[separator]
-    if layout.header or (layout.header is None and _starts_with_names(rows, path)):
+    has_header = layout.header
+    if has_header is None:
+        is_known = not described and _has_known_numerals(rows[0], layout)
+        has_header = is_known or _starts_with_names(rows, path)
+    if has_header:
         return _written_header(separator, rows, 0)
     width = len(rows[0].cells)
     columns = [described.get(number, str(number)) for number in range(width)]
@@ -74,7 +82,7 @@ def find_header(
     if len(columns) != width:
         raise ValueError(
             f"{path} has no header and {width} columns, but the model's training file had "
-            f"{len(columns)}. Give it the same columns, or a header."
+            f"{len(columns)}. Give it the same columns, the label's too, or a header."
         )
     return Header(separator, columns, 0, is_written=False)
 
@@ -127,7 +135,7 @@ def _written_header(separator: str, rows: list[_Row], at: int) -> Header:
     # Separators may trail the header, or the rows, or both.
     widths = Counter(len(row.cells) for row in rows[at + 1 :] if len(row.cells) >= n_named)
     width = widths.most_common(1)[0][0] if widths else n_named
-    columns = ["" if _UNNAMED.fullmatch(name) else name for name in names[:n_named]]
+    columns = names[:n_named]
     return Header(separator, columns + [""] * (width - n_named), rows[at].last_line, True)
 
 
@@ -137,6 +145,19 @@ def _evenness(rows: list[_Row]) -> tuple[bool, float, int]:
     return width > 1, count / len(rows), rows[0].n_numbers
 
 
+def _has_known_numerals(first: _Row, layout: Layout) -> bool:
+    """Whether the first row holds the numerals that the user or the model knows as names."""
+    cells = [cell for cell in first.cells if cell]
+    if layout.remembered.columns or len(set(cells)) < len(cells):
+        return False
+    if layout.is_for_model and layout.features:
+        return set(layout.features) <= set(cells)
+    # A number beyond the last column can only be a name.
+    numerals = [name for name in layout.roles.values() if name.isdecimal()]
+    is_beyond = any(int(name) >= len(first.cells) for name in numerals)
+    return is_beyond and set(numerals) <= set(cells)
+
+
 def _starts_with_names(rows: list[_Row], path: object) -> bool:
     """Whether the first row is a header, though it has none of the expected names."""
     first, *others = rows
@@ -144,10 +165,11 @@ def _starts_with_names(rows: list[_Row], path: object) -> bool:
         return any(row.n_numbers for row in others)
     # pandas writes 0, 1, 2, ... for columns that have no names, after a blank for its index.
     cells = first.cells if first.cells[0] else first.cells[1:]
-    if cells != [str(number) for number in range(len(cells))]:
+    start = 1 if cells[0] == "1" else 0  # Other programs count from 1.
+    if cells != [str(start + place) for place in range(len(cells))]:
         return any(_heads_numbers(first, others, place) for place in range(len(first.cells)))
     are_counts = all(cell.isdecimal() for row in others for cell in row.cells)
-    if are_counts and len(first.cells) <= _LONGEST_CHANCE_COUNT:
+    if (are_counts or start == 1) and len(first.cells) <= _LONGEST_CHANCE_COUNT:
         raise ValueError(
             f"The first row of {path} may be column numbers or data. Pass --header or --no-header."
         )

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -13,11 +13,13 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from boostrank.core.files import PathLike
+from boostrank.data.backslashes import uses_backslashes, with_doubled_quotes, without_escapes
 from boostrank.data.batches import Gathered, gather_rows, map_ahead
 from boostrank.data.csv_header import TITLE_ROWS, find_header
+from boostrank.data.decimal_marks import Evidence, examine, settle
 from boostrank.data.file_kinds import require_text
 from boostrank.data.layout import Layout
-from boostrank.data.spelled_numbers import MISSING, AmbiguousMarkError, Notation, decimal_mark
+from boostrank.data.spelled_numbers import MISSING, Notation, may_hold
 from boostrank.data.tables import Request, Table
 
 _PIECE_BYTES = 1 << 22
@@ -28,13 +30,22 @@ class _UnevenRowError(ValueError):
     """A row has more or fewer cells than the header."""
 
 
+class _BackslashesFoundError(Exception):
+    """Only a later row showed that a backslash escapes quotes, so reading must start again."""
+
+
 class CsvTable(Table):
     """Arrow parses the columns that hold only plain numbers. The others are read as text."""
 
     def __init__(self, path: PathLike, layout: Layout, described: Mapping[int, str]) -> None:
         self.path = path
         lines = self._first_lines()
-        header = find_header([line.lstrip("\ufeff") for line in lines], layout, described, path)
+        start = "".join(line.lstrip("\ufeff") for line in lines).encode()
+        self._uses_backslashes = uses_backslashes(start)
+        if self._uses_backslashes:
+            start = with_doubled_quotes(start)
+        plain_lines = [line.decode() for line in start.splitlines(keepends=True)]
+        header = find_header(plain_lines, layout, described, path)
         super().__init__(path, header.columns, layout)
         self.has_header = header.is_written
         self._separator = header.separator
@@ -63,60 +74,52 @@ class CsvTable(Table):
 
     def _gather(self, request: Request) -> tuple[Gathered | None, Notation]:
         try:
-            try:
-                return self._gather_typed(request)
-            except _UnevenRowError:
-                if self._uses_quotes:
-                    raise
-                self._uses_quotes = True  # A quoted cell may hold a tab or a line break.
-                return self._gather_typed(request)
+            return self._gather_typed(request)
+        except _BackslashesFoundError:
+            self._uses_backslashes = True
+        except _UnevenRowError:
+            if self._uses_quotes:
+                raise
+            self._uses_quotes = True  # A quoted cell may hold a tab or a line break.
         except (pa.ArrowInvalid, OSError) as error:
             raise self._unreadable(error) from None
+        return self._gather(request)
 
     def _gather_typed(self, request: Request) -> tuple[Gathered | None, Notation]:
         """Take the columns' types from the first rows, or if those mislead, from all of them."""
         start = islice(self._pieces(self._first_bytes), 1)
         first = [batch for piece in start for batch in self._parse(piece, self._options([], "."))]
-        with suppress(pa.ArrowInvalid, AmbiguousMarkError):
-            return self._gather_like(lambda: first, request)
-        return self._gather_like(lambda: self._batches([], "."), request)
+        evidence = self._examine(first, request.maybe_numbers)
+        if not evidence.doubts:
+            with suppress(pa.ArrowInvalid):
+                return self._gather_like(first, evidence, request)
+        evidence = self._examine(self._batches([], "."), request.maybe_numbers)
+        return self._gather_like(self._batches([], "."), evidence, request)
 
     def _gather_like(
-        self, texts: Callable[[], Iterable[pa.RecordBatch]], request: Request
+        self, texts: Iterable[pa.RecordBatch], evidence: Evidence, request: Request
     ) -> tuple[Gathered | None, Notation]:
         names = request.maybe_numbers
-        usual = self.layout.remembered.decimal
-        mark = self.layout.decimal or self._decimal_mark(texts(), names)
-        tried = mark or self._customary_mark()
+        notation = settle(evidence, self._separator, self.layout, self.path)
         parsable = [name for name in names if name not in request.verbatim]
-        plain = _plain_numbers(texts(), parsable, tried)
+        plain = _plain_numbers(texts, parsable, notation.mark)
         text = [key for key in self._keys if key not in plain]
-        batches = (self._cleaned(batch, text) for batch in self._batches(plain, tried))
+        batches = (self._cleaned(batch, text) for batch in self._batches(plain, notation.mark))
         # With no ids or labels, a row of missing values is a row like any other. Its score is
         # matched to it by order alone.
         if request.verbatim or request.measures:
             batches = (_without_blank_rows(batch) for batch in batches)
         gathered = gather_rows(batches, request.names, request.may_narrow, self._likely_rows)
-        if gathered and not mark:
+        if gathered and not evidence.proven and not evidence.doubts:
             unparsed = [name for name in names if name in gathered.arrays and name not in plain]
             rest = pa.table({name: gathered.arrays[name] for name in unparsed}).combine_chunks()
-            mark = self._decimal_mark(rest.to_batches(), unparsed)
-        mark = mark or tried
-        return gathered, Notation(mark, is_stated=mark in (self.layout.decimal, usual))
+            evidence = self._examine(rest.to_batches(), unparsed)
+            notation = settle(evidence, self._separator, self.layout, self.path)
+        return gathered, notation
 
-    def _customary_mark(self) -> str:
-        """Return the decimal mark to expect where the cells show none."""
-        if self._separator == ";":  # It is the separator of countries that write 1.250,5.
-            return ","
-        if self._separator == ",":
-            return "."
-        return self.layout.remembered.decimal or "."
-
-    def _decimal_mark(self, texts: Iterable[pa.RecordBatch], names: list[str]) -> str | None:
+    def _examine(self, texts: Iterable[pa.RecordBatch], names: list[str]) -> Evidence:
         columns = ((name, _unquoted(batch[name])) for batch in texts for name in names)
-        usual = self.layout.remembered.decimal
-        suspects = ",." if self._customary_mark() == "," else ","
-        return decimal_mark(columns, suspects, usual, self.path)
+        return examine(columns, self._separator, self.layout)
 
     def _batches(self, numeric: list[str], mark: str) -> Iterator[pa.RecordBatch]:
         """Yield the rows, with the columns that are not ``numeric`` as text."""
@@ -137,12 +140,24 @@ class CsvTable(Table):
                 if not n_read:
                     break
                 del text[len(rest) + n_read :]
-                end = _end_of_rows(text, self._uses_quotes)
+                end = self._end_of_piece(text)
                 rest = text[end:]
                 if end:
                     yield memoryview(text)[:end]
             if rest:
+                self._watch_for_backslashes(rest)
                 yield memoryview(rest)
+
+    def _end_of_piece(self, text: bytearray) -> int:
+        if b"\\" in text:
+            self._watch_for_backslashes(text[: _end_of_rows(text, uses_quotes=False)])
+            if self._uses_backslashes:
+                text = without_escapes(text)
+        return _end_of_rows(text, self._uses_quotes)
+
+    def _watch_for_backslashes(self, rows: bytearray) -> None:
+        if not self._uses_backslashes and uses_backslashes(rows):
+            raise _BackslashesFoundError
 
     def _options(self, numeric: list[str], mark: str) -> csv.ConvertOptions:
         types = dict.fromkeys(self._keys, pa.string()) | dict.fromkeys(numeric, pa.float64())
@@ -157,12 +172,19 @@ class CsvTable(Table):
             uneven.append(row)
             return "error"
 
+        if self._uses_backslashes:
+            piece = memoryview(with_doubled_quotes(piece))
+        # In a table of one column, an empty line is a row with a missing value.
+        has_one_column = len(self._keys) == 1
+        if has_one_column:  # Python's csv module may end lines so on Windows.
+            piece = memoryview(bytes(piece).replace(b"\r\r\n", b"\n"))
         reading = csv.ReadOptions(
             column_names=self._keys, block_size=len(piece) + 1, use_threads=False
         )
         parsing = csv.ParseOptions(
             delimiter=self._separator,
             quote_char='"' if self._uses_quotes else False,
+            ignore_empty_lines=not has_one_column,
             invalid_row_handler=judge,
         )
         try:
@@ -192,7 +214,7 @@ class CsvTable(Table):
     def _refuse_swallowed_rows(self, batch: pa.RecordBatch, key: str) -> None:
         """Raise for a cell in which a stray quote has joined lines that are rows of their own."""
         cells = batch[key]
-        if not _may_hold(cells, b"\r\n"):
+        if not may_hold(cells, b"\r\n"):
             return
         place = self._keys.index(key)
         # Such a cell starts with the rest of its own row.
@@ -251,7 +273,7 @@ def _plain_numbers(texts: Iterable[pa.RecordBatch], names: list[str], mark: str)
 
 def _is_plain(cells: pa.Array, mark: str) -> bool:
     if mark == ",":
-        if _may_hold(cells, b"."):
+        if may_hold(cells, b"."):
             return False
         cells = pc.replace_substring(cells, ",", ".")
     if _are_floats(cells):
@@ -268,15 +290,9 @@ def _are_floats(cells: pa.Array) -> bool:
     return True
 
 
-def _may_hold(cells: pa.Array, characters: bytes) -> bool:
-    """Search all of a column's text at once, which is much quicker than cell by cell."""
-    text = cells.buffers()[2].to_pybytes()
-    return any(character in text for character in characters)
-
-
 def _unquoted(cells: pa.Array) -> pa.Array:
     """Take the quotes off cells that are quoted whole."""
-    if not _may_hold(cells, b'"'):
+    if not may_hold(cells, b'"'):
         return cells
     inner = pc.replace_substring(pc.utf8_slice_codeunits(cells, 1, -1), '""', '"')
     return pc.if_else(pc.match_substring_regex(cells, '^"([^"]|"")*"$'), inner, cells)

@@ -18,8 +18,15 @@ class Remembered:
     """How models' training files were read. It applies where the user and the file do not say."""
 
     roles: Mapping[str, Sequence[str]] = field(default_factory=dict)  # A name from each model.
-    decimal: str | None = None
+    decimal: str | None = None  # As train was told.
     columns: Sequence[str] = ()  # The names given to the columns of a file with no header.
+    found_decimal: str | None = None  # As the training file's cells proved.
+    separator: str | None = None  # The training file's.
+
+    @property
+    def mark(self) -> str | None:
+        """The training file's decimal mark."""
+        return self.decimal or self.found_decimal
 
 
 @dataclass(frozen=True)
@@ -43,3 +50,4 @@ class Layout:
     float64: Sequence[str] | bool = ()  # Features that float32 will not do for, or True for all.
     trusted: Sequence[str] | bool = False  # Features that may follow the labels, or True for all.
     remembered: Remembered = Remembered()
+    is_format_1: bool = False  # Such a model's files were read less strictly.

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from boostrank.core.files import PathLike
-from boostrank.data.file_kinds import refuse_workbook
+from boostrank.data.file_kinds import TABLE_NAMES, require_readable
 from boostrank.data.files import LoadedFile, fit_width, load_file, reads_as_table
 from boostrank.data.layout import USUAL_NAMES, Layout, Remembered
 
@@ -70,12 +70,17 @@ def load_like(
     The first record is the model's own. Any others are of models that are judged with it.
     """
     recalled = _recall(layout, features, records)
-    refuse_workbook(path)
+    require_readable(path)
     if bool(features.names) != reads_as_table(path, recalled):
-        needs = "named columns, so it needs a table"
-        if not features.names:
-            needs = "unnamed columns, so it needs a LETOR file"
-        raise ValueError(f"This model was fitted on {needs}, which {path} is not.")
+        if features.names:
+            raise ValueError(
+                f"This model was fitted on named columns, so it needs a table, which {path} is "
+                f"not. {TABLE_NAMES}"
+            )
+        raise ValueError(
+            f"This model was fitted on unnamed columns, so it needs a LETOR file, which {path} "
+            "is not."
+        )
     required = ["qid"] if needs_qid else []
     if "label" in roles:
         required = ["qid", "label"]

@@ -1,5 +1,6 @@
 """Decide what a column of text holds, and read numbers that are not written the plain way."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -13,10 +14,11 @@ MISSING = sorted({form for word in _MISSING for form in (word, word.lower(), wor
 
 _CURRENCY = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|Rs\.?|kr\.?"
 _SHORT_UNITS = "[kmµ]?g|[kcm]?m|m?l|m?s|min|h|lbs?|oz|ft|in|px|[kKMGT]B|[kMG]?Hz|k?W|°[CF]?"
+_SCALES = "[kKMB]|bn"  # As in 750K.
 _AMOUNT = (
     rf"^(?P<sign>[-+]?)(?P<before>{_CURRENCY})? ?(?P<late_sign>-?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<exponent>[eE][-+]?\d+)?"
-    rf"(?P<after> ?(?:%|{_CURRENCY}|{_SHORT_UNITS})| [\pL/²]+)?$"
+    rf"(?P<after> ?(?:%|{_CURRENCY}|{_SHORT_UNITS}|{_SCALES})| [\pL/²]+)?$"
 )
 _OTHER_MARK = {".": ",", ",": "."}
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -24,8 +26,10 @@ _DAY = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d"
     rf"|\d\d?[- ]{_MONTH}[- ,]+\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}"
 )
-_DATE = rf"(?:\pL+,? )?(?:{_DAY})(?:(?:T|,? )\d.*)?|\d\d?:\d\d:\d\d.*"
+_TIME = r"(?:-?\d+ days?,? \+?)?\d\d?:\d\d:\d\d.*"  # With days, it is a timedelta.
+_DATE = rf"(?:\pL+,? )?(?:{_DAY})(?:(?:T|,? )\d.*)?|{_TIME}"
 _PLACEHOLDER = r"[^\pL\d]+|#.*[!?]|(?i:missing)"
+_PLURAL = re.compile(r"(?<=ch)es$|(?<=[A-Za-z][a-z])s$")  # Of inches and days, but not ms.
 _FEW_CATEGORIES = 20
 _YEARS = (1800, 2100)
 
@@ -38,7 +42,10 @@ class Notation(NamedTuple):
     """A file's decimal mark. Once the user has stated it, the other mark separates thousands."""
 
     mark: str = "."
+    separator: str | None = None  # Of the cells. It is empty for Parquet.
     is_stated: bool = False
+    is_proven: bool = False  # Whether some cells could have no other mark.
+    is_recalled: bool = False  # Whether only the model's training file settled it.
 
 
 class TextColumn:
@@ -72,9 +79,10 @@ class TextColumn:
         if not n_amounts:
             return not n_words
         only_placeholders = _matches(self._text, _PLACEHOLDER)[is_word].all()
-        if self._are_codes() and (is_declared_text or (n_words > 1 and not only_placeholders)):
+        may_be_codes = is_declared_text or (n_words > 1 and not only_placeholders)
+        if may_be_codes and are_codes(self._text.filter(self._is_amount)):
             return False
-        units = self._units()
+        units = self._units(self._is_amount)
         if n_amounts <= _FEW_CATEGORIES and _matches(pa.array(units), r".*\pL").any():
             return len(units) == 1 and only_placeholders  # Not "512 GB" beside "1 TB".
         if only_placeholders or self._mostly(self._is_amount):
@@ -109,14 +117,18 @@ class TextColumn:
         if is_stray.any():
             row = is_stray[self._codes].argmax()
             cell = self._written[self._codes[row]].as_py()
+            if self._fits(mark, grouped=True)[self._codes[row]]:
+                raise ValueError(
+                    f"{where} has {cell!r} in data row {row + 1}, which may have a decimal mark or "
+                    f"a thousands separator. If it separates thousands, pass --decimal {mark!r}. "
+                    "If not, write the whole file with one decimal mark."
+                )
             if self._is_amount[self._codes[row]]:
                 advice = "State the decimal mark with --decimal, and use only that one."
             raise ValueError(
                 f"{where} must hold numbers, but data row {row + 1} has {cell!r}. {advice}"
             )
-        units = [unit for unit in self._units() if unit]
-        if len(units) > 1:
-            raise ValueError(f"{where} mixes the units {units[0]!r} and {units[1]!r}. {advice}")
+        unit = self._shared_unit(where, advice)
         digits = pc.replace_substring_regex(self._digits, f"[{_OTHER_MARK[mark]}' ]", "")
         plain = pc.binary_join_element_wise(
             pc.replace_substring(digits, ",", "."), self._part("exponent"), ""
@@ -124,7 +136,21 @@ class TextColumn:
         values = np.where(self._is_infinite, np.inf, np.nan)
         values[is_number] = pc.cast(plain.filter(is_number), pa.float64()).to_numpy()
         values[_matches(self._text, r"-.*|[^\d]*-[.,]?\d.*")] *= -1
-        return values[self._codes], "".join(units)
+        return values[self._codes], unit
+
+    def _shared_unit(self, where: str, advice: str) -> str:
+        units = [unit for unit in self._units(self._is_amount) if unit]
+        if len(units) > 1:
+            raise ValueError(f"{where} mixes the units {units[0]!r} and {units[1]!r}. {advice}")
+        # Beside 80% or 150 cm, a bare 0.8 may be on another scale. A price or a zero is not.
+        if units and not _matches(pa.array(units), _CURRENCY)[0]:
+            is_zero = _matches(self._digits, "[0.,]+")
+            if "" in self._units(self._is_amount & ~is_zero):
+                raise ValueError(
+                    f"{where} mixes numbers in {units[0]!r} with bare ones, which may be on "
+                    f"another scale. {advice}"
+                )
+        return "".join(units)
 
     def _part(self, name: str) -> pa.Array:
         return pc.fill_null(pc.struct_field(self._parts, name), "")
@@ -135,24 +161,32 @@ class TextColumn:
         thousands = rf"[1-9]\d{{0,2}}(?:[{separators}]\d{{2,3}})*[{separators}]\d{{3}}"
         return _matches(self._digits, rf"(?:\d+|{thousands})(?:[{mark}]\d*)?|[{mark}]\d+")
 
-    def _units(self) -> list[str]:
+    def _units(self, chosen: np.ndarray) -> list[str]:
         units = pc.binary_join_element_wise(self._part("before"), self._part("after"), "")
-        return pc.unique(pc.utf8_trim_whitespace(units.filter(self._is_amount))).to_pylist()
-
-    def _are_codes(self) -> bool:
-        """Whether the numerals look like postcodes: padded with zeros, or all of one length."""
-        numerals = self._text.filter(self._is_amount)
-        if not _matches(numerals, r"\d+").all():
-            return False
-        if _matches(numerals, r"0\d+").any():
-            return True
-        lengths = pc.unique(pc.utf8_length(numerals)).to_pylist()
-        values = pc.cast(numerals, pa.float64()).to_numpy()
-        are_years = _YEARS[0] <= values.min() and values.max() <= _YEARS[1]
-        return len(lengths) == 1 and lengths[0] >= 3 and not are_years
+        written = pc.unique(pc.utf8_trim_whitespace(units.filter(chosen))).to_pylist()
+        return list(dict.fromkeys(_PLURAL.sub("", unit) for unit in written))
 
     def _mostly(self, chosen: np.ndarray) -> bool:
         return bool(self._counts[chosen].sum() > self._counts[self._is_filled].sum() / 2)
+
+
+def are_codes(numerals: pa.Array) -> bool:
+    """Whether the numerals look like postcodes: padded with zeros, or all of one length."""
+    if not pc.all(pc.ascii_is_decimal(numerals)).as_py():
+        return False
+    lengths = pc.binary_length(numerals).to_numpy()
+    if (_flags(pc.starts_with(numerals, "0")) & (lengths > 1)).any():
+        return True
+    if lengths.min() < 3 or lengths.min() < lengths.max():
+        return False
+    values = pc.cast(numerals, pa.float64()).to_numpy()
+    return bool(values.min() < _YEARS[0] or values.max() > _YEARS[1])
+
+
+def may_hold(cells: pa.Array, characters: bytes) -> bool:
+    """Search all of a column's text at once, which is much quicker than cell by cell."""
+    text = cells.buffers()[2].to_pybytes()
+    return any(character in text for character in characters)
 
 
 def decimal_mark(

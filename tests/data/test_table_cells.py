@@ -60,6 +60,11 @@ def small_pieces(monkeypatch):
         (["40%", "7.5%"], [40, 7.5]),
         (["\\N", "\\N", "\\N", "2.5"], [np.nan, np.nan, np.nan, 2.5]),
         (["True", "FALSE"], [1, 0]),
+        (["1 day", "2 days"], [1, 2]),
+        (["1 inch", "2 inches"], [1, 2]),
+        (["750K", "12K"], [750, 12]),
+        (["40%", "0", "0.0"], [40, 0, 0]),
+        (["$3", "4"], [3, 4]),
         (["1999", "2004"], [1999, 2004]),
     ],
     ids=repr,
@@ -92,6 +97,10 @@ def test_categories_stay_categories(column, cells):
         (["$3", "€4"], "mixes the units"),
         (["?", "?", "?", "1.5", "2"], r"row 1 has '\?'"),
         ([f"{n}.5 kg" for n in range(30)] + ["300 g"], "mixes the units 'kg' and 'g'"),
+        (["80%", "0.8"], "'%' with bare ones"),
+        ([f"{n} cm" for n in range(150, 180)] + ["1.5"], "'cm' with bare ones"),
+        ([f"{n}k" for n in range(1, 30)] + ["950"], "'k' with bare ones"),
+        ([f"{n} ms" for n in range(30)] + ["2 m"], "mixes the units 'ms' and 'm'"),
         (["1,250", "7"], "--decimal"),
         (["950", "1.250", "12.000"], "--decimal"),
     ],
@@ -103,7 +112,15 @@ def test_doubtful_numbers_are_refused(column, cells, message):
 
 
 @pytest.mark.parametrize(
-    "cell", ["2024-01-31", "01/31/2024", "31.01.2024", "2024-01-31T10:00:00Z", "Jan 31, 2024"]
+    "cell",
+    [
+        "2024-01-31",
+        "01/31/2024",
+        "31.01.2024",
+        "2024-01-31T10:00:00Z",
+        "Jan 31, 2024",
+        "0 days 00:25:36",
+    ],
 )
 def test_dates_are_no_categories(column, cell):
     loaded = column([cell, cell])
@@ -158,6 +175,48 @@ def test_quoted_cells_survive_any_cut(load, small_pieces, separator, quoting):
     frame = pd.DataFrame({"qid": 1, "label": 0, "title": titles, "x": 0.5})
     loaded = load(frame.to_csv(sep=separator, index=False, quoting=quoting))
     assert loaded.X.to_dict("list") == {"title": titles, "x": [0.5] * 800}
+
+
+def spark_cell(text, separator):
+    """Write a cell as Spark does: quoted only if need be, and then with backslashes."""
+    if not set(text) & {separator, '"', "\n"}:
+        return text
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+BACKSLASHED = ["C:\\dir\\", "a, b\\", "\\\\host\\a,\tb", 'say \\"hi\\"']
+QUOTED = ['12" pizza', '55" tv, black', 'size 12"', 'a",b', 'say "hi"\nthere', '"']
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("n_plain", [0, 300])
+@pytest.mark.parametrize("title", QUOTED)
+def test_sparks_quoting(load, small_pieces, separator, n_plain, title):
+    titles = BACKSLASHED[:3] * n_plain + [title] * 200 + BACKSLASHED
+    lines = [f"1{separator}{spark_cell(cell, separator)}{separator}0\n" for cell in titles]
+    header = separator.join(["qid", "title", "label\n"])
+    assert load(header + "".join(lines)).X["title"].tolist() == titles
+
+
+@pytest.mark.parametrize("quoting", [0, 1])
+@pytest.mark.parametrize("others", [[], QUOTED])
+@pytest.mark.parametrize("title", BACKSLASHED)
+def test_a_backslash_in_ordinary_csv_is_a_character(load, small_pieces, quoting, others, title):
+    titles = [title, *others] * 100
+    frame = pd.DataFrame({"qid": 1, "label": 0, "title": titles})
+    assert load(frame.to_csv(index=False, quoting=quoting)).X["title"].tolist() == titles
+
+
+def test_a_windows_path_beside_an_inch_mark(load):
+    loaded = load('qid,label,a\n1,0,5" disk\n1,1,"C:\\"\n1,0,3" disk\n')
+    assert loaded.X["a"].tolist() == ['5" disk', "C:\\", '3" disk']
+
+
+def test_a_thousands_separator_is_not_inferred_from_another_column(load):
+    text = 'qid,label,a,views\n1,0,0.5,"1,235"\n'
+    with pytest.raises(ValueError, match=r"'1,235'.*may have a decimal mark or a thousands"):
+        load(text)
+    assert load(text, decimal=".").X["views"].tolist() == [1235]
 
 
 @pytest.mark.parametrize("end", ['vinyl 12"', "never closed"])
@@ -228,6 +287,23 @@ def test_without_ids_a_row_of_missing_values_keeps_its_place(tmp_path):
     (tmp_path / "rows.csv").write_text("a,b\n1,2\nNA,NA\n,\n\n3,4\n")
     loaded = load_file(tmp_path / "rows.csv", Layout(features=["a"]), required=())
     np.testing.assert_array_equal(loaded.X["a"], [1, np.nan, np.nan, 3])
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r\r\n"])
+def test_an_empty_line_of_a_single_column_is_a_missing_value(tmp_path, end):
+    (tmp_path / "rows.csv").write_bytes("a\n1\n\n9\n".replace("\n", end).encode())
+    loaded = load_file(tmp_path / "rows.csv", Layout(features=["a"]), required=())
+    np.testing.assert_array_equal(loaded.X["a"], [1, np.nan, 9])
+
+
+def test_a_header_of_numerals(load):
+    rows = "1,0.5,0\n1,1.5,1\n"
+    loaded = load("7,1,0\n" + rows, roles={"qid": "7", "label": "0"})
+    assert loaded.X.to_dict("list") == {"1": [0.5, 1.5]}
+    numbers = {"qid": "0", "label": "2"}
+    with pytest.raises(ValueError, match="--no-header"):
+        load("1,2,3\n" + rows, roles=numbers)
+    assert len(load("1,2,0\n" + rows, roles=numbers).X) == 3
 
 
 def test_numbers_find_named_columns_too(load):
