@@ -18,7 +18,7 @@ from boostrank.data.non_features import find_identifiers, find_label_copies, fin
 from boostrank.data.roles import Assignment, assign_columns
 from boostrank.data.side_files import find_side_files, read_side_files
 from boostrank.data.spelled_numbers import Notation
-from boostrank.data.tables import Cells, Request, Table, is_text
+from boostrank.data.tables import Cells, Request, Table, is_text, is_unnamed_index
 from boostrank.data.written_ids import refuse_lost_ids
 
 _IDS = ("qid", "fold", "groups")
@@ -131,6 +131,8 @@ def _load_table(
         left_out |= _drop_non_features(X, values, included, as_text, layout.trusted)
     for name, reason in left_out.items():
         notes.append(f"Left out {name!r}: {reason}. To use it, pass --include {shlex.quote(name)}.")
+    if layout.is_for_model:
+        notes += _notes_on_misread(cells)
     feature_of = {column: name for name, column in columns.features.items()}
     X.columns = [feature_of[column] for column in X.columns]
     return LoadedFile(
@@ -144,6 +146,15 @@ def _load_table(
         columns=() if table.has_header else table.columns,
         notes=notes,
     )
+
+
+def _notes_on_misread(cells: Cells) -> list[str]:
+    indexes = filter(is_unnamed_index, cells.features.columns)
+    faults = dict.fromkeys(indexes, "it is pandas' index") | cells.misread
+    return [
+        f"{name!r} is read as it was in training, but {fault}. Train the model again to end that."
+        for name, fault in faults.items()
+    ]
 
 
 def _open_table(path: PathLike, layout: Layout) -> tuple[Table, Layout, list[str]]:

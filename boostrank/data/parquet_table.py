@@ -10,11 +10,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from boostrank.core.files import PathLike
-from boostrank.data.batches import Gathered, gather_columns
+from boostrank.data import format_1
+from boostrank.data.batches import Gathered
 from boostrank.data.file_kinds import parquet_parts
 from boostrank.data.layout import Layout
-from boostrank.data.spelled_numbers import Notation, decimal_mark
-from boostrank.data.tables import Request, Table, is_text, is_unnamed_index
+from boostrank.data.spelled_numbers import Notation
+from boostrank.data.stored_text import gather_stored
+from boostrank.data.tables import Request, Table, is_unnamed_index
 
 _CELLS_AT_ONCE = 1 << 20
 _MOST_PASSES = 32  # Each pass over the columns opens every file.
@@ -33,7 +35,10 @@ class ParquetTable(Table):
         self._footers: dict[Path, pq.FileMetaData] = {}
         self._ranges: dict[Path, dict[str, range]] = {}
         schemas = [self._schema_of(part) for part in parts]
-        super().__init__(path, schemas[0].names, layout)
+        self._stored_names = _names_of_model(schemas[0].names, layout)
+        aliases = {stored: name for name, stored in self._stored_names.items()}
+        columns = [aliases.get(name, name) for name in schemas[0].names]
+        super().__init__(path, columns, layout)
         self._schema = self._joint_schema(parts, schemas)
         pandas = schemas[0].pandas_metadata or {}
         indexes = [*pandas.get("index_columns", ()), *self._ranges[parts[0]]]
@@ -70,27 +75,19 @@ class ParquetTable(Table):
         n_rows = sum(footer.num_rows for footer in self._footers.values())
         if not n_rows:
             return None, Notation()
-        gathered = gather_columns(self._columns(request.names, n_rows), request.may_narrow, n_rows)
-        if self.layout.decimal:
-            return gathered, Notation(self.layout.decimal, is_stated=True)
-        texts = (
-            (name, array.combine_chunks())
-            for name, array in gathered.arrays.items()
-            if is_text(array.type) and name in request.maybe_numbers
-        )
-        usual = self.layout.remembered.decimal
-        mark = decimal_mark(texts, ",", usual, self.path) or "."
-        return gathered, Notation(mark, is_stated=mark == usual)
+        columns = self._columns(request.names, n_rows)
+        return gather_stored(columns, request, n_rows, self.layout, self.path)
 
     def _columns(self, names: list[str], n_rows: int) -> Iterator[tuple[str, pa.ChunkedArray]]:
         """Read a few columns at a time, so that their memory is used again."""
         step = max(_CELLS_AT_ONCE // n_rows, len(names) // _MOST_PASSES, self.n_threads)
         for first in range(0, len(names), step):
             some = names[first : first + step]
-            tables = [self._read_part(part, some) for part in self._footers]
-            for name in some:
-                kind = self._schema.field(name).type
-                chunks = [chunk for table in tables for chunk in table[name].cast(kind).chunks]
+            stored_names = [self._stored_names.get(name, name) for name in some]
+            tables = [self._read_part(part, stored_names) for part in self._footers]
+            for name, stored in zip(some, stored_names, strict=True):
+                kind = self._schema.field(stored).type
+                chunks = [chunk for table in tables for chunk in table[stored].cast(kind).chunks]
                 yield name, pa.chunked_array(chunks, kind)
 
     def _read_part(self, part: Path, names: list[str]) -> pa.Table:
@@ -126,6 +123,15 @@ def _plain_type(kind: pa.DataType) -> pa.DataType:
     if kind in (pa.large_string(), pa.string_view()):
         return pa.string()
     return pa.float32() if kind == pa.float16() else kind
+
+
+def _names_of_model(stored: list[str], layout: Layout) -> dict[str, str]:
+    """Return the stored name of each feature that a model of format 1 knows by another."""
+    if not layout.is_format_1:
+        return {}
+    lacking = set(layout.features or ()).difference(stored)
+    pairs = zip(format_1.parquet_names(stored), stored, strict=True)
+    return {name: written for name, written in pairs if name in lacking}
 
 
 def _with_column(table: pa.Table, name: str, cells: pa.Array) -> pa.Table:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from boostrank.data.layout import USUAL_NAMES, Layout
-from boostrank.data.tables import Table
+from boostrank.data.tables import Table, is_unnamed_index
 
 _MEANINGS = {
     "qid": "a second query id",
@@ -71,9 +71,14 @@ def assign_columns(
 
 def _listed_features(table: Table, layout: Layout) -> dict[str, str]:
     if layout.is_for_model:
-        return {name: table.require(name) for name in layout.features or ()}
+        return {name: _models_column(table, name) for name in layout.features or ()}
     columns = {name: table.named_or_numbered(name) for name in layout.features or ()}
     return {column if name.isdecimal() else name: column for name, column in columns.items()}
+
+
+def _models_column(table: Table, name: str) -> str:
+    advice = "The model learned from that index of pandas'. Train it again without it."
+    return table.require(name, advice=advice if is_unnamed_index(name) else "")
 
 
 def _remembered_column(table: Table, layout: Layout, role: str) -> str | None:

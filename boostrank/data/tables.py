@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from boostrank.core.checks import job_count
 from boostrank.core.files import PathLike
 from boostrank.core.threads import Threads
+from boostrank.data import format_1
 from boostrank.data.batches import Gathered
 from boostrank.data.layout import Layout
 from boostrank.data.spelled_numbers import Notation, TextColumn
@@ -59,6 +60,7 @@ class Cells:
     units: dict[str, str] = field(default_factory=dict)
     durations: list[str] = field(default_factory=list)  # Features that were made seconds.
     notation: Notation = field(default_factory=Notation)
+    misread: dict[str, str] = field(default_factory=dict)  # Why, for a model of format 1.
     dates: list[str] = field(default_factory=list)  # They are not among ``features``.
 
 
@@ -150,6 +152,10 @@ class Table(ABC):
                 f"{self.path}: column {name!r} holds {array.type} values, which cannot be a "
                 "feature. List it in --exclude, or spread it over columns of numbers or text."
             )
+        if self.layout.is_format_1 and name in request.numbers:
+            array, fault = format_1.numeric_cells(array)
+            if fault:
+                cells.misread[name] = fault
         is_category = name in request.text
         if not is_category and name not in request.numbers:
             text = TextColumn(array) if is_text(array.type) else None

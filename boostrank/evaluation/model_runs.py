@@ -93,6 +93,7 @@ def score_file(
     """
     records = [_record_of(each) for each in (model, *others)]
     features = _features_of(model)
+    layout = replace(layout, is_format_1=_is_format_1(model))
     data = load_like(path, layout, features, records, roles, model.needs_qid)
     _check_durations(data, records[0], path)
     return model.predict(data.X, qid=data.values.get("qid")), data
@@ -109,6 +110,12 @@ def _check_durations(data: LoadedFile, record: ReadingRecord, path: PathLike) ->
 
 def _stages(model: Model) -> list[Ranker]:
     return [model.first_, model.second_] if isinstance(model, CascadeRanker) else [model]
+
+
+def _is_format_1(model: Model) -> bool:
+    """Whether a model of named columns was first saved in format 1, which did not list them all."""
+    schema = _stages(model)[0].schema_
+    return schema.by_name and schema.input_names is None
 
 
 def _record_of(model: Model) -> ReadingRecord:

@@ -144,7 +144,8 @@ def test_scores_that_are_equal_in_float32_tie_as_in_trec_eval(files, tmp_path):
         (QRELS, "q Q0 New York 1 0.5 t\n", "no finite score in its place"),
         (QRELS, "q Q0 a 1 nan t\n", "no finite score"),
         (QRELS + "09 0 a 1\n", RUN + "9 Q0 a 1 2 t\n", "as '09' and as '9'"),
-        (QRELS, "", "no query in common"),
+        (QRELS, "", "holds no results"),
+        (QRELS, "other Q0 a 1 2 t\n", "no query in common"),
     ],
 )
 def test_bad_files_are_explained(files, qrels, run, message):
