@@ -24,6 +24,7 @@ from boostrank.data.tables import Request, Table
 
 _PIECE_BYTES = 1 << 22
 _FIRST_LINES = TITLE_ROWS + 20
+_DOUBLED_RETURN = "\r\r\n"  # One line end, as Python's csv module may write it on Windows.
 
 
 class _UnevenRowError(ValueError):
@@ -49,7 +50,10 @@ class CsvTable(Table):
         super().__init__(path, header.columns, layout)
         self.has_header = header.is_written
         self._separator = header.separator
-        self._header_bytes = len("".join(lines[: header.n_lines]).encode())
+        heading = "".join(lines[: header.n_lines])
+        if (heading + "".join(lines[header.n_lines :][:1])).endswith(_DOUBLED_RETURN):
+            heading += lines[header.n_lines]
+        self._header_bytes = len(heading.encode())
         self._first_bytes = sum(map(len, lines[header.n_lines :])) + 1
         n_first_rows = len(lines) - header.n_lines
         self._likely_rows = Path(path).stat().st_size * n_first_rows // self._first_bytes
@@ -176,8 +180,8 @@ class CsvTable(Table):
             piece = memoryview(with_doubled_quotes(piece))
         # In a table of one column, an empty line is a row with a missing value.
         has_one_column = len(self._keys) == 1
-        if has_one_column:  # Python's csv module may end lines so on Windows.
-            piece = memoryview(bytes(piece).replace(b"\r\r\n", b"\n"))
+        if has_one_column:
+            piece = memoryview(bytes(piece).replace(_DOUBLED_RETURN.encode(), b"\n"))
         reading = csv.ReadOptions(
             column_names=self._keys, block_size=len(piece) + 1, use_threads=False
         )

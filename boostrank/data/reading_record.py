@@ -24,6 +24,8 @@ class ReadingRecord:
     columns: list[str] = field(default_factory=list)  # Of a table with no header.
     units: dict[str, str] = field(default_factory=dict)
     absent: list[int] = field(default_factory=list)  # LETOR features that were always 0.
+    found_decimal: str | None = None  # The mark that the cells proved, if none was stated.
+    separator: str | None = None  # It is empty for Parquet.
 
     @classmethod
     def of(cls, data: LoadedFile, layout: Layout) -> Self:
@@ -31,7 +33,14 @@ class ReadingRecord:
         if isinstance(data.X, np.ndarray):
             absent = np.flatnonzero(~data.X.any(axis=0)).tolist()
             return cls(zero_based=bool(layout.zero_based), absent=absent)
-        return cls(data.names, layout.decimal, columns=list(data.columns), units=data.units)
+        return cls(
+            data.names,
+            layout.decimal,
+            columns=list(data.columns),
+            units=data.units,
+            found_decimal=data.notation.mark if data.notation.is_proven else None,
+            separator=data.notation.separator,
+        )
 
     def as_dict(self) -> dict[str, Any]:
         """Return the fields as plain data, for the model file."""
@@ -109,8 +118,17 @@ def _recall(layout: Layout, features: Features, records: Sequence[ReadingRecord]
                 "its features, with --zero-based or --no-zero-based."
             )
         zero_based = True in told
-    decimals = {record.decimal for record in records} - {None}
     columns = next((record.columns for record in records if record.columns), [])
+    remembered = Remembered(roles, columns=columns)
+    with_mark = [record for record in records if record.decimal or record.found_decimal]
+    if len({record.decimal or record.found_decimal for record in with_mark}) == 1:
+        record = next((record for record in with_mark if record.decimal), with_mark[0])
+        remembered = replace(
+            remembered,
+            decimal=record.decimal,
+            found_decimal=record.found_decimal,
+            separator=record.separator,
+        )
     return replace(
         layout,
         is_for_model=True,
@@ -119,7 +137,7 @@ def _recall(layout: Layout, features: Features, records: Sequence[ReadingRecord]
         numbers=[name for name in features.names if name not in features.text],
         float64=features.float64,
         zero_based=zero_based,
-        remembered=Remembered(roles, decimals.pop() if len(decimals) == 1 else None, columns),
+        remembered=remembered,
     )
 
 
@@ -167,8 +185,14 @@ def _notes(
             notes.append(f"Not using --{role} {names[0]}, which train was told, on {path}.")
     if recalled.zero_based and layout.zero_based is None:
         flags.append("--zero-based")
-    if recalled.remembered.decimal and layout.decimal is None:
-        flags += ["--decimal", recalled.remembered.decimal]
+    mark = data.notation.mark
+    if layout.decimal is None and mark == recalled.remembered.decimal:
+        flags += ["--decimal", mark]
+    elif data.notation.is_recalled:
+        notes.append(
+            f"Reading {path} with the decimal mark {mark!r}, as in the model's training file. If "
+            "it has the other, pass --decimal."
+        )
     if flags:
         notes.append(f"Reading {path} as train was told: {shlex.join(flags)}")
     return notes

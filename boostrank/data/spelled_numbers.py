@@ -1,8 +1,6 @@
 """Decide what a column of text holds, and read numbers that are not written the plain way."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -187,39 +185,6 @@ def may_hold(cells: pa.Array, characters: bytes) -> bool:
     """Search all of a column's text at once, which is much quicker than cell by cell."""
     text = cells.buffers()[2].to_pybytes()
     return any(character in text for character in characters)
-
-
-def decimal_mark(
-    columns: Iterable[tuple[str, pa.Array]], suspects: str, usual: str | None, source: object
-) -> str | None:
-    """Return the mark that most columns prove, or ``usual``, or None if no cell has a mark.
-
-    ``suspects`` are the marks that may separate thousands in this kind of file. If a cell has one,
-    and neither the other cells nor ``usual`` settle the matter, this raises.
-    """
-    votes: Counter[str] = Counter()
-    doubt = None
-    for name, cells in columns:
-        if not pc.any(pc.match_substring_regex(cells, "[.,]")).as_py():
-            continue
-        column = TextColumn(cells)
-        if not column.holds_numbers():
-            continue
-        if mark := column.proven_mark():
-            votes[mark] += 1
-            if votes[mark] >= 3:  # A column that disagrees is reported when it is read.
-                break
-        for suspect in ",." if column.mixes_formats() else suspects:
-            if cell := column.doubtful_cell(suspect):
-                doubt = f"{cell!r} in column {name!r}"
-    if votes:
-        return votes.most_common(1)[0][0]
-    if doubt and not usual:
-        raise AmbiguousMarkError(
-            f"{source}: {doubt} may have a decimal mark or a thousands separator. "
-            "Pass --decimal , or --decimal ."
-        )
-    return usual if doubt else None
 
 
 def _tidied(cells: pa.Array) -> pa.Array:

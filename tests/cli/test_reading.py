@@ -106,6 +106,77 @@ def test_the_decimal_mark_and_units_are_remembered(run, rows):
     assert "unit 'g', but had 'kg'" in run("predict m g.csv", 1).err
 
 
+def write_cells(name, separator, **columns):
+    frame = pd.DataFrame({"qid": 1} | columns)
+    if separator == "parquet":
+        frame.to_parquet(f"{name}.parquet")
+        return f"{name}.parquet"
+    frame.to_csv(f"{name}.csv", sep=separator, index=False)
+    return f"{name}.csv"
+
+
+def train_on_views(run, separator, options="", first="1.000,5"):
+    """Train on cells from 1.001 up, of which only the first shows what the point means."""
+    views = [first, *(f"{1 + n / 1000:.3f}" for n in range(1, 4000, 10))]
+    grades = [int(cell[0]) - 1 for cell in views]
+    qid = np.arange(len(views)) % 20
+    path = write_cells("train", separator, qid=qid, label=grades, views=views)
+    run(f"train {path} -o m --features views {options} {SMALL}")
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", "parquet"])
+@pytest.mark.parametrize("options", ["", "--decimal ,"])
+def test_a_remembered_decimal_comma_is_applied(run, separator, options):
+    train_on_views(run, separator, options)
+    expected = scores(run(f"predict m {write_cells('a', ',', views=[1235, 4500])}"))
+    assert expected[0] < expected[1]
+    printed = run(f"predict m {write_cells('b', separator, views=['1.235', '4.500'])}")
+    assert scores(printed) == expected
+    assert (options or "decimal mark ','") in printed.err
+
+    # A point that the batch itself proves comes first, however late the proof is.
+    views = ["1.235"] * 200 + ["4500.5"]
+    printed = run(f"predict m {write_cells('c', separator, views=views)}")
+    assert scores(printed) == [expected[0]] * 200 + [expected[1]]
+    assert "decimal" not in printed.err
+
+    late = write_cells("d", separator, views=["950"] * 200 + ["4.500"])
+    assert scores(run(f"predict m {late}"))[-1] == expected[1]
+
+
+@pytest.mark.parametrize("separator", [",", "parquet"])
+@pytest.mark.parametrize("options", ["", "--decimal ,"])
+def test_another_kind_of_file_may_have_another_mark(run, separator, options):
+    train_on_views(run, ";", options)
+    path = write_cells("b", separator, views=["1.235", "4.500"])
+    assert "Pass --decimal" in run(f"predict m {path}", 1).err
+
+
+def test_a_found_point_settles_only_points_in_the_same_kind_of_file(run):
+    train_on_views(run, ";", first="1.5")
+    points = write_cells("a", ";", views=["1.235", "4.500"])
+    assert run(f"predict m {points}").out == run(f"predict m {points} --decimal .").out
+    commas = write_cells("b", ";", views=["1,235", "4,500"])
+    assert "Pass --decimal" in run(f"predict m {commas}", 1).err
+    train_on_views(run, ",", first="1.5")
+    assert "Pass --decimal" in run(f"predict m {points}", 1).err
+
+
+def test_a_model_knows_its_header_of_numerals(run, rows):
+    rows.set_axis([*"123456", "9", "0"], axis=1).to_csv("a.csv", index=False)
+    run(f"train a.csv -o m --qid 9 --label 0 {SMALL}")
+    assert len(scores(run("predict m a.csv"))) == len(rows)
+
+
+def test_a_model_of_named_columns_asks_for_a_header(run, rows):
+    rows.to_csv("a.csv", index=False)
+    rows.to_csv("bare.csv", index=False, header=False)
+    run(f"train a.csv -o m {SMALL}")
+    error = run("predict m bare.csv", 1).err
+    assert "give the file a header" in error
+    assert "--label" not in error
+
+
 def test_a_table_with_no_header(run, rows):
     rows.to_csv("named.csv", index=False)
     rows.to_csv("bare.csv", index=False, header=False)

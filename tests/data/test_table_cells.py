@@ -345,6 +345,27 @@ def test_parquet_types_and_index(tmp_path):
     assert load_file(path, Layout(text=["x"])).X["x"].dtype == "category"
 
 
+def test_numbers_stored_as_text_are_read_like_numbers(tmp_path, rng):
+    frame = pd.DataFrame({"qid": 1, "label": rng.integers(3, size=500)})
+    frame["a"] = rng.normal(size=500).round(4)
+    frame["count"] = rng.integers(20, size=500)
+    frame["seconds"] = 1.7e9 + rng.integers(100, size=500)
+    frame["sparse"] = frame["a"].mask(frame["a"] < 0)
+    frame.to_parquet(tmp_path / "typed.parquet")
+    frame.map(str).replace("nan", "NA").to_parquet(tmp_path / "text.parquet")
+    typed = load_file(tmp_path / "typed.parquet", Layout())
+    text = load_file(tmp_path / "text.parquet", Layout())
+    pd.testing.assert_frame_equal(text.X, typed.X, check_exact=True)
+    np.testing.assert_array_equal(text.values["label"], typed.values["label"])
+
+
+def test_a_format_1_model_reads_a_point_as_it_did(load):
+    text = "qid;label;x\n1;0;5.251\n"
+    assert load(text, is_format_1=True).X["x"].tolist() == [np.float32(5.251)]
+    with pytest.raises(ValueError, match="--decimal"):
+        load(text.replace(".", ","), is_format_1=True)
+
+
 def test_decimal_ids_stay_apart(tmp_path):
     ids = pa.array([decimal.Decimal(10**19 + n) for n in range(3)], pa.decimal128(20, 0))
     prices = pa.array([decimal.Decimal("0.30")] * 3)
