@@ -212,14 +212,13 @@ def _pandas_kind(values: Any) -> str:
         return "text"
     inferred = pd.api.types.infer_dtype(values)
     if inferred.startswith("mixed") and not any(isinstance(value, str) for value in values):
-        return "number"  # Converting it says what is wrong with it, if anything.
-    return (
-        "number"
-        if inferred in _NUMERIC_OBJECTS
-        else "text"
-        if inferred in _TEXT_OBJECTS
-        else inferred
-    )
+        if any(hasattr(value, "__float__") for value in values):
+            return "number"  # Converting it says what is wrong with it, if anything.
+        # Objects such as UUIDs and tuples are no features, but can serve as ids.
+        return " and ".join(sorted({type(value).__name__ for value in values}))
+    if inferred in _NUMERIC_OBJECTS:
+        return "number"
+    return "text" if inferred in _TEXT_OBJECTS else inferred
 
 
 class _PolarsColumns(Columns):

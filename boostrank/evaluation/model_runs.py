@@ -72,10 +72,7 @@ def _fit_arguments(data: LoadedFile) -> dict[str, Any]:
     arguments: dict[str, Any] = {"X": data.X}
     if isinstance(data.X, pd.DataFrame):
         if "qid" in data.names:
-            ids = data.values["qid"]
-            if ids.dtype == object:  # A ranker would take objects such as UUIDs for numbers.
-                ids = pd.Categorical.from_codes(*pd.factorize(ids))
-            add_column(data.X, data.X.shape[1], data.names["qid"], ids)
+            add_column(data.X, data.X.shape[1], data.names["qid"], data.values["qid"])
         arguments["X"] = DisposableFrame(data.X)
         data.X = None
     for role, name in _FIT_ARGUMENTS.items():

@@ -1,5 +1,7 @@
 """Columns that hold, or give away, the labels, ids and positions. The data is synthetic."""
 
+from uuid import UUID
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -37,6 +39,18 @@ def test_labels_and_ids_are_recognised_by_value(frame, passed, container):
     X = container(frame.assign(copy=frame["label"], name=frame["query"].astype(str)))
     ranker = quick().fit(X, passed(frame["label"]), passed(frame["query"]))
     assert ranker.feature_names_ == FEATURES
+
+
+@pytest.mark.parametrize("as_id", [lambda query: UUID(int=query), lambda query: (query, "en")])
+def test_ids_may_be_objects_that_could_not_be_features(frame, as_id):
+    expected = quick(qid_column="query").fit(frame, frame["label"]).predict(frame)
+    frame["query"] = [as_id(query) for query in frame["query"].tolist()]
+    by_name = quick(qid_column="query").fit(frame, frame["label"])
+    by_value = quick().fit(frame, frame["label"], frame["query"])
+    np.testing.assert_array_equal(by_name.predict(frame), expected)
+    np.testing.assert_array_equal(by_value.predict(frame), expected)
+    with pytest.raises((TypeError, ValueError), match=r"'query' holds (UUID|tuple) values"):
+        quick().fit(frame, frame["label"], np.arange(len(frame)) // 10)
 
 
 @pytest.mark.parametrize("container", [np.float32, np.float64, sparse.csr_array, pd.DataFrame])
