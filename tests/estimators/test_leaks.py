@@ -246,13 +246,20 @@ def test_a_cascade_refuses_and_allows(frame):
 
 
 def test_the_command_line_refuses_and_allows(frame, tmp_path, capsys):
-    frame.assign(click=(frame["label"] > 0) * 1).to_csv(tmp_path / "rows.csv", index=False)
+    rows = frame.rename(columns={"label": "stars"})  # A column named "label" would be left out.
+    rows.assign(click=(rows["stars"] > 0) * 1).to_csv(tmp_path / "rows.csv", index=False)
     command = ["train", str(tmp_path / "rows.csv"), "-o", str(tmp_path / "model.brk")]
     command += ["--qid", "query", "--label", "click", "--n-estimators", "2"]
     assert main(command) == 1
-    assert "'label' orders" in capsys.readouterr().err
+    assert "'stars' is set on" in capsys.readouterr().err
     assert main([*command, "--set", "allow_perfect_features=true"]) == 0
-    assert br.load(tmp_path / "model.brk").feature_names_ == [*FEATURES, "label"]
+    assert br.load(tmp_path / "model.brk").feature_names_ == [*FEATURES, "stars"]
+
+    rows["stars"] += np.random.default_rng(0).uniform(0, 0.5, len(rows))
+    rows.assign(click=(rows["stars"] >= 1) * 1).to_csv(tmp_path / "rows.csv", index=False)
+    assert main(command) == 1
+    assert "'stars' orders" in capsys.readouterr().err
+    assert main([*command, "--set", "allow_perfect_features=true"]) == 0
 
 
 def test_no_real_feature_is_left_out_or_refused(mslr):
