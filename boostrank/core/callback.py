@@ -119,13 +119,18 @@ def _matrix_labels(matrix: Any) -> Any:
     return np.ctypeslib.as_array(address, layout["shape"])
 
 
+def with_its_source(dataset: Any) -> list[Any]:
+    """Return a LightGBM Dataset and, if it is a fold or a subset, the one that it came from."""
+    return [dataset] if dataset.used_indices is None else [dataset, dataset.reference]
+
+
 def _dataset_weights(dataset: Any) -> np.ndarray | None:
     """Return a LightGBM Dataset's weights, unless they were removed since an earlier call.
 
     ``set_weight`` with None or all ones only clears an attribute, which ``get_weight`` would fill
     with the old weights again.
     """
-    owners = [dataset] if dataset.used_indices is None else [dataset, dataset.reference]
+    owners = with_its_source(dataset)
     had_weights = any(owner in _weighted_datasets for owner in owners)
     if had_weights and all(owner.weight is None for owner in owners):
         return None

@@ -6,7 +6,7 @@ from weakref import WeakSet
 
 import numpy as np
 
-from boostrank.core.callback import HostCall
+from boostrank.core.callback import HostCall, with_its_source
 from boostrank.core.caller import calling_frame
 from boostrank.core.checks import finite_array
 
@@ -80,7 +80,7 @@ def _check_whole_queries(call: HostCall) -> None:
 
 def _has_positions(dataset: Any) -> bool:
     # Folds lose their positions, so the Dataset they came from is asked too.
-    owners = [dataset] if dataset.used_indices is None else [dataset, dataset.reference]
+    owners = with_its_source(dataset)
     # The field also holds positions that LightGBM read from a file beside the data.
     return any(owner.get_field("position") is not None for owner in owners)
 

@@ -12,9 +12,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from boostrank.core.interrupts import deferred_interrupts
+
+if TYPE_CHECKING:
+    from threadpoolctl import ThreadpoolController
 
 _HOST_LIBRARIES = {"lightgbm": "lib_lightgbm.so", "xgboost": "libxgboost.so"}
 _PACKAGES_WITH_OPENMP = ("lightgbm", "sklearn", "torch", "xgboost")
@@ -112,18 +115,27 @@ def unbound() -> Iterator[None]:
         os.sched_setaffinity(0, bound_to)
 
 
-def _runtimes() -> list[ctypes.CDLL]:
+def controller() -> "ThreadpoolController":
+    """Return threadpoolctl's handle on all the loaded runtimes."""
     # A search takes milliseconds, so it is repeated only when an import may have added a runtime.
-    return _find_runtimes(tuple(name for name in _PACKAGES_WITH_OPENMP if name in sys.modules))
+    return _search(tuple(name for name in _PACKAGES_WITH_OPENMP if name in sys.modules))
 
 
 @cache
-def _find_runtimes(imported: tuple[str, ...]) -> list[ctypes.CDLL]:
-    """The loaded runtimes, except those that another has confined to a few cores."""
+def _search(imported: tuple[str, ...]) -> "ThreadpoolController":
     from threadpoolctl import ThreadpoolController
 
-    with deferred_interrupts():
-        found = ThreadpoolController().select(user_api="openmp").lib_controllers
-    runtimes = [controller.dynlib for controller in found]
+    with deferred_interrupts():  # The search calls back into Python.
+        return ThreadpoolController().select(user_api="openmp")
+
+
+def _runtimes() -> list[ctypes.CDLL]:
+    return _unconfined(controller())
+
+
+@cache
+def _unconfined(found: "ThreadpoolController") -> list[ctypes.CDLL]:
+    """The runtimes, except those that another has confined to a few cores."""
+    runtimes = [library.dynlib for library in found.lib_controllers]
     most_cores = max((len(bound_cores(runtime)) for runtime in runtimes), default=0)
     return [runtime for runtime in runtimes if len(bound_cores(runtime)) == most_cores]

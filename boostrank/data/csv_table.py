@@ -19,7 +19,7 @@ from boostrank.data.csv_header import TITLE_ROWS, find_header
 from boostrank.data.decimal_marks import Evidence, examine, settle
 from boostrank.data.file_kinds import require_text
 from boostrank.data.layout import Layout
-from boostrank.data.spelled_numbers import MISSING, Notation, may_hold
+from boostrank.data.spelled_numbers import MISSING, Notation, as_floats, may_hold
 from boostrank.data.tables import Request, Table
 
 _PIECE_BYTES = 1 << 22
@@ -280,18 +280,10 @@ def _is_plain(cells: pa.Array, mark: str) -> bool:
         if may_hold(cells, b"."):
             return False
         cells = pc.replace_substring(cells, ",", ".")
-    if _are_floats(cells):
+    if as_floats(cells) is not None:
         return True
     filled = cells.filter(pc.invert(pc.is_in(cells, pa.array(MISSING))))
-    return _are_floats(pc.ascii_trim(filled, " \t"))
-
-
-def _are_floats(cells: pa.Array) -> bool:
-    try:
-        cells.cast(pa.float64())
-    except pa.ArrowInvalid:
-        return False
-    return True
+    return as_floats(pc.ascii_trim(filled, " \t")) is not None
 
 
 def _unquoted(cells: pa.Array) -> pa.Array:

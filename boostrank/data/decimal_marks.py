@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from boostrank.data.layout import Layout, Remembered
-from boostrank.data.spelled_numbers import AmbiguousMarkError, Notation, TextColumn
+from boostrank.data.spelled_numbers import Notation, TextColumn
 
 PARQUET = ""  # Its "separator".
 # The semicolon is the separator of countries that write 1.250,5. A tab tells nothing.
@@ -63,7 +63,7 @@ def settle(evidence: Evidence, separator: str, layout: Layout, source: object) -
         remembered = Remembered(found_decimal=".", separator=separator)
     for suspect, where in evidence.doubts:
         if not _memory_decides(remembered, suspect, separator):
-            raise AmbiguousMarkError(
+            raise ValueError(
                 f"{source}: {where} may have a decimal mark or a thousands separator. "
                 "Pass --decimal , or --decimal ."
             )

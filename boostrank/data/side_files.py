@@ -26,8 +26,11 @@ def find_side_files(source: Source) -> dict[str, Source]:
     for suffix, role in _ROLE_OF_SUFFIX.items():
         for stem in stems:
             file: Source = source.parent / (stem + suffix)  # type: ignore[operator]
-            if file.is_file() and found.setdefault(role, file).read_bytes() != file.read_bytes():
-                raise ValueError(f"{found[role]} and {file} disagree. Move one of them away.")
+            if not file.is_file():
+                continue
+            first = found.setdefault(role, file)
+            if first is not file and first.read_bytes() != file.read_bytes():
+                raise ValueError(f"{first} and {file} disagree. Move one of them away.")
     if "start" in found:
         raise ValueError(
             f"{found['start']} holds initial scores, which boostrank cannot start from. Move it "

@@ -29,11 +29,8 @@ _DATE = rf"(?:\pL+,? )?(?:{_DAY})(?:(?:T|,? )\d.*)?|{_TIME}"
 _PLACEHOLDER = r"[^\pL\d]+|#.*[!?]|(?i:missing)"
 _PLURAL = re.compile(r"(?<=ch)es$|(?<=[A-Za-z][a-z])s$")  # Of inches and days, but not ms.
 _FEW_CATEGORIES = 20
+_TRIAL_CELLS = 256
 _YEARS = (1800, 2100)
-
-
-class AmbiguousMarkError(ValueError):
-    """The cells that were seen do not tell a decimal mark from a thousands separator."""
 
 
 class Notation(NamedTuple):
@@ -179,6 +176,15 @@ def are_codes(numerals: pa.Array) -> bool:
         return False
     values = pc.cast(numerals, pa.float64()).to_numpy()
     return bool(values.min() < _YEARS[0] or values.max() > _YEARS[1])
+
+
+def as_floats(cells: pa.Array) -> pa.Array | None:
+    """Return the cells as float64, or None if Arrow cannot parse one of them."""
+    try:
+        cells[:_TRIAL_CELLS].cast(pa.float64())  # A cast is slow to fail on many cells.
+        return cells.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
 
 
 def may_hold(cells: pa.Array, characters: bytes) -> bool:

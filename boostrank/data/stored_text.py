@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from boostrank.data.batches import Gathered, gather_columns
 from boostrank.data.decimal_marks import PARQUET, Evidence, examine, settle
 from boostrank.data.layout import Layout
-from boostrank.data.spelled_numbers import MISSING, Notation, are_codes, may_hold
+from boostrank.data.spelled_numbers import MISSING, Notation, are_codes, as_floats, may_hold
 from boostrank.data.tables import Request, is_text
 
 Columns = Iterable[tuple[str, pa.ChunkedArray]]
@@ -51,10 +51,10 @@ class _Caster:
 
     def _plain_numbers(self, name: str, cells: pa.Array) -> pa.Array | None:
         """Return None for a column that needs a closer look."""
-        numbers = _floats(cells)
+        numbers = as_floats(cells)
         if numbers is None:
             cells = pc.if_else(pc.is_in(cells, pa.array(MISSING)), None, cells)
-            numbers = _floats(cells)
+            numbers = as_floats(cells)
         if numbers is None:
             return None
         if may_hold(cells, b"."):
@@ -65,11 +65,3 @@ class _Caster:
         if name not in self._sure_numbers and are_codes(cells.filter(pc.is_finite(numbers))):
             return None
         return numbers
-
-
-def _floats(cells: pa.Array) -> pa.Array | None:
-    try:
-        cells[:_FIRST_CELLS].cast(pa.float64())  # A cast is slow to fail on many cells.
-        return cells.cast(pa.float64())
-    except pa.ArrowInvalid:
-        return None

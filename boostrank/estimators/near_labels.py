@@ -8,6 +8,7 @@ import pandas as pd
 
 from boostrank.core.queries import Queries
 from boostrank.estimators.columns import Columns
+from boostrank.estimators.precision import as_float32
 
 _CLEANED_SHARE = 0.05
 _MAX_DECIMALS = 6
@@ -57,12 +58,15 @@ def likenesses(
 
 
 def _possible_copies(labels: np.ndarray, block: np.ndarray) -> Iterator[np.ndarray]:
-    """Yield what the columns of a block would hold, were they the labels in some disguise."""
-    yield _as_float32(labels)[:, None]
+    """Yield what the columns of a block would hold, were they the labels in some disguise.
+
+    Both sides are rounded to float32, as either may have been already.
+    """
+    yield as_float32(labels)[:, None]
     if (labels % 1).any():
-        yield _as_float32(np.trunc(labels))[:, None]
+        yield as_float32(np.trunc(labels))[:, None]
         for decimals in range(_MAX_DECIMALS + 1):
-            yield _as_float32(labels.round(decimals))[:, None]
+            yield as_float32(labels.round(decimals))[:, None]
     grades, grade_of_row = np.unique(labels, return_inverse=True)
     if len(grades) <= _MAX_GRADES:
         # A scaler or a lookup gives each grade a value of its own.
@@ -91,10 +95,4 @@ def _as_numbers(columns: Columns, indices: list[int]) -> np.ndarray:
     for place in np.flatnonzero(is_text):
         codes, _ = columns.distinct(indices[place])
         block[:, place] = np.where(codes < 0, np.nan, codes)
-    return _as_float32(block)
-
-
-def _as_float32(values: np.ndarray) -> np.ndarray:
-    """Round as either side may have been rounded already."""
-    with np.errstate(over="ignore"):
-        return values.astype(np.float32)
+    return as_float32(block)

@@ -31,7 +31,7 @@ def samples_at_risk(columns: Columns, indices: Sequence[int]) -> dict[int, np.nd
     samples = {}
     for index, values in _suspects(columns, indices):
         values = values[np.isfinite(values) & (values != 0)]
-        if (_as_float32(values) != values).any():
+        if (as_float32(values) != values).any():
             samples[index] = _quantiles(values, _N_KNOTS)
     return samples
 
@@ -48,7 +48,7 @@ def choose_knots(sample: np.ndarray) -> list[float] | None:
     loses nothing. A whole unit, such as a second, is never such noise, however wide the spread.
     """
     edges = np.unique(_quantiles(sample, _N_BINS))
-    rounded = _as_float32(edges)
+    rounded = as_float32(edges)
     lowest_alike = edges[np.searchsorted(rounded, rounded)]
     lost = edges - lowest_alike
     n_outliers = len(edges) // 100  # Such as -999 for an unknown value.
@@ -111,7 +111,7 @@ def _sparse_suspects(columns: Columns) -> np.ndarray:
 
 def _merged_steps(ascending: np.ndarray) -> np.ndarray:
     """Mark the neighbours that differ, but are equal in float32."""
-    rounded = _as_float32(ascending)
+    rounded = as_float32(ascending)
     return (ascending[1:] != ascending[:-1]) & (rounded[1:] == rounded[:-1])
 
 
@@ -120,6 +120,7 @@ def _quantiles(values: np.ndarray, most: int) -> np.ndarray:
     return np.sort(values)[chosen.round().astype(np.int64)]
 
 
-def _as_float32(values: np.ndarray) -> np.ndarray:
+def as_float32(values: np.ndarray) -> np.ndarray:
+    """Round values to float32."""
     with np.errstate(over="ignore"):  # Encoding reports values beyond float32's range.
         return values.astype(np.float32)

@@ -223,7 +223,7 @@ class Ranker(BaseRanker):
             Features, labels and query ids. A column of ``X`` that holds the values of ``y``,
             ``qid`` or ``position`` is not a feature, unless ``allow_perfect_features`` lists it.
         sample_weight : array-like, optional
-            One weight per row. Rows of weight zero are dropped.
+            One weight per row. A query whose rows all weigh zero is dropped.
         position : array-like, optional
             The display rank, from 1, at which each row was shown. Corrects clicks for it.
         pairs, row_id : Pairs and array-like, optional

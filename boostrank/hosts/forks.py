@@ -9,12 +9,10 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from functools import cache, wraps
+from functools import wraps
 from typing import TypeVar
 
-from threadpoolctl import ThreadpoolController
-
-from boostrank.core.interrupts import deferred_interrupts
+from boostrank.core import openmp
 from boostrank.core.threads import is_forked, thread_pool, within_binding
 from boostrank.hosts.contract import Training
 
@@ -33,7 +31,7 @@ def usable_threads(host: str, n_threads: int) -> int:
 
 def openmp_threads(host: str, n_threads: int) -> AbstractContextManager[object]:
     """Set OpenMP's default number of threads within a block, for the calling thread alone."""
-    return _openmp_runtimes(host).limit(limits=usable_threads(host, n_threads))
+    return openmp.controller().limit(limits=usable_threads(host, n_threads))
 
 
 @contextmanager
@@ -60,10 +58,3 @@ def with_live_helpers(train: Callable[[Training], T]) -> Callable[[Training], T]
                 training.abandoned.set()  # Ctrl-C reaches only the thread that waits here.
 
     return safe_train
-
-
-@cache
-def _openmp_runtimes(host: str) -> ThreadpoolController:
-    """Find the loaded runtimes, once for each host, since each may bring its own."""
-    with deferred_interrupts():  # The search calls back into Python.
-        return ThreadpoolController().select(user_api="openmp")
