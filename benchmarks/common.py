@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import boostrank as br
-from boostrank.data.letor import RankingData
+from boostrank.data.letor.reader import RankingData
 
 DATA = Path(os.environ.get("BOOSTRANK_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 

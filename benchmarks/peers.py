@@ -5,8 +5,8 @@ from functools import partial
 import lightgbm as lgb
 import xgboost as xgb
 
+from boostrank.bench.fits import Trained, fit_catboost
 from boostrank.data.folds import Split
-from boostrank.evaluation.fits import Trained, fit_catboost
 
 
 def lgbm_ranker(split: Split, settings: dict, **options) -> Trained:

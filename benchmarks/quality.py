@@ -13,10 +13,10 @@ import pandas as pd
 from common import SMALL_SETS, movie_search, print_row
 from peers import SHIPPED
 
+from boostrank.bench.contenders import Contender, contenders
+from boostrank.bench.fits import fit_ranker
+from boostrank.bench.harness import Plan, default_cache, run_benchmark
 from boostrank.data.folds import Folds, Split, parts_by_query, rotation
-from boostrank.evaluation.contenders import Contender, contenders
-from boostrank.evaluation.fits import fit_ranker
-from boostrank.evaluation.harness import Plan, default_cache, run_benchmark
 
 BUILT_IN, AUTO = "lightgbm:lambdarank", "auto (lightgbm)"
 DEFAULTS, RELATIVE = "boostrank:Ranker", "boostrank:relative_features"

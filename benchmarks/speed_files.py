@@ -32,7 +32,7 @@ rows.write_csv("rows.csv")
 rows.write_csv("commas.csv", separator=";", decimal_comma=True)
 rows.to_pandas().to_parquet("rows.parquet")
 """
-READ = "from boostrank.data.files import Layout, load_file; load_file({name!r}, Layout())"
+READ = "from boostrank.data.loading import Layout, load_file; load_file({name!r}, Layout())"
 PEER_READS = {
     "rows.csv": "import pandas as pd; rows = pd.read_csv('rows.csv')",
     "commas.csv": "import pandas as pd; rows = pd.read_csv('commas.csv', sep=';', decimal=',')",

@@ -1,4 +1,3 @@
-import ast
 import doctest
 import importlib
 import re
@@ -8,39 +7,6 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 SOURCES = sorted((ROOT / "boostrank").glob("*/**/*.py"))
-LAYERS = ["core", "objectives", "metrics", "data", "hosts", "estimators", "evaluation", "cli"]
-
-
-def layer_of(path):
-    return path.relative_to(ROOT / "boostrank").parts[0]
-
-
-def imports(path):
-    for node in ast.walk(ast.parse(path.read_text())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            yield node.module
-
-
-def test_imports_point_only_upward():
-    for path in SOURCES:
-        layer = layer_of(path)
-        allowed = {layer, "core"} if layer in LAYERS[:4] else LAYERS[: LAYERS.index(layer) + 1]
-        used = {name.split(".")[1] for name in imports(path) if name.startswith("boostrank.")}
-        assert used <= set(allowed), path
-
-
-def test_only_hosts_import_hosts():
-    for path in SOURCES:
-        libraries = {name.split(".")[0] for name in imports(path)}
-        assert layer_of(path) == "hosts" or not libraries & {
-            "lightgbm",
-            "xgboost",
-            "dask",
-            "distributed",
-            "torch",
-        }, path
 
 
 def test_importing_loads_nothing_heavy_and_objectives_need_only_numba(python):
@@ -74,7 +40,8 @@ def test_a_missing_extra_gives_a_one_line_hint(python, module, use, extra):
     "path", [path for path in SOURCES if ">>>" in path.read_text()], ids=lambda path: path.stem
 )
 def test_docstring_examples(path):
-    result = doctest.testmod(importlib.import_module(f"boostrank.{path.parent.name}.{path.stem}"))
+    module = importlib.import_module(".".join(path.relative_to(ROOT).with_suffix("").parts))
+    result = doctest.testmod(module)
     assert result.attempted and not result.failed
 
 

@@ -10,8 +10,8 @@ import pandas as pd
 
 from boostrank.cli.arguments import ROLES
 from boostrank.cli.options import given, layout_of, say
+from boostrank.core.atomic_write import write_atomically
 from boostrank.core.checks import finite_array
-from boostrank.core.files import write_atomically
 from boostrank.data.file_kinds import is_model
 from boostrank.data.trec import read_trec
 from boostrank.metrics.conventions import Conventions
@@ -39,7 +39,7 @@ def names_a_model(path: str) -> bool:
 def judge_models(args: Namespace, paths: dict[str, str], data_path: str) -> Case:
     """Score a data file with each saved model."""
     # These load scikit-learn, which TREC runs do not need.
-    from boostrank.estimators.model_file import load
+    from boostrank.estimators.saving.model_file import load
     from boostrank.evaluation import model_runs
 
     if args.complete:

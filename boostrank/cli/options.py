@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from boostrank.cli.arguments import ROLES
-from boostrank.core.files import check_writable
+from boostrank.core.atomic_write import check_writable
 from boostrank.data.layout import Layout
 
 _INPUTS = ("data", "model", "baseline", "validation", "column_description")

@@ -6,7 +6,7 @@ import numpy as np
 
 from boostrank.core.checks import check_length, finite_array
 from boostrank.core.cuda.arrays import on_host
-from boostrank.core.jit import kernel
+from boostrank.core.runtime.jit import kernel
 
 
 class Grouping(NamedTuple):

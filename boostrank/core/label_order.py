@@ -3,10 +3,10 @@
 import numpy as np
 
 from boostrank.core.gains import Gain, discounts, row_gains
-from boostrank.core.jit import part
 from boostrank.core.queries import Queries
-from boostrank.core.ranking import Ranking, rank_queries
-from boostrank.core.threads import Threads
+from boostrank.core.runtime.jit import part
+from boostrank.core.runtime.threads import Threads
+from boostrank.core.simd.ranking import Ranking, rank_queries
 
 
 def ideal_ranking(queries: Queries) -> Ranking:

@@ -12,8 +12,8 @@ from boostrank.core.gains import can_be_grades, gains
 from boostrank.core.ids import id_array
 from boostrank.core.pairs import Pairs
 from boostrank.core.queries import Queries
-from boostrank.core.ranking import rank_queries
-from boostrank.core.threads import Threads
+from boostrank.core.runtime.threads import Threads
+from boostrank.core.simd.ranking import rank_queries
 
 MAX_LOGGED_PAIRS = 200_000_000
 MAX_SIMULATED_ROWS = 200_000_000

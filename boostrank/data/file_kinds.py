@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from boostrank.core.files import PathLike
+from boostrank.core.atomic_write import PathLike
 
 TABLE_NAMES = "A table is UTF-8 text or Parquet, and its name ends in .csv, .tsv or .parquet."
 

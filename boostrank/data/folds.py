@@ -13,15 +13,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from boostrank.core.files import PathLike
+from boostrank.core.atomic_write import PathLike
 from boostrank.core.ids import number_ids
-from boostrank.data.column_description import find_description
 from boostrank.data.file_kinds import parquet_parts
-from boostrank.data.files import fit_width, load_file, require_no_columns
 from boostrank.data.layout import Layout
-from boostrank.data.letor import RankingData, read_letor
-from boostrank.data.side_files import SIDE_SUFFIXES, Source, find_side_files
+from boostrank.data.letor.reader import RankingData, read_letor
+from boostrank.data.letor.side_files import SIDE_SUFFIXES, Source, find_side_files
+from boostrank.data.loading import fit_width, load_file, require_no_columns
 from boostrank.data.synthetic import make_ranking
+from boostrank.data.tables.column_description import find_description
 
 N_FOLDS = 5
 _TEXT = r"(\.txt)?(\.gz)?"

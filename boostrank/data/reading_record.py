@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from boostrank.core.files import PathLike
+from boostrank.core.atomic_write import PathLike
 from boostrank.data.file_kinds import TABLE_NAMES, require_readable
-from boostrank.data.files import LoadedFile, fit_width, load_file, reads_as_table
 from boostrank.data.layout import USUAL_NAMES, Layout, Remembered
+from boostrank.data.loading import LoadedFile, fit_width, load_file, reads_as_table
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from boostrank.data.layout import USUAL_NAMES, Layout
-from boostrank.data.tables import Table, is_unnamed_index
+from boostrank.data.tables.table import Table, is_unnamed_index
 
 _MEANINGS = {
     "qid": "a second query id",

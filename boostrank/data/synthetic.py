@@ -3,7 +3,7 @@
 import numpy as np
 
 from boostrank.core.checks import whole_number
-from boostrank.data.letor import RankingData
+from boostrank.data.letor.reader import RankingData
 
 _GRADE_SHARES = [0.52, 0.32, 0.13, 0.02, 0.01]
 _TRAITS = 12

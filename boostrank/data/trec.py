@@ -13,7 +13,7 @@ from typing import IO, overload
 
 import numpy as np
 
-from boostrank.core.files import PathLike
+from boostrank.core.atomic_write import PathLike
 from boostrank.data.file_kinds import require_text
 
 Values = dict[str, dict[str, float]]  # Labels or scores, by query and then by document.

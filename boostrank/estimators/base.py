@@ -7,22 +7,22 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from boostrank.core.atomic_write import PathLike
 from boostrank.core.cuda.arrays import on_host
-from boostrank.core.files import PathLike
 from boostrank.core.gains import Gain
 from boostrank.core.queries import Queries
-from boostrank.core.ranking import rank_queries
-from boostrank.core.threads import Threads
-from boostrank.estimators.columns import query_ids, require_ids
+from boostrank.core.runtime.threads import Threads
+from boostrank.core.simd.ranking import rank_queries
+from boostrank.estimators.features.columns import query_ids, require_ids
 from boostrank.estimators.host_arguments import refuse_unknown
-from boostrank.estimators.label_scale import (
+from boostrank.estimators.selection.scoring import SCORE_METADATA, mean_score
+from boostrank.estimators.selection.search_guard import Split
+from boostrank.estimators.training.label_scale import (
     METRICS_WITH_GAIN,
     gain_for,
     metric_for,
     requested_metric,
 )
-from boostrank.estimators.scoring import SCORE_METADATA, mean_score
-from boostrank.estimators.search_guard import Split
 from boostrank.metrics.metric import Metric
 from boostrank.objectives.base import Objective
 
@@ -121,7 +121,7 @@ class BaseRanker(BaseEstimator):
 
     def save(self, path: PathLike) -> None:
         """Write the fitted model to one file, atomically. `load` reads it."""
-        from boostrank.estimators.model_file import save
+        from boostrank.estimators.saving.model_file import save
 
         save(self, path)
 

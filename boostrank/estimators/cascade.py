@@ -13,9 +13,9 @@ from boostrank.core.cuda.device import device_of, working_beside
 from boostrank.core.gains import Gain
 from boostrank.core.ids import id_array
 from boostrank.estimators.base import FIT_METADATA, BaseRanker, ranks_within
-from boostrank.estimators.columns import query_ids, require_ids
-from boostrank.estimators.label_scale import weighted_digest
+from boostrank.estimators.features.columns import query_ids, require_ids
 from boostrank.estimators.ranker import Ranker
+from boostrank.estimators.training.label_scale import weighted_digest
 from boostrank.metrics.metric import Metric
 from boostrank.objectives.base import Objective
 

@@ -9,12 +9,17 @@ import pandas as pd
 from boostrank.core.checks import check_rows, finite_array
 from boostrank.core.ids import number_ids
 from boostrank.core.queries import Queries
-from boostrank.estimators import role_columns
-from boostrank.estimators.columns import columns_of, require_ids
-from boostrank.estimators.fit_data import Encoded, encode
-from boostrank.estimators.label_scale import label_digest
-from boostrank.estimators.leaks import Evidence, gather_evidence, listed_columns, refuse_leaks
-from boostrank.estimators.schema import Exclusion, Schema, Summary
+from boostrank.estimators.features import role_columns
+from boostrank.estimators.features.columns import columns_of, require_ids
+from boostrank.estimators.features.leaks import (
+    Evidence,
+    gather_evidence,
+    listed_columns,
+    refuse_leaks,
+)
+from boostrank.estimators.features.schema import Exclusion, Schema, Summary
+from boostrank.estimators.training.fit_data import Encoded, encode
+from boostrank.estimators.training.label_scale import label_digest
 from boostrank.hosts import dask as cluster
 from boostrank.objectives.base import LabelTotals
 

@@ -7,15 +7,15 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from boostrank.core.threads import Threads
-from boostrank.estimators import defaults
+from boostrank.core.runtime.threads import Threads
 from boostrank.estimators.base import FIT_METADATA, VALIDATION_METADATA
-from boostrank.estimators.columns import columns_of
 from boostrank.estimators.dask_data import Roles, Source, encoded_parts, labels_of, survey
-from boostrank.estimators.fit_data import Encoded
-from boostrank.estimators.fitting import Fit
+from boostrank.estimators.features.columns import columns_of
 from boostrank.estimators.ranker import Ranker
-from boostrank.estimators.value_loss import ValueLoss
+from boostrank.estimators.training import defaults
+from boostrank.estimators.training.fit_data import Encoded
+from boostrank.estimators.training.fitting import Fit
+from boostrank.estimators.training.value_loss import ValueLoss
 from boostrank.hosts import dask as cluster
 from boostrank.metrics.metric import Metric
 from boostrank.objectives.base import Objective, Request

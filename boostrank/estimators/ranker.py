@@ -11,14 +11,14 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from boostrank.core.alignment import check_aligned
+from boostrank.core.atomic_write import PathLike
 from boostrank.core.cuda.arrays import is_on_device, on_host
 from boostrank.core.cuda.device import device_of, working_beside
-from boostrank.core.files import PathLike
 from boostrank.core.gains import expected_grades
-from boostrank.core.interrupts import kept_interrupts
 from boostrank.core.propensities import DEFAULT_CLIP
 from boostrank.core.queries import Queries
-from boostrank.core.threads import Threads
+from boostrank.core.runtime.interrupts import kept_interrupts
+from boostrank.core.runtime.threads import Threads
 from boostrank.core.value import Value
 from boostrank.estimators.base import (
     FIT_METADATA,
@@ -26,13 +26,13 @@ from boostrank.estimators.base import (
     BaseRanker,
     unlabelled_queries,
 )
-from boostrank.estimators.columns import columns_of, query_ids, require_ids
-from boostrank.estimators.export import export
-from boostrank.estimators.fit_data import Rows, encode
-from boostrank.estimators.fitting import Fit, feature_type
+from boostrank.estimators.features.columns import columns_of, query_ids, require_ids
 from boostrank.estimators.host_arguments import refuses_unknown
-from boostrank.estimators.selectors import called_by_selector, refuse_moving_id_column
-from boostrank.estimators.settings import seed_of
+from boostrank.estimators.saving.export import export
+from boostrank.estimators.selection.selectors import called_by_selector, refuse_moving_id_column
+from boostrank.estimators.training.fit_data import Rows, encode
+from boostrank.estimators.training.fitting import Fit, feature_type
+from boostrank.estimators.training.settings import seed_of
 from boostrank.metrics.metric import Metric
 from boostrank.objectives.pointwise import Logistic, Multiclass
 from boostrank.objectives.registry import resolve
@@ -238,7 +238,7 @@ class Ranker(BaseRanker):
         self._refuse_unknown(Ranker.fit, unknown)
         refuse_moving_id_column(self.qid_column)
         if isinstance(init_model, str | os.PathLike):
-            from boostrank.estimators.model_file import load
+            from boostrank.estimators.saving.model_file import load
 
             init_model = load(init_model)
         rows = Rows(X, y, qid, sample_weight, position, row_id, pairs, groups)

@@ -1,1 +1,1 @@
-"""Evaluate systems, compare them, and benchmark objectives."""
+"""Evaluate systems, and tell real differences between them from noise."""

@@ -13,7 +13,7 @@ from boostrank.core.checks import choice, job_count
 from boostrank.core.cuda.arrays import on_host
 from boostrank.core.pairs import Pairs, judged_queries
 from boostrank.core.queries import Queries
-from boostrank.core.threads import Threads
+from boostrank.core.runtime.threads import Threads
 from boostrank.evaluation.evaluating import (
     PerQuery,
     check_arguments,

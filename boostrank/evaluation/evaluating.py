@@ -16,7 +16,7 @@ from boostrank.core.cuda.arrays import on_host
 from boostrank.core.ids import id_array, number_ids
 from boostrank.core.pairs import Pairs, judged_queries
 from boostrank.core.queries import Queries
-from boostrank.core.threads import Threads
+from boostrank.core.runtime.threads import Threads
 from boostrank.evaluation.intervals import Estimate
 from boostrank.metrics.conventions import check_option_names
 from boostrank.metrics.definitions import Run, rank_run, value_range

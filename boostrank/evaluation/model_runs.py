@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from boostrank.core.files import PathLike
-from boostrank.data.files import LoadedFile, load_file
+from boostrank.core.atomic_write import PathLike
 from boostrank.data.layout import Layout
+from boostrank.data.loading import LoadedFile, load_file
 from boostrank.data.reading_record import Features, ReadingRecord, load_like
-from boostrank.data.tables import add_column
+from boostrank.data.tables.table import add_column
 from boostrank.estimators.base import ranks_within
 from boostrank.estimators.cascade import CascadeRanker
-from boostrank.estimators.columns import DisposableFrame
-from boostrank.estimators.label_scale import METRICS_WITH_GAIN, metric_for
+from boostrank.estimators.features.columns import DisposableFrame
 from boostrank.estimators.ranker import Ranker
+from boostrank.estimators.training.label_scale import METRICS_WITH_GAIN, metric_for
 from boostrank.metrics.conventions import Conventions
 from boostrank.metrics.metric import Metric, metric
 

@@ -10,11 +10,11 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from boostrank.core import openmp
 from boostrank.core.checks import choice
 from boostrank.core.cuda.arrays import is_on_device, on_host
 from boostrank.core.cuda.device import Device
 from boostrank.core.queries import Queries
+from boostrank.core.runtime import openmp
 from boostrank.hosts.monitor import Monitor
 from boostrank.objectives.base import Gradients, Objective
 from boostrank.objectives.start_score import Parts, best_shift, is_far_off
@@ -46,7 +46,7 @@ class Model(Protocol):
 
 
 @dataclass(frozen=True)
-class Settings:
+class TrainingSettings:
     """How to train. ``common`` has the estimator's own names; ``params`` has the host's."""
 
     common: Mapping[str, Any]
@@ -103,7 +103,7 @@ class Settings:
 class Training:
     """One fit. Matrices are encoded and in query order."""
 
-    settings: Settings
+    settings: TrainingSettings
     X: Any
     queries: Queries
     gradients: Callable[[Any, str], Gradients] | None

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boostrank.core.checks import require
-from boostrank.hosts.contract import Settings, host, start_of_rows
+from boostrank.hosts.contract import TrainingSettings, host, start_of_rows
 from boostrank.objectives.start_score import best_constant, target_sums
 
 distributed: Any = require("distributed", "dask")
@@ -70,7 +70,12 @@ def watched(client: Any, work: Callable[[], Any]) -> Any:
 
 
 def train(
-    client: Any, backend: str, settings: Settings, parts: Sequence[Part], width: int, weighted: bool
+    client: Any,
+    backend: str,
+    settings: TrainingSettings,
+    parts: Sequence[Part],
+    width: int,
+    weighted: bool,
 ) -> Any:
     """Boost for all the rounds."""
 
@@ -145,7 +150,7 @@ def train(
     return adapter.Model(trained["booster"]).shifted(margin)
 
 
-def _start_score(client: Any, settings: Settings, parts: Sequence[Part]) -> np.ndarray:
+def _start_score(client: Any, settings: TrainingSettings, parts: Sequence[Part]) -> np.ndarray:
     """Return the start score of all the workers' rows together."""
     calibrated = settings.calibrated_parts
     if not calibrated:

@@ -12,8 +12,8 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import wraps
 from typing import TypeVar
 
-from boostrank.core import openmp
-from boostrank.core.threads import is_forked, thread_pool, within_binding
+from boostrank.core.runtime import openmp
+from boostrank.core.runtime.threads import is_forked, thread_pool, within_binding
 from boostrank.hosts.contract import Training
 
 T = TypeVar("T")

@@ -13,12 +13,12 @@ import lightgbm as lgb
 import numpy as np
 from scipy import sparse
 
+from boostrank.forest.tree_walk import Forest, read_forest, round_down, tree_fields, walk
 from boostrank.hosts.contract import Training, start_of_rows
 from boostrank.hosts.forks import has_lost_helpers, usable_threads, with_live_helpers
 from boostrank.hosts.lightgbm_parameters import NAMES as NAMES
 from boostrank.hosts.lightgbm_parameters import canonical as canonical
 from boostrank.hosts.lightgbm_parameters import parameters as parameters
-from boostrank.hosts.tree_walk import Forest, read_forest, round_down, tree_fields, walk
 
 _METHODS_THAT_EDIT = ("set_leaf_output", "shuffle_models", "model_from_string", "rollback_one_iter")
 

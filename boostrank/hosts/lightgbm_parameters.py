@@ -7,8 +7,8 @@ from typing import Any
 
 import lightgbm as lgb
 
-from boostrank.core.threads import within_binding
-from boostrank.hosts.contract import Settings
+from boostrank.core.runtime.threads import within_binding
+from boostrank.hosts.contract import TrainingSettings
 
 NAMES = {
     "learning_rate": "learning_rate",
@@ -59,7 +59,7 @@ _NEVER_READ = (
 _BAGGING_FRACTIONS = ("bagging_fraction", "pos_bagging_fraction", "neg_bagging_fraction")
 
 
-def parameters(settings: Settings, distributed: bool = False) -> dict[str, Any]:
+def parameters(settings: TrainingSettings, distributed: bool = False) -> dict[str, Any]:
     """Return LightGBM's parameters. ``distributed`` says that they are for a Dask cluster."""
     params = settings.merged(NAMES, canonical, _RESERVED)
     _refuse_idle(settings, params, distributed)
@@ -111,7 +111,7 @@ def canonical(key: str) -> str:
     return _aliases()[key]
 
 
-def _refuse_idle(settings: Settings, params: dict[str, Any], distributed: bool) -> None:
+def _refuse_idle(settings: TrainingSettings, params: dict[str, Any], distributed: bool) -> None:
     idle = _idle_patterns(settings, params, distributed)
     for key in settings.params:
         for pattern, circumstance in idle.items():
@@ -119,7 +119,9 @@ def _refuse_idle(settings: Settings, params: dict[str, Any], distributed: bool) 
                 raise ValueError(f"{key!r} has no effect {circumstance}. Remove it.")
 
 
-def _idle_patterns(settings: Settings, params: dict[str, Any], distributed: bool) -> dict[str, str]:
+def _idle_patterns(
+    settings: TrainingSettings, params: dict[str, Any], distributed: bool
+) -> dict[str, str]:
     """Return patterns of the parameters that this training would not read, each with the reason."""
     idle = {_NEVER_READ: "in a Ranker"}
     for pattern, readers in _READ_BY_BUILT_INS.items():

@@ -10,7 +10,7 @@ from scipy import optimize, sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import StandardScaler
 
-from boostrank.core.threads import Threads
+from boostrank.core.runtime.threads import Threads
 from boostrank.hosts.contract import Training, dense
 from boostrank.objectives.base import Objective, Request
 

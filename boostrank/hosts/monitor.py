@@ -6,7 +6,7 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
-from boostrank.core.interrupts import raise_dropped_interrupt
+from boostrank.core.runtime.interrupts import raise_dropped_interrupt
 
 
 class Monitor:

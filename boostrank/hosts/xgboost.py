@@ -10,13 +10,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from boostrank.core.caller import parameters_of
+from boostrank.core.callbacks.caller import parameters_of
 from boostrank.core.checks import require
 from boostrank.core.cuda.arrays import is_on_device, on_host
-from boostrank.core.interrupts import deferred_interrupts
-from boostrank.core.threads import within_binding
+from boostrank.core.runtime.interrupts import deferred_interrupts
+from boostrank.core.runtime.threads import within_binding
 from boostrank.hosts import xgboost_cuda, xgboost_files
-from boostrank.hosts.contract import Settings, Training, dense, start_of_rows
+from boostrank.hosts.contract import Training, TrainingSettings, dense, start_of_rows
 from boostrank.hosts.forks import openmp_threads, with_live_helpers, without_lost_helpers
 from boostrank.objectives.base import Gradients
 
@@ -218,7 +218,7 @@ def _gradients(training: Training, scores: np.ndarray, _: Any) -> Gradients:
 
 
 def with_start(
-    params: dict[str, Any], settings: Settings, start: np.ndarray
+    params: dict[str, Any], settings: TrainingSettings, start: np.ndarray
 ) -> tuple[dict[str, Any], np.ndarray]:
     """Return the parameters of a new model with this start score, and what they cannot hold of it.
 
@@ -260,7 +260,7 @@ def _matrices(
     return data, [(valid, "valid")]
 
 
-def matrix_options(settings: Settings, n_features: int) -> dict[str, Any]:
+def matrix_options(settings: TrainingSettings, n_features: int) -> dict[str, Any]:
     """Return the arguments that tell a DMatrix which columns are categories."""
     options = {"nthread": within_binding("xgboost", settings.n_threads)}
     if not settings.categories:
@@ -276,7 +276,7 @@ def _targets(training: Training) -> dict[str, Any]:
     return {"label": queries.labels, "group": queries.sizes, "weight": queries.even_weights()}
 
 
-def parameters(settings: Settings) -> dict[str, Any]:
+def parameters(settings: TrainingSettings) -> dict[str, Any]:
     """Return XGBoost's parameters, refusing any that would have no effect. See `with_start` too."""
     params = settings.merged(NAMES, canonical, _RESERVED)
     params["max_depth"] = max(int(params["max_depth"]), 0)
@@ -312,7 +312,7 @@ def canonical(key: str) -> str:
     return _ALIASES.get(key, key)
 
 
-def _for_exact(params: dict[str, Any], settings: Settings) -> dict[str, Any]:
+def _for_exact(params: dict[str, Any], settings: TrainingSettings) -> dict[str, Any]:
     """The exact method has no bins, and grows whole levels, so it is limited by depth alone."""
     if settings.given(NAMES, canonical) & {"max_leaves", "max_bin"}:
         raise ValueError(
@@ -324,7 +324,7 @@ def _for_exact(params: dict[str, Any], settings: Settings) -> dict[str, Any]:
     return {"grow_policy": "depthwise", **params, "max_depth": depth, "max_leaves": 0}
 
 
-def _check_as_understood(params: dict[str, Any], settings: Settings) -> None:
+def _check_as_understood(params: dict[str, Any], settings: TrainingSettings) -> None:
     """Have XGBoost read the parameters, since it takes several spellings of a value."""
     harmless = {key: value for key, value in params.items() if "constraints" not in key}
     harmless.pop("device", None)  # The probe needs no GPU.

@@ -14,8 +14,8 @@ import numpy as np
 
 from boostrank.core.checks import require
 from boostrank.core.cuda.device import Device, DeviceArray, device_of
-from boostrank.core.threads import thread_pool
-from boostrank.hosts.contract import Settings, Training
+from boostrank.core.runtime.threads import thread_pool
+from boostrank.hosts.contract import Training, TrainingSettings
 
 xgb: Any = require("xgboost", "xgboost")
 
@@ -28,7 +28,9 @@ def is_built_for_cuda() -> bool:
     return bool(xgb.build_info()["USE_CUDA"])
 
 
-def for_device(params: dict[str, Any], settings: Settings, device: Device) -> dict[str, Any]:
+def for_device(
+    params: dict[str, Any], settings: TrainingSettings, device: Device
+) -> dict[str, Any]:
     """Return the parameters that grow the same trees on a GPU."""
     if not is_built_for_cuda():
         raise RuntimeError(

@@ -10,8 +10,8 @@ from boostrank.core.cuda.program import Program
 from boostrank.core.cuda.ranking import first_failing, rank_rows
 from boostrank.core.cuda.segments import Segments
 from boostrank.core.cuda.tracing import Buffer, Symbol
-from boostrank.core.jit import Function
-from boostrank.core.threads import Threads
+from boostrank.core.runtime.jit import Function
+from boostrank.core.runtime.threads import Threads
 from boostrank.metrics import formulas
 from boostrank.metrics.judgments import Judgments
 

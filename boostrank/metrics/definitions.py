@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boostrank.core.jit import Function, compose
 from boostrank.core.label_order import ideal_ranking
 from boostrank.core.queries import Queries
-from boostrank.core.query_loop import for_each_query
-from boostrank.core.ranking import Ranking, rank_queries
-from boostrank.core.threads import Threads
+from boostrank.core.runtime.jit import Function, compose
+from boostrank.core.runtime.query_loop import for_each_query
+from boostrank.core.runtime.threads import Threads
+from boostrank.core.simd.ranking import Ranking, rank_queries
 from boostrank.metrics import formulas, presets
 from boostrank.metrics.conventions import Conventions
 from boostrank.metrics.judgments import Judgments

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boostrank.core.jit import Function, part
 from boostrank.core.label_order import add_at_level, sum_below_level
-from boostrank.core.query_loop import Scratch
+from boostrank.core.runtime.jit import Function, part
+from boostrank.core.runtime.query_loop import Scratch
 
 
 class Ranked(NamedTuple):

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from boostrank.core import traps, xgboost_traps
-from boostrank.core.callback import HostCall, QueryCache
+from boostrank.core.callbacks import traps, xgboost_traps
+from boostrank.core.callbacks.host_call import HostCall, QueryCache
 from boostrank.core.checks import choice, finite_array
 from boostrank.core.cuda.arrays import is_on_device
 from boostrank.core.cuda.device import Device, device_of
 from boostrank.core.cuda.fallback import warn_of_fallback
 from boostrank.core.gains import expected_grades
 from boostrank.core.queries import Queries
-from boostrank.core.threads import Threads
+from boostrank.core.runtime.threads import Threads
 from boostrank.core.value import Value
 from boostrank.metrics import presets
 from boostrank.metrics.conventions import Conventions, conventions

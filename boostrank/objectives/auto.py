@@ -5,13 +5,13 @@ from typing import ClassVar
 import numpy as np
 
 from boostrank.core.gains import DEFAULT_GAIN, Gain
-from boostrank.core.lane_moves import convert
-from boostrank.core.lanes import Lanes
 from boostrank.core.queries import Queries
+from boostrank.core.simd.lane_moves import convert
+from boostrank.core.simd.lanes import Lanes
 from boostrank.objectives.base import LabelTotals, Objective, Request, Terms
 from boostrank.objectives.blend import Blend
 from boostrank.objectives.cuda.plan import Plan
-from boostrank.objectives.pairwise import LambdaRank
+from boostrank.objectives.pairs.presets import LambdaRank
 from boostrank.objectives.pointwise import MSE, Pointwise
 
 _REGRESSION_WEIGHT = 0.15

@@ -7,15 +7,15 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from boostrank.core import traps
 from boostrank.core.alignment import check_aligned
-from boostrank.core.callback import HostCall, QueryCache
+from boostrank.core.callbacks import traps
+from boostrank.core.callbacks.host_call import HostCall, QueryCache
 from boostrank.core.checks import finite_array
 from boostrank.core.cuda.arrays import is_on_device, on_host
 from boostrank.core.cuda.device import Device, device_of, working_beside
 from boostrank.core.cuda.fallback import NotOnDevice, warn_of_fallback
 from boostrank.core.queries import Queries
-from boostrank.core.threads import Threads
+from boostrank.core.runtime.threads import Threads
 from boostrank.core.value import Value
 from boostrank.objectives.cuda.plan import DeviceObjective, Plan
 from boostrank.objectives.native_start import started_gradients

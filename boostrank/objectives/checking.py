@@ -3,7 +3,7 @@
 import numpy as np
 
 from boostrank.core.queries import Queries
-from boostrank.core.threads import Threads
+from boostrank.core.runtime.threads import Threads
 from boostrank.objectives.base import Objective, Request
 from boostrank.objectives.registry import resolve
 

@@ -5,8 +5,8 @@ An argument may be lanes, or a single number.
 
 import numpy as np
 
-from boostrank.core.jit import part
-from boostrank.core.lanes import Lanes
+from boostrank.core.runtime.jit import part
+from boostrank.core.simd.lanes import Lanes
 
 # A softmax row that is all but ruled out keeps its gradient and loses its curvature, so a plain
 # Newton step on it has no bound. Hessians are raised to keep steps below this.

@@ -4,10 +4,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from boostrank.core import lane_math as lane_math  # Teaches numba np.exp of lanes.
 from boostrank.core.gains import DEFAULT_GAIN, Gain, row_gains
-from boostrank.core.jit import part
-from boostrank.core.lane_moves import (
+from boostrank.core.queries import Queries
+from boostrank.core.runtime.jit import part
+from boostrank.core.runtime.noise import query_stream, uniform
+from boostrank.core.runtime.query_loop import Scratch, for_each_query
+from boostrank.core.simd import lane_math as lane_math  # Teaches numba np.exp of lanes.
+from boostrank.core.simd.lane_moves import (
     convert,
     filled,
     is_double,
@@ -17,11 +20,8 @@ from boostrank.core.lane_moves import (
     store_clipped,
     total,
 )
-from boostrank.core.lanes import WIDTH
-from boostrank.core.noise import query_stream, uniform
-from boostrank.core.queries import Queries
-from boostrank.core.query_loop import Scratch, for_each_query
-from boostrank.core.ranking import extremes
+from boostrank.core.simd.lanes import WIDTH
+from boostrank.core.simd.ranking import extremes
 from boostrank.objectives import list_formulas
 from boostrank.objectives.base import Objective, Request, Terms
 from boostrank.objectives.cuda import rows as cuda_rows

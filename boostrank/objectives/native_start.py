@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from boostrank.core.callback import HostCall
+from boostrank.core.callbacks.host_call import HostCall
 from boostrank.core.queries import Queries
 from boostrank.objectives.start_score import Parts, best_constant, target_sums
 

@@ -5,12 +5,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from boostrank.core.gains import relevance
-from boostrank.core.jit import Function, compose
-from boostrank.core.lane_math import softplus
-from boostrank.core.lane_moves import convert, is_double, load_padded, store_clipped
-from boostrank.core.lanes import WIDTH, Lanes
 from boostrank.core.queries import Queries
-from boostrank.core.query_loop import Scratch, for_each_query
+from boostrank.core.runtime.jit import Function, compose
+from boostrank.core.runtime.query_loop import Scratch, for_each_query
+from boostrank.core.simd.lane_math import softplus
+from boostrank.core.simd.lane_moves import convert, is_double, load_padded, store_clipped
+from boostrank.core.simd.lanes import WIDTH, Lanes
 from boostrank.objectives.base import Objective, Request, Terms
 from boostrank.objectives.cuda import rows as cuda_rows
 from boostrank.objectives.cuda.plan import Plan

@@ -7,7 +7,7 @@ from boostrank.core.checks import choice
 from boostrank.objectives.auto import Auto
 from boostrank.objectives.base import Objective
 from boostrank.objectives.listwise import XENDCG, ListNet, QueryMSE
-from boostrank.objectives.pairwise import LambdaLoss, LambdaRank, RankNet, RankSVM, YetiRank
+from boostrank.objectives.pairs.presets import LambdaLoss, LambdaRank, RankNet, RankSVM, YetiRank
 from boostrank.objectives.pointwise import MSE, Logistic, Multiclass
 
 OBJECTIVES: dict[str, Callable[..., Objective]] = {

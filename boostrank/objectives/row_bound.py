@@ -6,9 +6,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from boostrank.core import traps
 from boostrank.core.alignment import check_aligned
-from boostrank.core.callback import HostCall, QueryCache
+from boostrank.core.callbacks import traps
+from boostrank.core.callbacks.host_call import HostCall, QueryCache
 from boostrank.core.ids import group_sizes, id_array
 from boostrank.core.pairs import Pairs, judged_queries
 from boostrank.core.queries import Queries

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import boostrank as br
-from boostrank.core import jit
+from boostrank.core.runtime import jit
 
 pytestmark = pytest.mark.skipif(bool(numba.config.BOUNDSCHECK), reason="tests compilation itself")
 
@@ -113,7 +113,7 @@ def test_a_full_disk_only_loses_the_cache(python, tmp_path):
 
 
 def test_a_users_loss_is_compiled_to_vector_instructions(monkeypatch):
-    from boostrank.core.threads import Threads
+    from boostrank.core.runtime.threads import Threads
 
     def exponential(margin):
         return np.exp(-margin), -np.exp(-margin), np.exp(-margin)

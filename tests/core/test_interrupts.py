@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import boostrank as br
-from boostrank.core import jit, threads
-from boostrank.core.interrupts import deferred_interrupts, kept_interrupts
+from boostrank.core.runtime import jit, threads
+from boostrank.core.runtime.interrupts import deferred_interrupts, kept_interrupts
 
 
 @pytest.fixture(autouse=True)

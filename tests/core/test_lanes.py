@@ -2,8 +2,8 @@ import numba
 import numpy as np
 import pytest
 
-from boostrank.core import lane_math  # noqa: F401
-from boostrank.core.lane_moves import load, store, totals
+from boostrank.core.simd import lane_math  # noqa: F401
+from boostrank.core.simd.lane_moves import load, store, totals
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

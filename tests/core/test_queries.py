@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import boostrank as br
-from boostrank.core.files import replacing, write_atomically
+from boostrank.core.atomic_write import replacing, write_atomically
 from boostrank.core.queries import Queries
 
 

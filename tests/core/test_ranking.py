@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from boostrank.core.queries import Queries
-from boostrank.core.ranking import rank_queries
-from boostrank.core.threads import Threads
+from boostrank.core.runtime.threads import Threads
+from boostrank.core.simd.ranking import rank_queries
 
 SCORES = {
     "normal": lambda rng, n: rng.normal(size=n),

@@ -13,7 +13,7 @@ import xgboost as xgb
 from threadpoolctl import threadpool_limits
 
 import boostrank as br
-from boostrank.core.threads import Threads
+from boostrank.core.runtime.threads import Threads
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="OpenMP is borrowed on Linux only")
 two_cores = pytest.mark.skipif(joblib.cpu_count() < 2, reason="needs two cores")
@@ -103,7 +103,7 @@ def test_omp_proc_bind_leaves_every_core_in_use(python):
 import os
 cores = os.sched_getaffinity(0)
 import lightgbm, xgboost
-from boostrank.core.threads import Threads, thread_pool
+from boostrank.core.runtime.threads import Threads, thread_pool
 bound_to = os.sched_getaffinity(0)
 with thread_pool(1) as pool:
     print(pool.submit(os.sched_getaffinity, 0).result() == cores)
@@ -121,7 +121,7 @@ def test_xgboosts_threads_are_found_whenever_torch_is_imported(python, imports):
         pytest.skip("PyTorch is not installed")
     code = f"""
 import {imports}, os, threading, numpy as np
-from boostrank.core.threads import Threads
+from boostrank.core.runtime.threads import Threads
 rows = xgboost.DMatrix(np.random.default_rng(0).random((5000, 4)), np.arange(5000) % 3, nthread=2)
 xgboost.train(dict(nthread=2), rows, 2)
 existing = set(map(int, os.listdir("/proc/self/task")))

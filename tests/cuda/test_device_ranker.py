@@ -10,7 +10,7 @@ import xgboost as xgb
 import boostrank as br
 from boostrank.cli.main import main
 from boostrank.core.cuda.arrays import is_on_device, on_host
-from boostrank.core.threads import Threads
+from boostrank.core.runtime.threads import Threads
 
 pytestmark = pytest.mark.filterwarnings("error")
 

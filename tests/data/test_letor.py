@@ -5,7 +5,7 @@ import pytest
 from sklearn.datasets import load_svmlight_file
 
 import boostrank as br
-from boostrank.data import letor
+from boostrank.data.letor import reader as letor
 
 CLEAN = "2 qid:7 1:0.5 3:-1e-2 # a:1\n0 qid:7 2:4\n1.5 qid:3 3:7 1:1\n"
 

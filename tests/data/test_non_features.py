@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import boostrank as br
-from boostrank.data.files import Layout, load_file
+from boostrank.data.loading import Layout, load_file
 
 N = 1000
 

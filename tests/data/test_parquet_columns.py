@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from boostrank.cli.main import main
-from boostrank.data.files import Layout, load_file
+from boostrank.data.loading import Layout, load_file
 
 N = 200
 

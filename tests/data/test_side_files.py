@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import boostrank as br
-from boostrank.data.files import Layout, load_file
 from boostrank.data.folds import find_folds
+from boostrank.data.loading import Layout, load_file
 
 FILES = {
     "rows.txt": "1 1:1\n0 1:2\n0 1:3\n",

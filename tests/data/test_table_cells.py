@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from boostrank.data import csv_table, parquet_table
-from boostrank.data.files import Layout, load_file
+from boostrank.data.loading import Layout, load_file
+from boostrank.data.tables import parquet_table
+from boostrank.data.tables.csv import csv_table
 
 
 @pytest.fixture

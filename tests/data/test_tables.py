@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import boostrank as br
-from boostrank.data.files import Layout, load_file
-from boostrank.data.table_output import write_table
+from boostrank.data.loading import Layout, load_file
+from boostrank.data.tables.table_output import write_table
 
 CLEAN = "qid,label,price,kind\n007,1,0.5,a b\n7,0,1250,NA\n007,2,,c\n"
 

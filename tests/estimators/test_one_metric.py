@@ -8,7 +8,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score, cross_validat
 from sklearn.pipeline import Pipeline
 
 import boostrank as br
-from boostrank.estimators.label_scale import gain_for, label_digest
+from boostrank.estimators.training.label_scale import gain_for, label_digest
 
 QUICK = {"n_estimators": 15, "n_jobs": 1}
 

@@ -147,7 +147,7 @@ def test_a_hosts_own_early_stopping_is_honoured(data, host):
 
 def test_large_frames_are_encoded_in_blocks(table, monkeypatch):
     expected = fitted(table, n_estimators=5).predict(table)
-    monkeypatch.setattr("boostrank.estimators.schema._CELLS_AT_ONCE", 700)
+    monkeypatch.setattr("boostrank.estimators.features.schema._CELLS_AT_ONCE", 700)
     for frame in (table, pl.from_pandas(table)):
         assert np.array_equal(fitted(frame, n_estimators=5).predict(frame), expected)
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import boostrank as br
+from boostrank.bench.contenders import Contender, contenders
+from boostrank.bench.fits import Trained
+from boostrank.bench.harness import Plan, run_benchmark
 from boostrank.data.folds import Folds, parts_by_query, rotation
-from boostrank.evaluation.contenders import Contender, contenders
-from boostrank.evaluation.fits import Trained
-from boostrank.evaluation.harness import Plan, run_benchmark
 
 
 def by_column(column):

@@ -4,11 +4,11 @@ from functools import partial
 
 import pytest
 
+from boostrank.bench.contenders import Contender
+from boostrank.bench.fit_cache import contender_digest
+from boostrank.bench.fits import Trained
+from boostrank.bench.harness import Plan, run_benchmark
 from boostrank.data.folds import Folds, parts_by_query, rotation
-from boostrank.evaluation.contenders import Contender
-from boostrank.evaluation.fit_cache import contender_digest
-from boostrank.evaluation.fits import Trained
-from boostrank.evaluation.harness import Plan, run_benchmark
 
 SCRIPT = """
 import numpy as np
@@ -65,8 +65,8 @@ def test_comments_and_unrelated_code_do_not():
 
 def test_digests_are_the_same_in_every_process(python):
     code = (
-        "from boostrank.evaluation.contenders import contenders\n"
-        "from boostrank.evaluation.fit_cache import contender_digest\n"
+        "from boostrank.bench.contenders import contenders\n"
+        "from boostrank.bench.fit_cache import contender_digest\n"
         "print(*map(contender_digest, contenders(['mse'], None)))"
     )
     first = python(code, PYTHONHASHSEED="1").split()

@@ -8,10 +8,10 @@ import pytest
 from sklearn.datasets import dump_svmlight_file
 
 import boostrank as br
+from boostrank.bench.contenders import contenders
+from boostrank.bench.harness import Plan, run_benchmark
+from boostrank.bench.report import html_report
 from boostrank.data.folds import find_folds
-from boostrank.evaluation.contenders import contenders
-from boostrank.evaluation.harness import Plan, run_benchmark
-from boostrank.evaluation.report import html_report
 
 PLAN = Plan(trees={"n_estimators": 6})
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import boostrank as br
-from boostrank.estimators.export import _probe_rows
+from boostrank.estimators.saving.export import _probe_rows
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import boostrank as br
-from boostrank.core.noise import noisy_scores
 from boostrank.core.queries import Queries
-from boostrank.core.threads import Threads
+from boostrank.core.runtime.noise import noisy_scores
+from boostrank.core.runtime.threads import Threads
 from boostrank.objectives.base import LabelTotals, Request
 from objectives import auto
 

@@ -11,7 +11,7 @@ import xgboost as xgb
 from sklearn.base import clone
 
 import boostrank as br
-from boostrank.objectives.pair_losses import LOSSES
+from boostrank.objectives.pairs.losses import LOSSES
 from boostrank.objectives.registry import OBJECTIVES
 
 RANDOM = [

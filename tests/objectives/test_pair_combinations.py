@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 import boostrank as br
 from boostrank.core.pairs import judged_queries
-from boostrank.core.threads import Threads
+from boostrank.core.runtime.threads import Threads
 from boostrank.objectives.base import Request
-from boostrank.objectives.pair_losses import LOSSES
-from boostrank.objectives.selections import NoisyNeighbours
+from boostrank.objectives.pairs.losses import LOSSES
+from boostrank.objectives.pairs.selections import NoisyNeighbours
 
 
 def own_loss(margin):

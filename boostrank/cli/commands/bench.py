@@ -4,16 +4,16 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
+from boostrank.bench import harness
+from boostrank.bench.contenders import contenders
+from boostrank.bench.report import html_report
 from boostrank.cli.arguments import TREE_OPTIONS
 from boostrank.cli.options import flat, given, layout_of, say
+from boostrank.core.atomic_write import write_atomically
 from boostrank.core.checks import whole_number
-from boostrank.core.files import write_atomically
 from boostrank.data.folds import find_folds, synthetic_folds
 from boostrank.estimators.ranker import Ranker
-from boostrank.estimators.settings import device_for
-from boostrank.evaluation import harness
-from boostrank.evaluation.contenders import contenders
-from boostrank.evaluation.report import html_report
+from boostrank.estimators.training.settings import device_for
 
 _DEMO_TREES = {"n_estimators": 100, "learning_rate": 0.2, "early_stopping_rounds": 20}
 

@@ -3,8 +3,8 @@
 from argparse import Namespace
 
 from boostrank.cli.options import layout_of, say
-from boostrank.data.table_output import check_table_name, write_table
-from boostrank.estimators.model_file import load
+from boostrank.data.tables.table_output import check_table_name, write_table
+from boostrank.estimators.saving.model_file import load
 from boostrank.evaluation.model_runs import prediction_table
 
 

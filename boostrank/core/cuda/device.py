@@ -17,7 +17,7 @@ from boostrank.core.checks import one_line, require
 from boostrank.core.cuda.arrays import device_number, is_on_device
 from boostrank.core.cuda.fallback import warn_of_fallback
 from boostrank.core.cuda.tracing import Trace
-from boostrank.core.threads import Threads, thread_pool
+from boostrank.core.runtime.threads import Threads, thread_pool
 
 DeviceArray: TypeAlias = Any  # A `cupy.ndarray`. CuPy is optional, so it cannot be named here.
 Launch = Callable[[], None]

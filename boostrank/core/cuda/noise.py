@@ -1,11 +1,11 @@
-"""The draws of `boostrank.core.noise`, bit for bit, on a GPU."""
+"""The draws of `boostrank.core.runtime.noise`, bit for bit, on a GPU."""
 
 import numpy as np
 
-from boostrank.core import noise
 from boostrank.core.cuda.plain_functions import on_symbols
 from boostrank.core.cuda.segments import Segments
 from boostrank.core.cuda.tracing import Buffer, Symbol, cast, variable
+from boostrank.core.runtime import noise
 
 uniform = on_symbols(noise.uniform)
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from boostrank.core.cuda.tracing import Number, Symbol, cast, current_trace
-from boostrank.core.jit import Function
+from boostrank.core.runtime.jit import Function
 
 _MOST_TESTS = 200  # Over all ways through a function. A while loop would have no end of them.
 

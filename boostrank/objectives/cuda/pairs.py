@@ -14,10 +14,10 @@ from boostrank.core.cuda.noise import noisy_scores, query_streams
 from boostrank.core.cuda.ranking import rank_rows
 from boostrank.core.cuda.segments import Segments
 from boostrank.core.cuda.tracing import Buffer, Symbol, cast, sum_over
-from boostrank.core.jit import Function
+from boostrank.core.runtime.jit import Function
 from boostrank.objectives.cuda.plan import AddTerms, Plan
-from boostrank.objectives.pair_formula import PairOptions, normalisation
-from boostrank.objectives.weightings import Rows
+from boostrank.objectives.pairs.formula import PairOptions, normalisation
+from boostrank.objectives.pairs.weightings import Rows
 
 _SHORTEST_STRETCH = 64
 _LONGEST_FLOAT32_SUM = 1024  # Beyond so many terms, rounding errors would add up.

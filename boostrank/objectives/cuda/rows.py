@@ -5,7 +5,7 @@ import numpy as np
 from boostrank.core.cuda.noise import query_streams, uniform
 from boostrank.core.cuda.segments import Segments
 from boostrank.core.cuda.tracing import Buffer, Number, Symbol, cast, variable
-from boostrank.core.jit import Function
+from boostrank.core.runtime.jit import Function
 from boostrank.objectives import list_formulas
 from boostrank.objectives.cuda.plan import AddTerms, Plan
 

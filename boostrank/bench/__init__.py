@@ -1,0 +1,1 @@
+"""Train objectives and the built-ins on the same folds, and report the results."""

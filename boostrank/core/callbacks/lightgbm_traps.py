@@ -1,0 +1,111 @@
+"""Catch the ways in which LightGBM silently misbehaves under a custom objective."""
+
+import warnings
+from typing import Any
+from weakref import WeakSet
+
+import numpy as np
+
+from boostrank.core.callbacks.caller import calling_frame
+from boostrank.core.callbacks.host_call import HostCall, with_its_source
+from boostrank.core.checks import finite_array
+
+_checked_boosters: WeakSet[Any] = WeakSet()
+_sets_of_whole_queries: WeakSet[Any] = WeakSet()
+
+_IGNORED_OPTIONS = {
+    "lambdarank_truncation_level": "k",
+    "lambdarank_norm": "normalize",
+    "sigmoid": "sigma",
+    "label_gain": "gain",
+}
+_CLASS_BALANCE_DEFAULTS = {
+    "is_unbalance": "0",
+    "scale_pos_weight": "1",
+    "pos_bagging_fraction": "1",
+    "neg_bagging_fraction": "1",
+}
+
+
+def check_training(call: HostCall, *, by_query: bool, debiased: bool) -> None:
+    """Raise or warn if this training would not do what its author expects."""
+    if by_query:
+        _check_whole_queries(call)
+    if call.booster is None or call.booster in _checked_boosters:
+        return
+    if call.params.get("bagging_by_query") == "1":
+        raise ValueError(
+            "LightGBM's bagging_by_query does not work with a custom objective: it samples nothing "
+            "or returns an empty model. Remove it; bagging_fraction alone samples rows."
+        )
+    if not debiased and _has_positions(call.booster.train_set):
+        raise ValueError(
+            "The Dataset carries positions, which this objective would ignore. Train with "
+            "boostrank.Debiased(objective, position=display_ranks), or build a new Dataset "
+            "without them."
+        )
+    _check_estimator_labels(call)
+    for message in _doubts(call):
+        warnings.warn(message, stacklevel=4)
+    _checked_boosters.add(call.booster)
+
+
+def check_scoring(call: HostCall) -> None:
+    """Raise if a metric on this data would be wrong, or would harm the model."""
+    _check_whole_queries(call)
+    if call.params.get("boosting") != "dart" or call.params["objective"] != "custom":
+        return
+    # LGBMRanker passes no Dataset, but its labels are the Dataset's own array.
+    if call.labels is call.booster.train_set.get_label():
+        raise ValueError(
+            "With dart and a custom objective, scoring the training set changes LightGBM's model. "
+            "Leave the training set out of valid_sets or eval_set."
+        )
+
+
+def _check_whole_queries(call: HostCall) -> None:
+    if call.dataset is None or call.dataset in _sets_of_whole_queries:
+        return
+    rows = call.fold_rows
+    if rows is not None and (sizes := call.dataset.reference.get_group()) is not None:
+        taken = np.bincount(np.searchsorted(np.cumsum(sizes), rows, "right"), minlength=len(sizes))
+        if ((taken > 0) & (taken != sizes)).any():
+            raise ValueError(
+                "This fold or subset cuts queries apart, as lgb.cv does with a custom objective, "
+                "which inflates its scores. Pass folds=sklearn.model_selection.GroupKFold(n) to "
+                "lgb.cv."
+            )
+    _sets_of_whole_queries.add(call.dataset)
+
+
+def _has_positions(dataset: Any) -> bool:
+    # Folds lose their positions, so the Dataset they came from is asked too.
+    owners = with_its_source(dataset)
+    # The field also holds positions that LightGBM read from a file beside the data.
+    return any(owner.get_field("position") is not None for owner in owners)
+
+
+def _check_estimator_labels(call: HostCall) -> None:
+    """A Dataset turns missing labels into 0. Only an estimator's ``fit`` still has the user's."""
+    frame = calling_frame("lightgbm.sklearn", "LGBMModel.fit")
+    if frame is not None and call.dataset is None:
+        finite_array("Labels", frame.f_locals["y"])
+
+
+def _doubts(call: HostCall) -> list[str]:
+    params = call.params
+    doubts = [
+        f"LightGBM's {name} has no effect on a custom objective. Set the objective's {ours}=."
+        for name, ours in _IGNORED_OPTIONS.items()
+        if name in call.booster.params
+    ]
+    doubts += [
+        f"LightGBM's {name} has no effect on a custom objective. Weight the rows instead."
+        for name, default in _CLASS_BALANCE_DEFAULTS.items()
+        if params[name] != default
+    ]
+    if params["boosting"] == "dart":
+        doubts.append("With a custom objective, LightGBM's dart may not repeat from run to run.")
+    if params["use_quantized_grad"] == "1" and params["quant_train_renew_leaf"] == "0":
+        doubts.append("use_quantized_grad can ruin a ranker. Add quant_train_renew_leaf=True.")
+    return doubts

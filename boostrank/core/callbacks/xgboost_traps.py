@@ -1,0 +1,143 @@
+"""Catch or correct the ways in which XGBoost misbehaves under a custom objective or metric."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from weakref import WeakKeyDictionary, WeakSet
+
+import numpy as np
+
+from boostrank.core.callbacks.caller import calling_frame
+from boostrank.core.callbacks.host_call import HostCall
+
+_LOG_PRECISION = 1e-6  # XGBoost passes a metric's value on as text, with six decimals.
+
+
+@dataclass
+class _FirstRound:
+    """What an ``EarlyStopping`` was told, and what our metrics returned, before it first acted."""
+
+    maximize: bool | None
+    values: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+
+
+_trained: WeakSet[Any] = WeakSet()
+_scored: WeakSet[Any] = WeakSet()
+_first_rounds: WeakKeyDictionary[Any, _FirstRound] = WeakKeyDictionary()
+
+
+def check_training(call: HostCall, *, by_query: bool, debiased: bool) -> None:
+    """Raise if this training would not do what its author expects."""
+    if call.booster is None or call.booster in _trained:
+        return
+    if not debiased and call.params.get("lambdarank_unbiased") == "1":
+        raise ValueError(
+            "XGBoost's lambdarank_unbiased has no effect on a custom objective. "
+            "Train with boostrank.Debiased(objective, position=display_ranks)."
+        )
+    _check_fold_weights(call)
+    _check_default_metric(call, by_query)
+    _trained.add(call.booster)
+
+
+def check_scoring(call: HostCall) -> None:
+    """Raise if a metric on this data would be wrong."""
+    if call.booster is not None and call.booster not in _scored:
+        _check_fold_weights(call)
+        _scored.add(call.booster)
+
+
+def refuse_xgbranker() -> None:
+    """Raise if ``XGBRanker`` is calling a metric, since its mean would not be the metric's."""
+    if calling_frame("xgboost.sklearn", "ltr_metric_decorator") is not None:
+        raise ValueError(
+            "XGBRanker cannot use a boostrank metric: it scores each query alone, and averages "
+            'them by its own rules. Use boostrank.Ranker("xgboost:rank:ndcg", eval_metric=...), '
+            "or xgboost.train with custom_metric=."
+        )
+
+
+def maximize_in_early_stopping(metric: object, name: str, value: float) -> None:
+    """Tell any ``EarlyStopping`` that follows this metric that higher is better.
+
+    XGBoost guesses the direction from a metric's name, and minimises those it does not know. Only
+    after the first round is it certain which metric a callback follows. That is early enough,
+    since the second round makes the first comparison.
+    """
+    arguments = _training_arguments()
+    for stopper in _early_stoppers(arguments):
+        if not stopper.stopping_history:
+            if stopper not in _first_rounds:
+                _first_rounds[stopper] = _FirstRound(stopper.maximize)
+            _first_rounds[stopper].values[name].append(value)
+            continue
+        first = _first_rounds.pop(stopper, None)
+        if first is None or stopper.maximize:
+            continue
+        if not _follows_ours(stopper, first, is_wrapped=arguments["custom_metric"] is not metric):
+            continue
+        if first.maximize is not None:
+            raise ValueError(
+                "Early stopping has maximize=False, so it would keep the worst round: higher is "
+                "better for every boostrank metric. Remove maximize, or set it to True."
+            )
+        stopper.maximize = True
+
+
+def _follows_ours(stopper: Any, first: _FirstRound, *, is_wrapped: bool) -> bool:
+    (history,) = stopper.stopping_history.values()
+    ((name, scores),) = history.items()
+    if name not in first.values:
+        return False
+    if not is_wrapped:
+        return True
+    # A user's function may turn our value into a loss, and keep its name.
+    score = scores[0][0] if isinstance(scores[0], tuple) else scores[0]  # cv has (mean, std).
+    ours = first.values[name]
+    return min(ours) - _LOG_PRECISION <= score <= max(ours) + _LOG_PRECISION
+
+
+def _check_fold_weights(call: HostCall) -> None:
+    frame = calling_frame("xgboost.training", "cv")
+    if frame is None or call.weights is not None:
+        return
+    if len(np.unique(frame.f_locals["dtrain"].get_weight())) > 1:
+        raise ValueError(
+            "xgb.cv has dropped the query weights from its folds. Use XGBoost 3.5 or later, or "
+            "cross-validate a boostrank.Ranker."
+        )
+
+
+def _check_default_metric(call: HostCall, by_query: bool) -> None:
+    """Unless it is told otherwise, XGBoost scores each row's error, such as RMSE."""
+    params = call.params
+    if params["eval_metric"] or params["disable_default_eval_metric"] == "1":
+        return
+    if params["objective"].startswith("rank:"):
+        return
+    arguments = _training_arguments()
+    if not arguments:
+        return
+    is_cv = "nfold" in arguments
+    scored = [arguments["dtrain"]] if is_cv else [data for data, _ in arguments["evals"]]
+    has_query_weights = any(0 < len(data.get_weight()) != data.num_row() for data in scored)
+    stops_on_last = any(stopper.metric_name is None for stopper in _early_stoppers(arguments))
+    if stops_on_last and arguments["custom_metric"] is None and (by_query or has_query_weights):
+        raise ValueError(
+            "Early stopping would follow XGBoost's default metric, each row's error, which does "
+            'not measure a ranking. Pass custom_metric=boostrank.metric("ndcg@10").'
+        )
+    if has_query_weights:  # That metric expects one weight for each row, and aborts the process.
+        call.booster.set_param("disable_default_eval_metric", 1)
+
+
+def _training_arguments() -> Mapping[str, Any]:
+    """The arguments of the ``xgb.train`` or ``xgb.cv`` that is running, if one is."""
+    frame = calling_frame("xgboost.training", ("train", "cv"))
+    return {} if frame is None else frame.f_locals
+
+
+def _early_stoppers(arguments: Mapping[str, Any]) -> list[Any]:
+    """The ``EarlyStopping`` callbacks, with the one that ``early_stopping_rounds`` adds."""
+    return [item for item in arguments.get("callbacks", ()) if hasattr(item, "stopping_history")]

@@ -1,0 +1,1 @@
+"""Compile kernels, and run them over queries on several threads."""

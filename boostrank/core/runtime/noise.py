@@ -1,0 +1,87 @@
+"""Random numbers that depend only on a seed, a query and its scores.
+
+No host tells a callback the round. Scores change every round, though, so hashing them gives
+fresh draws with no state, whatever the number of threads.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from boostrank.core.queries import Queries
+from boostrank.core.runtime.jit import part
+from boostrank.core.runtime.query_loop import Scratch, for_each_query
+from boostrank.core.runtime.threads import Threads
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_TABLE_BITS = 12
+_QUANTILES = (np.arange(1 << _TABLE_BITS) + 0.5) / (1 << _TABLE_BITS)
+LOGISTIC_QUANTILES = np.log(_QUANTILES / (1 - _QUANTILES)).astype(np.float32)
+ROWS_PER_DRAW = 4  # One draw has the bits to pick a quantile for each of so many rows.
+BITS_PER_ROW = 64 // ROWS_PER_DRAW
+
+
+@part
+def random_bits(stream: np.uint64, index: int) -> np.uint64:
+    """Return a stream's draw at an index, by SplitMix64."""
+    bits = stream + np.uint64(index + 1) * _GOLDEN
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@part
+def query_stream(seed: int, query: int, scores: np.ndarray) -> np.uint64:
+    """Start a stream. Scores count at float32 precision, to ignore a host's rounding."""
+    digest = np.uint64(0)
+    for row in range(len(scores)):
+        digest += digest_term(np.float32(scores[row]).view(np.uint32), row)
+    return start_stream(seed, query, digest)
+
+
+@part
+def digest_term(score_bits: np.uint32, row: int) -> np.uint64:
+    """Return what one score adds to its query's digest."""
+    return np.uint64(score_bits) * np.uint64(2 * row + 1)
+
+
+@part
+def start_stream(seed: int, query: int, digest: np.uint64) -> np.uint64:
+    """Mix a seed, a query's number and the digest of its scores."""
+    return random_bits(random_bits(np.uint64(seed), query) ^ digest, 0)
+
+
+@part
+def uniform(stream: np.uint64, index: int) -> float:
+    """Return a draw from [0, 1)."""
+    return np.int64(random_bits(stream, index) >> np.uint64(11)) * 2.0**-53
+
+
+@part
+def add_logistic_noise(
+    scores: np.ndarray, scale: float, stream: np.uint64, out: np.ndarray
+) -> None:
+    """Write scores plus logistic noise to ``out``."""
+    bits = stream
+    for row in range(len(scores)):
+        if row & (ROWS_PER_DRAW - 1) == 0:
+            bits = random_bits(stream, row)
+        else:
+            bits = bits >> np.uint64(BITS_PER_ROW)
+        quantile = LOGISTIC_QUANTILES[bits & np.uint64(len(LOGISTIC_QUANTILES) - 1)]
+        out[row] = scores[row] + scale * quantile
+
+
+def noisy_scores(
+    queries: Queries, scores: np.ndarray, scale: float, seed: int, threads: Threads
+) -> np.ndarray:
+    """Return scores plus this round's logistic noise."""
+    noisy = np.empty(len(scores))
+    for_each_query(_add_noise, (scores, scale, seed, noisy), queries, threads)
+    return noisy
+
+
+def _add_noise(job: Any, query: int, start: int, stop: int, scratch: Scratch) -> None:
+    scores, scale, seed, noisy = job
+    stream = query_stream(seed, query, scores[start:stop])
+    add_logistic_noise(scores[start:stop], scale, stream, noisy[start:stop])

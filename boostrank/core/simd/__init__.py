@@ -1,0 +1,1 @@
+"""Vectors of numbers for kernels: their arithmetic, their loads and stores, and a sort."""

@@ -1,0 +1,1 @@
+"""Tables with named columns, in CSV or Parquet."""

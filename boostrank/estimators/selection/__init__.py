@@ -1,0 +1,1 @@
+"""Splitters and the scorer, for scikit-learn's model selection."""

@@ -1,0 +1,141 @@
+"""Stop models of values and probabilities by their loss.
+
+Such a model has its order right long before it has its values right, so the best round by a
+ranking metric comes too early for it.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from boostrank.core.cuda.arrays import on_host
+from boostrank.core.queries import Queries
+from boostrank.core.runtime.threads import Threads
+from boostrank.hosts.contract import Training
+from boostrank.hosts.monitor import Monitor
+from boostrank.objectives.base import Objective, Request
+from boostrank.objectives.start_score import best_shift, misses_mean
+
+Score = Callable[[Any, str], float]
+
+_TOLERATED_GAP = 0.02  # As a share of the mean label.
+_PREDICTS_MEAN = re.compile(
+    "regression|regression_l2|l2|l2_root|r?mse|(root_)?mean_squared_error|poisson|gamma|tweedie"
+    "|binary|cross_entropy|xentropy|count:poisson|binary:logistic"
+    "|reg:(squarederror|squaredlogerror|logistic|gamma|tweedie)"
+)
+_PREDICTS_MEDIAN = re.compile(
+    "regression_l1|l1|mae|mean_absolute_error|huber|fair|reg:(absolute|pseudohuber)error"
+)
+
+
+def promises_values(objective: Objective | str) -> bool:
+    """Whether an objective, or a host's built-in, predicts more than an order."""
+    if isinstance(objective, Objective):
+        return not objective.by_query
+    return bool(_PREDICTS_MEAN.fullmatch(objective) or _PREDICTS_MEDIAN.fullmatch(objective))
+
+
+@dataclass(frozen=True)
+class ValueLoss:
+    """How far predictions are from the labels, with the methods of a `Metric`.
+
+    For our objectives it is their own loss. A built-in's predictions are held to the labels by
+    squared or absolute error. Its host transforms them in training, but not with ``raw_scores``.
+    """
+
+    objective: Objective | str
+    n_jobs: int | None = None
+    raw_scores: bool = False
+
+    def mean(self, queries: Queries, scores: np.ndarray, host: str | None = None) -> float:
+        """Return the mean over rows, for scores in query order."""
+        return self.divide(*self.sums(queries, scores, host))
+
+    def sums(
+        self, queries: Queries, scores: np.ndarray, host: str | None = None
+    ) -> tuple[float, float]:
+        """Return the weighted sum of the rows' losses, and the sum of their weights."""
+        weight = queries.n_rows if queries.weights is None else queries.weights.sum()
+        if isinstance(self.objective, str):
+            predictions = _transformed(self.objective, scores) if self.raw_scores else scores
+            losses = _errors(self.objective, queries.labels, predictions)
+            return np.average(losses, weights=queries.weights) * weight, weight
+        scores = self.objective.clean(scores, queries)
+        if scores.ndim == 2:
+            queries = queries.derived(_with_known_grades, scores.shape[1])
+        request = Request(queries, scores, Threads(self.n_jobs, host), precise=True)
+        return float(self.objective.terms(request).values.sum()), weight
+
+    def divide(self, total: float, weight: float) -> float:
+        """Turn `sums` into a mean."""
+        return total / weight
+
+
+def _transformed(built_in: str, scores: np.ndarray) -> np.ndarray:
+    if built_in.endswith(("binary", "entropy", "logistic")):
+        return special.expit(scores)
+    return np.exp(scores) if built_in.endswith(("poisson", "gamma", "tweedie")) else scores
+
+
+def _errors(built_in: str, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    if built_in == "binary":  # LightGBM takes every label above 0 for a positive.
+        labels = np.greater(labels, 0).astype(np.float64)
+    errors = np.abs(predictions - labels)
+    return errors if _PREDICTS_MEDIAN.fullmatch(built_in) else np.square(errors)
+
+
+def _with_known_grades(queries: Queries, n_grades: int) -> Queries:
+    """Count a validation label as the nearest grade that the model has."""
+    return replace(queries, labels=np.clip(queries.labels.round(), 0, n_grades - 1))
+
+
+def with_true_mean(model: Any, training: Training) -> Any:
+    """Return a model that stopped early, shifted if it promises values and misses their mean.
+
+    Where positives are rare the first Newton steps overshoot, and where labels have a long tail
+    the penalties hold back the highest leaves. Later rounds would undo both.
+    """
+    settings = training.settings
+    parts = settings.calibrated_parts
+    if not parts or not promises_values(settings.objective):
+        return model
+    queries = training.queries
+    scores = on_host(model.predict(training.X, settings.n_threads))
+    if not misses_mean(parts, queries, scores, _TOLERATED_GAP):
+        return model
+    return model.shifted(best_shift(parts, queries, scores))
+
+
+class LossMonitor(Monitor):
+    """Records the ranking metric, but keeps the round with the lowest loss."""
+
+    def __init__(
+        self,
+        name: str,
+        score: Score,
+        patience: int | None,
+        n_rounds: int,
+        verbose: bool,
+        *,
+        loss: Score,
+    ) -> None:
+        def score_and_note_loss(scores: Any, host: str) -> float:
+            self._latest_loss = loss(scores, host)
+            return score(scores, host)
+
+        super().__init__(name, score_and_note_loss, patience, n_rounds, verbose)
+        self._latest_loss = np.inf
+        self._by_loss = Monitor("loss", loss, patience, n_rounds, False)
+
+    def end_round(self, value: float | None) -> bool:
+        super().end_round(value)
+        return self._by_loss.end_round(-self._latest_loss)  # A monitor seeks a maximum.
+
+    @property
+    def rounds_to_keep(self) -> int:
+        return self._by_loss.rounds_to_keep

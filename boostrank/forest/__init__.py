@@ -1,0 +1,1 @@
+"""Trained trees, apart from the host that grew them."""

@@ -1,0 +1,1 @@
+"""Learn from clicks, which favour the rows that were shown first."""

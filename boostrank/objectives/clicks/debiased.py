@@ -1,0 +1,60 @@
+"""Position debiasing through a host's own API."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from boostrank.core.propensities import DEFAULT_CLIP
+from boostrank.core.queries import Queries, clean_positions
+from boostrank.objectives.base import Gradients, Objective
+from boostrank.objectives.clicks.position_bias import PositionBias
+from boostrank.objectives.row_bound import RowBound
+
+
+class Debiased(RowBound):
+    """An objective that corrects clicks for position, for a host's own API.
+
+    Unlike other objectives it has state: it describes one training set, and learns as it is used.
+
+    Parameters
+    ----------
+    objective : Objective or str
+        Any whose scores are log-odds, so not the squared errors or `Multiclass`.
+    position : array-like
+        The display rank, from 1, of each training row, in the host's row order.
+    propensities : sequence, optional
+        The known chance that display ranks 1, 2, ... are examined. By default it is learned.
+    clip : float, default 0.02
+        The floor on propensities.
+
+    Attributes
+    ----------
+    propensities_ : ndarray
+        The curve that the latest round used.
+    """
+
+    debiases: ClassVar[bool] = True
+
+    def __init__(
+        self,
+        objective: Objective | str = "auto",
+        *,
+        position: Any,
+        propensities: Any = None,
+        clip: float = DEFAULT_CLIP,
+    ) -> None:
+        self._positions = clean_positions(position)
+        self.propensities, self.clip = propensities, clip
+        super().__init__(objective, len(self._positions))
+
+    def bind(self, queries: Queries, rows: np.ndarray | slice) -> Any:
+        bias = PositionBias(
+            self.objective, queries, self._positions[rows], self.propensities, self.clip
+        )
+
+        def gradients(scores: Any, host: str) -> Gradients:
+            results = bias.for_host(scores, host)
+            self.propensities_ = bias.propensities
+            return results
+
+        return gradients

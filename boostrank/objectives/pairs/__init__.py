@@ -1,0 +1,1 @@
+"""Pair objectives: a pair loss, a pair weighting and a pair selection."""
