@@ -2,14 +2,16 @@
 
 import importlib
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from numbers import Integral, Real
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from boostrank.core.cuda.arrays import on_host
+
+T = TypeVar("T")
 
 
 def finite_array(name: str, values: Any, n_rows: int | None = None, ndim: int = 1) -> np.ndarray:
@@ -76,12 +78,26 @@ def job_count(value: Any) -> int | None:
     return None if value is None else whole_number("n_jobs", value, least=-1024, most=1024)
 
 
-def choice(name: str, value: Any, allowed: Iterable[Any]) -> Any:
+def choice(name: str, value: Any, options: Iterable[Any]) -> Any:
     """Return an option that must be one of a few."""
-    options = list(allowed)
+    options = list(options)
     if value not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
     return options[options.index(value)]
+
+
+def flag(name: str, value: object) -> bool:
+    """Return an option that must be True or False."""
+    return choice(name, value, (True, False))
+
+
+def optional(check: Callable[..., T]) -> Callable[..., T | None]:
+    """Return a check that lets None through, and passes any other value to ``check``."""
+
+    def check_unless_none(name: str, value: object, **limits: object) -> T | None:
+        return None if value is None else check(name, value, **limits)
+
+    return check_unless_none
 
 
 def require(module: str, extra: str) -> ModuleType:

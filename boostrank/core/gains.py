@@ -13,15 +13,18 @@ Gain = str | tuple[float, ...]
 DEFAULT_GAIN: Gain = "grades"
 GAIN_NAMES = ("grades", "exp", "linear", "shifted")
 
+# The highest max_grade. Not far above it, float64 rounds ERR's chance of stopping to 1.
+MAX_GRADE_LIMIT = 50
+
 _HIGHEST_WHOLE_GRADE = 31  # The hosts' own exponential gains end here.
 _HIGHEST_FRACTIONAL_GRADE = 10  # Averaged judgments and ratings go no higher.
 _LARGEST_EXPONENT = 1000  # Leaves float64 room to add up a long query's gains.
 
 
-def clean_gain(gain: Any) -> Gain:
+def clean_gain(name: str, gain: Any) -> Gain:
     """Return one of `GAIN_NAMES`, or a table with the gain of each grade from 0."""
     if isinstance(gain, str):
-        return choice("gain", gain, GAIN_NAMES)
+        return choice(name, gain, GAIN_NAMES)
     table = finite_array("A gain table", gain)
     if not len(table) or (np.diff(table, prepend=0) < 0).any():
         raise ValueError(f"A gain table must not be negative or fall from grade to grade: {gain!r}")

@@ -1,5 +1,6 @@
 """The base of objectives, their parts and metrics: small immutable values."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import partial
 from typing import Any, ClassVar, dataclass_transform
@@ -18,7 +19,7 @@ _CLEANERS = {
     "k": _optional(partial(checks.whole_number, "k")),
     "n_jobs": checks.job_count,
     "random_state": partial(checks.whole_number, "random_state", least=0),
-    "gain": clean_gain,
+    "gain": partial(clean_gain, "gain"),
     "threshold": _optional(partial(checks.number, "threshold")),
     "propensities": _optional(clean_propensities),
     **{name: partial(checks.number, name, most=1) for name in ("decay", "clip")},
@@ -50,6 +51,10 @@ class Value(_Frozen):
                 self._set(name, checks.choice(name, value, self.choices[name]))
             elif name in _CLEANERS:
                 self._set(name, _CLEANERS[name](value))
+
+    def _check_option(self, name: str, check: Callable[..., object], **limits: object) -> None:
+        """Replace an option by ``check(name, value, **limits)``, which raises for a bad value."""
+        self._set(name, check(name, getattr(self, name), **limits))
 
     def _set(self, name: str, value: Any) -> None:
         object.__setattr__(self, name, value)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
-from typing import Any, ClassVar
+from typing import Any
 
-from boostrank.core.checks import choice
-from boostrank.core.gains import DEFAULT_GAIN, Gain
-from boostrank.core.propensities import DEFAULT_CLIP
+from boostrank.core.checks import choice, number, optional
+from boostrank.core.gains import DEFAULT_GAIN, MAX_GRADE_LIMIT, Gain, clean_gain
+from boostrank.core.propensities import DEFAULT_CLIP, clean_propensities
 from boostrank.core.value import Value
 
 _JUST_ABOVE_HALF = 0.5 + 2**-53
@@ -64,11 +64,17 @@ class Conventions(Value):
     clip: float = DEFAULT_CLIP
     preset: str | None = None
 
-    choices: ClassVar[dict[str, tuple[Any, ...]]] = {
-        "ties": ("average", "order", "worst"),
-        "empty": ("skip", "zero", "one"),
-        "preset": (None, *PRESETS),
-    }
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_option("gain", clean_gain)
+        self._check_option("ties", choice, options=("average", "order", "worst"))
+        self._check_option("empty", choice, options=("skip", "zero", "one"))
+        self._check_option("threshold", optional(number))
+        self._check_option("max_grade", number, most=MAX_GRADE_LIMIT)
+        self._check_option("clip", number, most=1)
+        self._check_option("preset", choice, options=(None, *PRESETS))
+        if self.propensities is not None:
+            self._set("propensities", clean_propensities(self.propensities))
 
     def __str__(self) -> str:
         stated = {

@@ -8,7 +8,7 @@ import numpy as np
 
 from boostrank.core.callbacks import traps, xgboost_traps
 from boostrank.core.callbacks.host_call import HostCall, QueryCache
-from boostrank.core.checks import choice, finite_array
+from boostrank.core.checks import choice, finite_array, job_count, optional, whole_number
 from boostrank.core.cuda.arrays import is_on_device
 from boostrank.core.cuda.device import Device, device_of
 from boostrank.core.cuda.fallback import warn_of_fallback
@@ -35,6 +35,13 @@ class Metric(Value):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self._check_option("k", optional(whole_number))
+        self._set("n_jobs", job_count(self.n_jobs))
+        if not isinstance(self.conventions, Conventions):
+            raise TypeError(
+                f"conventions must be a Conventions object, not {self.conventions!r}. "
+                'To give them by name, write metric("ndcg@10", ties="order").'
+            )
         definition = DEFINITIONS[choice("metric", self.kind, DEFINITIONS)]
         if self.k is not None and not definition.has_cutoff:
             raise ValueError(f"{self.kind} looks at the whole list. Remove @{self.k}.")

@@ -4,7 +4,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from boostrank.core.gains import DEFAULT_GAIN, Gain
+from boostrank.core.checks import optional, whole_number
+from boostrank.core.gains import DEFAULT_GAIN, Gain, clean_gain
 from boostrank.core.queries import Queries
 from boostrank.core.simd.lane_moves import convert
 from boostrank.core.simd.lanes import Lanes
@@ -93,6 +94,12 @@ class Auto(Objective):
     random_state: int = 0
 
     _normalize: ClassVar[bool | str] = "query"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_option("k", optional(whole_number))
+        self._check_option("gain", clean_gain)
+        self._check_option("random_state", whole_number, least=0)
 
     @property
     def follows_ranks(self) -> bool:

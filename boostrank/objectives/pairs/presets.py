@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar
 
-from boostrank.core.checks import choice
-from boostrank.core.gains import DEFAULT_GAIN, Gain
+from boostrank.core.checks import choice, flag, number, optional, whole_number
+from boostrank.core.gains import DEFAULT_GAIN, MAX_GRADE_LIMIT, Gain, clean_gain
 from boostrank.core.runtime.jit import Function
 from boostrank.objectives.base import Objective, Request, Terms
 from boostrank.objectives.cuda.plan import Plan
@@ -29,12 +28,16 @@ from boostrank.objectives.pairs.weightings import (
     Weighting,
 )
 
+_METRICS = ("ndcg", "map", "mrr", "err")
+
 
 class _Pairwise(Objective):
     random_state: int = 0
 
     def __post_init__(self) -> None:
+        # Subclasses check their own options before they call this, since it builds the recipe.
         super().__post_init__()
+        self._check_option("random_state", whole_number, least=0)
         self._recipe  # noqa: B018  # Building it checks the options.
 
     def recipe(self) -> PairRecipe:
@@ -73,17 +76,17 @@ class _Unweighted(_Pairwise):
     normalize: bool = True
     selection: Selection | None = None
 
-    choices: ClassVar[dict[str, tuple[Any, ...]]] = {
-        "normalize": (True, False),
-        "squared": (True, False),
-    }
+    def __post_init__(self) -> None:
+        self._check_option("normalize", flag)
+        super().__post_init__()
 
     @property
     def takes_pairs(self) -> bool:
         return True
 
     def _with_loss(self, loss: PairLoss) -> PairRecipe:
-        return PairRecipe(loss, Uniform(), self.selection or AllPairs(), self.normalize)
+        selection = AllPairs() if self.selection is None else self.selection
+        return PairRecipe(loss, Uniform(), selection, self.normalize)
 
 
 class RankNet(_Unweighted):
@@ -109,6 +112,10 @@ class RankNet(_Unweighted):
     """
 
     sigma: float = 1.0
+
+    def __post_init__(self) -> None:
+        self._check_option("sigma", number)
+        super().__post_init__()
 
     def recipe(self) -> PairRecipe:
         return self._with_loss(LogisticLoss(sigma=self.sigma))
@@ -136,6 +143,11 @@ class RankSVM(_Unweighted):
     margin: float = 1.0
     squared: bool = True
 
+    def __post_init__(self) -> None:
+        self._check_option("margin", number)
+        self._check_option("squared", flag)
+        super().__post_init__()
+
     def recipe(self) -> PairRecipe:
         loss = SquaredHingeLoss if self.squared else HingeLoss
         return self._with_loss(loss(margin=self.margin))
@@ -148,13 +160,15 @@ class _Weighted(_Pairwise):
     noise: float = 0.0
     selection: Selection | None = None
 
-    choices: ClassVar[dict[str, tuple[Any, ...]]] = {
-        "normalize": (True, False, "query"),
-        "metric": ("ndcg", "map", "mrr", "err"),
-    }
+    def __post_init__(self) -> None:
+        self._check_option("k", optional(whole_number))
+        self._check_option("gain", clean_gain)
+        self._check_option("normalize", choice, options=(True, False, "query"))
+        self._check_option("noise", number, zero=True)
+        super().__post_init__()
 
     def _with_parts(self, loss: PairLoss | Function, weighting: Weighting) -> PairRecipe:
-        selection = self.selection or TopK(k=self.k)
+        selection = TopK(k=self.k) if self.selection is None else self.selection
         return PairRecipe(loss, weighting, selection, self.normalize, self.noise)
 
     def _refuse_if_set(self, option: str, where: str) -> None:
@@ -215,6 +229,13 @@ class LambdaRank(_Weighted):
     threshold: float | None = None
     max_grade: float = 4.0
 
+    def __post_init__(self) -> None:
+        self._check_option("sigma", number)
+        self._check_option("metric", choice, options=_METRICS)
+        self._check_option("threshold", optional(number))
+        self._check_option("max_grade", number, most=MAX_GRADE_LIMIT)
+        super().__post_init__()
+
     def recipe(self) -> PairRecipe:
         applies_to = {"gain": ["ndcg"], "threshold": ["map", "mrr"], "max_grade": ["err"]}
         for option, metrics in applies_to.items():
@@ -238,6 +259,11 @@ class LambdaLoss(_Weighted):
 
     sigma: float = 1.0
     mu: float = 5.0
+
+    def __post_init__(self) -> None:
+        self._check_option("sigma", number)
+        self._check_option("mu", number, zero=True)
+        super().__post_init__()
 
     def recipe(self) -> PairRecipe:
         weighting = NDCGBound(k=self.k, gain=self.gain, mu=self.mu)
@@ -266,6 +292,11 @@ class YetiRank(_Pairwise):
 
     draws: int = 10
     decay: float = 0.85
+
+    def __post_init__(self) -> None:
+        self._check_option("draws", whole_number)
+        self._check_option("decay", number, most=1)
+        super().__post_init__()
 
     def recipe(self) -> PairRecipe:
         neighbours = NoisyNeighbours(draws=self.draws, decay=self.decay)
@@ -309,7 +340,7 @@ class PairObjective(_Weighted):
         if callable(self.weighting):
             recipe = self._with_parts(loss, UserWeighting(k=self.k, gain=self.gain))
             return recipe._replace(weight=self.weighting)
-        metric = choice("weighting", self.weighting, self.choices["metric"])
+        metric = choice("weighting", self.weighting, _METRICS)
         if metric != "ndcg":
             self._refuse_ndcg_options()
         return self._with_parts(loss, self._swap(metric))
