@@ -1,64 +1,64 @@
 """Split data without cutting a query apart."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import _safe_indexing, check_consistent_length, check_random_state
 
 from boostrank.core.alignment import check_aligned
-from boostrank.core.checks import check_length, number, whole_number
-from boostrank.core.ids import number_ids, number_values
+from boostrank.core.checks import number, whole_number
+from boostrank.core.queries import Queries
+from boostrank.core.tabular.splits import SplitUnits
+from boostrank.core.typing import Column, Features
 from boostrank.estimators.features.columns import query_ids, require_ids
 
+Seed: TypeAlias = int | np.random.RandomState | None
+PerRow = TypeVar("PerRow")
 
-def split_units(qid: Any, groups: Any) -> np.ndarray:
+
+def split_units(qid: Column, groups: Column) -> np.ndarray:
     """Number, for each row, the unit that must stay whole: its group if given, or its query."""
-    if groups is None:
-        return number_ids(qid)[0]
-    units = number_ids(groups, "groups")[0]
-    if qid is not None:
-        queries, ids = number_ids(qid)
-        check_length("groups", units, len(queries))
-        unit_of = np.empty(len(ids), units.dtype)
-        unit_of[queries] = units
-        if (cut := unit_of[queries] != units).any():
-            raise ValueError(
-                f"Query {ids.item(queries[cut.argmax()])!r} lies in more than one of the groups. "
-                "A group must hold whole queries; if ids repeat across groups, combine the two."
-            )
-    return units
+    return SplitUnits(qid, groups).of_row
 
 
-def hold_out(units: np.ndarray, fraction: float, random_state: Any) -> np.ndarray:
+def hold_out(units: np.ndarray, fraction: float, random_state: Seed) -> np.ndarray:
     """Mark the rows of a random share of the units."""
     count = units.max() + 1
-    return (check_random_state(random_state).permutation(count) < _share(count, fraction))[units]
+    return SplitUnits(np.arange(count)).hold_out(fraction, check_random_state(random_state))[units]
 
 
-def _share(count: int, fraction: float) -> int:
-    if count < 2:
-        raise ValueError(
-            "Holding out queries needs at least two queries or groups, but there is one."
-        )
-    return int(np.clip(round(fraction * count), 1, count - 1))
+def hold_out_queries(
+    queries: Queries, groups: "Column | None", fraction: float, random_state: Seed
+) -> np.ndarray:
+    """Mark a random share of the queries. ``groups``, in the caller's row order, stay whole."""
+    rng = check_random_state(random_state)
+    if groups is None:
+        return SplitUnits(np.arange(len(queries))).hold_out(fraction, rng)
+    qid = queries.restore(queries.spread(queries.ids))
+    is_held_out = SplitUnits(qid, groups).hold_out(fraction, rng)
+    first_rows = queries.rows[queries.offsets[:-1]]
+    return is_held_out[first_rows]
 
 
 class QueryKFold(BaseCrossValidator):
-    """K-fold cross-validation that keeps each query, and each of ``groups``, whole.
+    """K-fold cross-validation that keeps each query, and each group of queries, whole.
 
-    Ids come from ``qid=``, from ``qid_column``, or from ``groups=`` alone. Under metadata routing,
-    ``qid`` and ``groups`` are requested by default.
+    The ids come from the ``qid`` argument of `split`, from ``qid_column``, or from ``groups``
+    alone. Under scikit-learn's metadata routing, ``qid`` and ``groups`` are requested by default.
 
     Parameters
     ----------
     n_splits : int, default 5
+        The number of folds, at least 2. The folds have equal numbers of queries, give or take one.
     qid_column : str or int, optional
-        The column of ``X`` that holds query ids.
+        The name or index of the column of ``X`` that holds the query ids.
     shuffle : bool, default True
-        False makes each fold a run of queries, in order of first appearance.
-    random_state : int, default 0
+        Whether to assign queries to folds at random. If False, each fold is a run of queries, in
+        order of first appearance.
+    random_state : int, numpy.random.RandomState or None, default 0
+        The seed of the shuffle. None gives other folds on every call.
 
     Examples
     --------
@@ -74,83 +74,128 @@ class QueryKFold(BaseCrossValidator):
         *,
         qid_column: str | int | None = None,
         shuffle: bool = True,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.n_splits = whole_number("n_splits", n_splits, least=2)
-        self.qid_column, self.shuffle, self.random_state = qid_column, shuffle, random_state
+        self.qid_column = qid_column
+        self.shuffle = shuffle
+        self.random_state = random_state
 
     def split(
-        self, X: Any, y: Any = None, groups: Any = None, qid: Any = None
+        self,
+        X: Features,
+        y: "Column | None" = None,
+        groups: "Column | None" = None,
+        qid: "Column | None" = None,
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yield the training rows and the test rows of each fold."""
+        """Yield the training rows and the test rows of each fold.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+            The features. Only their number of rows and ``qid_column`` are read.
+        y : array-like, optional
+            The labels, which do not affect the folds.
+        groups : array-like, optional
+            For each row, a unit that is coarser than its query, such as its user. All the rows of
+            a group go into one fold.
+        qid : array-like, optional
+            Each row's query id. It is not needed with ``qid_column`` or ``groups``.
+
+        Yields
+        ------
+        train : numpy.ndarray
+            The numbers of the rows to train on.
+        test : numpy.ndarray
+            The numbers of the rows to test on.
+        """
         check_aligned(X=X, y=y, groups=groups, qid=qid)
         qid = query_ids(X, qid, self.qid_column)
-        require_ids(groups if qid is None else qid, "QueryKFold")
-        units = split_units(qid, groups)
-        check_consistent_length(X, units)
-        count = units.max() + 1
-        if count < self.n_splits:
-            raise ValueError(f"{count} queries or groups cannot fill {self.n_splits} folds.")
-        turns = (
-            check_random_state(self.random_state).permutation(count)
-            if self.shuffle
-            else np.arange(count)
-        )
-        folds = (turns * self.n_splits // count)[units]
+        if groups is None:
+            require_ids(qid, "QueryKFold")
+        units = SplitUnits(qid, groups)
+        check_consistent_length(X, units.of_row)
+        rng = check_random_state(self.random_state) if self.shuffle else None
+        fold_of_row = units.consecutive_folds(self.n_splits, rng)
         for fold in range(self.n_splits):
-            yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+            yield np.flatnonzero(fold_of_row != fold), np.flatnonzero(fold_of_row == fold)
 
     def get_n_splits(
-        self, X: Any = None, y: Any = None, groups: Any = None, qid: Any = None
+        self,
+        X: "Features | None" = None,
+        y: "Column | None" = None,
+        groups: "Column | None" = None,
+        qid: "Column | None" = None,
     ) -> int:
-        """Return the number of folds."""
+        """Return the number of folds.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame, optional
+            Ignored. scikit-learn passes the same arguments as to `split`.
+        y : array-like, optional
+            Ignored.
+        groups : array-like, optional
+            Ignored.
+        qid : array-like, optional
+            Ignored.
+
+        Returns
+        -------
+        int
+            The value of ``n_splits``.
+        """
         return self.n_splits
 
 
 def train_test_split(
-    *arrays: Any,
-    qid: Any,
+    *arrays: PerRow,
+    qid: Column,
     test_size: float = 0.2,
-    groups: Any = None,
-    time: Any = None,
-    random_state: Any = 0,
-) -> list[Any]:
-    """Split arrays into a training and a test part each, keeping queries whole.
+    groups: "Column | None" = None,
+    time: "Column | None" = None,
+    random_state: Seed = 0,
+) -> list[PerRow]:
+    """Split each array into a training part and a test part, keeping queries whole.
 
     Parameters
     ----------
-    *arrays
-        Arrays or data frames with one entry per row. Include the ids to have them split too.
-    qid, groups : array-like
-        Query ids, and optionally a coarser unit to keep whole.
+    *arrays : arrays, lists or data frames
+        What to split, each with one entry per row. Include the ids to have them split too.
+    qid : array-like
+        Each row's query id.
     test_size : float, default 0.2
-        The share of queries, or of groups, to test on.
+        The share of the queries, or of the groups if they are given, to test on.
+    groups : array-like, optional
+        For each row, a unit that is coarser than its query, such as its user. All the rows of a
+        group go into one part.
     time : array-like, optional
-        Each row's time. The queries or groups whose last row is latest then form the test part.
-    random_state : int, default 0
+        Each row's time. If it is given, the test part is not random: it has the queries or groups
+        whose last rows are latest.
+    random_state : int, numpy.random.RandomState or None, default 0
+        The seed that chooses the test part. None gives another split on every call.
+
+    Returns
+    -------
+    list
+        The training part and the test part of the first array, then those of the second, and so
+        on. Rows keep their order.
 
     Examples
     --------
     >>> train_test_split([10, 20, 30], qid=["a", "b", "a"], time=[1, 5, 2])
     [[10, 30], [20]]
     """
-    import pandas as pd
-
-    numbered = {f"array {number}": array for number, array in enumerate(arrays, start=1)}
-    check_aligned(**numbered, qid=qid, groups=groups, time=time)
-    units = split_units(require_ids(qid, "train_test_split"), groups)
-    check_consistent_length(units, time, *arrays)
+    named_arrays = {f"array {place}": array for place, array in enumerate(arrays, start=1)}
+    check_aligned(**named_arrays, qid=qid, groups=groups, time=time)
+    units = SplitUnits(require_ids(qid, "train_test_split"), groups)
+    check_consistent_length(units.of_row, time, *arrays)
     if number("test_size", test_size) >= 1:
         raise ValueError(f"test_size is a share of the queries, so below 1, not {test_size!r}.")
     if time is None:
-        is_test = hold_out(units, test_size, random_state)
+        is_test = units.hold_out(test_size, check_random_state(random_state))
     else:
-        codes, moments = number_values(time, "time")
-        if pd.api.types.infer_dtype(moments) == "string":
-            raise ValueError("time is text, which may not sort by date. Use pandas.to_datetime.")
-        ends = np.zeros(units.max() + 1, np.int64)
-        np.maximum.at(ends, units, moments.argsort().argsort()[codes])
-        is_test = (ends >= np.sort(ends)[-_share(len(ends), test_size)])[units]
+        is_test = units.hold_out_latest(test_size, time)
         if is_test.all():
             raise ValueError(
                 "No query ends before the test period. Lower test_size, or check time."

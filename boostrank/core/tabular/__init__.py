@@ -1,0 +1,1 @@
+"""Rules about a dataset's rows and columns, which the file readers and the rankers share."""

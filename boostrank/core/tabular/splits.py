@@ -1,0 +1,111 @@
+"""Divide rows into parts without cutting a query, or a group of queries, in two.
+
+Every split works alike. It puts the *units* in some order, which are the groups if there are any
+and otherwise the queries, and gives each row the part that its unit's place falls in.
+"""
+
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from boostrank.core.checks import check_length
+from boostrank.core.ids import number_ids, number_values
+from boostrank.core.typing import Column
+
+RandomGenerator: TypeAlias = np.random.Generator | np.random.RandomState
+
+_FLOAT_BITS = 53  # A float64 holds this many bits of a 64-bit hash exactly.
+
+
+class SplitUnits:
+    """The unit of each row: its group if ``groups`` is given, or else its query.
+
+    Units are numbered from 0 by first appearance, so a seed gives the same split for ids of any
+    type. Each method returns one value for each row.
+    """
+
+    def __init__(self, qid: "Column | None", groups: "Column | None" = None) -> None:
+        if groups is None:
+            self.of_row, names = number_ids(qid)
+        else:
+            self.of_row, names = number_ids(groups, "groups")
+            if qid is not None:
+                _check_whole_queries(qid, self.of_row)
+        self.count = len(names)
+
+    def hold_out(self, fraction: float, rng: RandomGenerator) -> np.ndarray:
+        """Mark the rows of a random share of the units."""
+        return self._places(rng) < self._count_held_out(fraction)
+
+    def hold_out_latest(self, fraction: float, time: Column) -> np.ndarray:
+        """Mark the rows of the share of the units whose last rows are latest, and of their ties."""
+        codes, moments = number_values(time, "time")
+        if pd.api.types.infer_dtype(moments) == "string":
+            raise ValueError("time is text, which may not sort by date. Use pandas.to_datetime.")
+        # Ranks stand in for the times, which may be of any type that sorts.
+        rank_of_moment = moments.argsort().argsort()
+        ends = np.zeros(self.count, np.int64)
+        np.maximum.at(ends, self.of_row, rank_of_moment[codes])
+        first_end_held_out = np.sort(ends)[-self._count_held_out(fraction)]
+        return ends[self.of_row] >= first_end_held_out
+
+    def consecutive_folds(self, n_folds: int, rng: RandomGenerator | None) -> np.ndarray:
+        """Cut the units into equal runs, after shuffling them unless ``rng`` is None."""
+        self._check_enough_for(n_folds)
+        return self._places(rng) * n_folds // self.count
+
+    def dealt_folds(self, n_folds: int, rng: RandomGenerator) -> np.ndarray:
+        """Shuffle the units, and deal them to the folds in turn."""
+        self._check_enough_for(n_folds)
+        return self._places(rng) % n_folds
+
+    def _places(self, rng: RandomGenerator | None) -> np.ndarray:
+        """Return the place of each row's unit, in a random order or in order of appearance."""
+        return self.of_row if rng is None else rng.permutation(self.count)[self.of_row]
+
+    def _count_held_out(self, fraction: float) -> int:
+        """Turn a share into a number of units that leaves neither part empty."""
+        if self.count < 2:
+            raise ValueError(
+                "Holding out queries needs at least two queries or groups, but there is one."
+            )
+        return int(np.clip(round(fraction * self.count), 1, self.count - 1))
+
+    def _check_enough_for(self, n_folds: int) -> None:
+        if self.count < n_folds:
+            raise ValueError(
+                f"Cross-validation needs {n_folds} queries or more, or as many groups, but there "
+                f"are {self.count}."
+            )
+
+
+def hashed_places(units: pd.Series, seed: int) -> np.ndarray:
+    """Return a place from 0 up to 1 for each row, which depends only on its unit's id and the seed.
+
+    A cluster orders its units in this way, because no worker sees them all to shuffle them.
+    """
+    hashes = pd.util.hash_pandas_object(units, index=False).to_numpy()
+    seeded = pd.util.hash_array(hashes + np.uint64(seed))
+    return (seeded >> np.uint64(64 - _FLOAT_BITS)) / 2.0**_FLOAT_BITS
+
+
+def find_cut_query(qid: Column, parts: np.ndarray) -> object | None:
+    """Return the id of a query that has rows in more than one of the parts, if there is one."""
+    query_of_row, ids = number_ids(qid)
+    check_length("groups", parts, len(query_of_row))
+    part_of_query = np.empty(len(ids), parts.dtype)
+    part_of_query[query_of_row] = parts
+    is_elsewhere = part_of_query[query_of_row] != parts
+    if not is_elsewhere.any():
+        return None
+    return ids.item(query_of_row[is_elsewhere.argmax()])
+
+
+def _check_whole_queries(qid: Column, group_of_row: np.ndarray) -> None:
+    query = find_cut_query(qid, group_of_row)
+    if query is not None:
+        raise ValueError(
+            f"Query {query!r} lies in more than one of the groups. A group must hold whole "
+            "queries; if ids repeat across groups, combine the two."
+        )
