@@ -1,10 +1,10 @@
-"""Score dense rows with a LightGBM model, to the same bits, several times faster.
+"""Score dense rows with a forest, to the same bits as LightGBM, several times faster.
 
 LightGBM walks one row at a time, and mispredicts a branch at most nodes. Here a block of rows
 goes down each tree together, a level at a time, with no branch on the data.
 """
 
-import re
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,99 +12,36 @@ import numpy as np
 from boostrank.core.runtime.jit import kernel, part
 from boostrank.core.runtime.threads import thread_pool
 
-_BLOCK = 128
-_VISITS_WORTH_THREADS = 500_000
-_ZERO = float(np.float32(1e-35))  # LightGBM reads anything up to this size as 0.
-_BY_CATEGORY, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
-_NODE = np.dtype(
+_ROWS_PER_BLOCK = 128
+_VISITS_WORTH_THREADS = 500_000  # Rows times trees
+_SHARES_PER_THREAD = 4
+_BITS_PER_WORD = 32
+_NO_CATEGORY = 2.0**31  # A code beyond every set of categories
+
+# Indices are unsigned, which spares numba a test for negative ones.
+NODE = np.dtype(
     [
-        ("threshold", "f4"),
+        ("threshold", "f4"),  # Greater values go right.
         ("feature", "u4"),
-        ("children", "u4", 2),
+        ("children", "u4", 2),  # Left and right. A leaf is both of its own children.
         ("missing_goes_right", "u4"),
-        ("first_word", "u4"),  # A category split's bit set, in `Forest.words`.
-        ("n_words", "u4"),
-        ("unused", "u4"),  # Makes a node 32 bytes.
+        ("first_word", "u4"),  # Where a split's set starts in `Forest.category_words`
+        ("n_words", "u4"),  # 0 for a numeric split
+        ("padding", "u4"),  # Makes a node 32 bytes.
     ]
 )
+TREE = np.dtype([("root", "i8"), ("depth", "i8"), ("has_categories", "i8")])
 
 
 class Forest(NamedTuple):
-    """Each tree's splits, then its leaves, which lead to themselves."""
+    """A model's trees, as flat arrays. With several outputs, the trees serve them in turn."""
 
-    nodes: np.ndarray
-    values: np.ndarray
-    words: np.ndarray
-    trees: np.ndarray  # Each one's root, depth, and whether it splits on categories.
+    trees: np.ndarray  # Of `TREE`
+    nodes: np.ndarray  # Of `NODE`: each tree's splits, then its leaves
+    values: np.ndarray  # Each node's score, which is 0 for a split
+    category_words: np.ndarray  # Bit sets of the categories that go left. Word 0 is an empty set.
     n_features: int
     n_outputs: int
-
-
-def tree_fields(model: str) -> list[dict[str, np.ndarray]]:
-    """Return the numbers in each tree of a model's text."""
-    blocks = model.partition("end of trees")[0].split("\nTree=")[1:]
-    wanted = "^(split_feature|threshold|decision_type|.*_child|leaf_value|cat_.*|is_linear)=(.*)"
-    return [
-        {name: np.array(text.split(), float) for name, text in re.findall(wanted, block, re.M)}
-        for block in blocks
-    ]
-
-
-def round_down(thresholds: np.ndarray) -> np.ndarray:
-    """Return float32 thresholds that send every float32 the same way."""
-    exact = np.minimum(
-        np.where(thresholds == -_ZERO, -_ZERO * (1 + 1e-9), thresholds), np.finfo("f4").max
-    )
-    nearest = exact.astype(np.float32)
-    return np.where(nearest > exact, np.nextafter(nearest, np.float32(-np.inf)), nearest)
-
-
-def read_forest(model: str) -> Forest | None:
-    """Return a model's trees, or None if they are of a kind that is left to LightGBM."""
-    nodes, values, words, trees = [], [], [0.0], []
-    root = 0
-    for tree in tree_fields(model):
-        kinds, leaves = tree["decision_type"].astype(int), tree["leaf_value"]
-        if tree["is_linear"].any() or (kinds & _ZERO_IS_MISSING).any():
-            return None
-        children = np.column_stack([tree["left_child"], tree["right_child"]]).astype(int)
-        children = np.where(children < 0, len(kinds) + ~children, children)
-        depths = np.zeros(len(kinds) + len(leaves), int)
-        for node, (left, right) in enumerate(children.tolist()):
-            depths[left] = depths[right] = depths[node] + 1
-        table = np.zeros(len(depths), _NODE)
-        table["children"] = root + np.arange(len(table))[:, None]
-        splits, by_category = table[: len(kinds)], (kinds & _BY_CATEGORY) > 0
-        splits["children"], splits["feature"] = root + children, tree["split_feature"]
-        splits["threshold"] = round_down(tree["threshold"])
-        learned = (kinds & _NAN_IS_MISSING) > 0  # Otherwise a missing value counts as 0.
-        splits["missing_goes_right"] = np.where(
-            learned, ~kinds & _DEFAULT_LEFT > 0, splits["threshold"] < 0
-        )
-        if by_category.any():
-            sets, bounds = tree["threshold"][by_category].astype(int), tree["cat_boundaries"]
-            splits["first_word"][by_category] = len(words) + bounds[sets]
-            splits["n_words"][by_category] = np.diff(bounds)[sets]
-            words += tree["cat_threshold"].tolist()
-        nodes.append(table)
-        values += [0.0] * len(kinds) + leaves.tolist()
-        trees.append((root, depths.max(), by_category.any()))
-        root += len(table)
-    if not trees or "\naverage_output" in model:
-        return None
-    return Forest(
-        nodes=np.concatenate(nodes),
-        values=np.array(values),
-        words=np.array(words).astype("u4"),
-        trees=np.array(trees),
-        n_features=header_number(model, "max_feature_idx") + 1,
-        n_outputs=header_number(model, "num_tree_per_iteration"),
-    )
-
-
-def header_number(model: str, name: str) -> int:
-    """Return a whole number from the top of a model's text."""
-    return int(model.partition(f"\n{name}=")[2].partition("\n")[0])
 
 
 def walk(forest: Forest, X: np.ndarray, n_threads: int) -> np.ndarray:
@@ -117,59 +54,87 @@ def walk(forest: Forest, X: np.ndarray, n_threads: int) -> np.ndarray:
     X = np.require(X, np.float32, "C")
     scores = np.zeros((len(X), forest.n_outputs))
 
-    def score_rows(rows: np.ndarray, out: np.ndarray) -> None:
-        places = np.empty(_BLOCK, "u4")
-        _walk(forest.nodes, forest.values, forest.words, forest.trees, rows, out, places)
+    def score_rows(rows: slice) -> None:
+        node_of_row = np.empty(_ROWS_PER_BLOCK, np.uint32)
+        _add_leaf_values(
+            forest.trees,
+            forest.nodes,
+            forest.values,
+            forest.category_words,
+            X[rows],
+            scores[rows],
+            node_of_row,
+        )
 
     if n_threads == 1 or len(X) * len(forest.trees) < _VISITS_WORTH_THREADS:
-        score_rows(X, scores)
+        score_rows(slice(None))
     else:
-        n_shares = 4 * n_threads
+        size = math.ceil(len(X) / (_SHARES_PER_THREAD * n_threads))
+        shares = [slice(first, first + size) for first in range(0, len(X), size)]
         with thread_pool(n_threads) as pool:
-            shares = np.array_split(X, n_shares), np.array_split(scores, n_shares)
-            list(pool.map(score_rows, *shares))
+            list(pool.map(score_rows, shares))
     return scores[:, 0] if forest.n_outputs == 1 else scores
 
 
 @kernel
-def _walk(
+def _add_leaf_values(
+    trees: np.ndarray,
     nodes: np.ndarray,
     values: np.ndarray,
-    words: np.ndarray,
-    trees: np.ndarray,
+    category_words: np.ndarray,
     X: np.ndarray,
     scores: np.ndarray,
-    places: np.ndarray,
+    node_of_row: np.ndarray,
 ) -> None:
-    for first in range(0, len(X), _BLOCK):
-        rows, sums = X[first : first + _BLOCK], scores[first : first + _BLOCK]
-        for tree in range(len(trees)):
-            places[:] = trees[tree, 0]
-            for _ in range(trees[tree, 1]):
-                if trees[tree, 2]:
-                    _descend(nodes, words, rows, places, True)
+    """Add to each row's scores the value of its leaf in every tree."""
+    n_outputs = scores.shape[1]
+    for first in range(0, len(X), _ROWS_PER_BLOCK):
+        block = X[first : first + _ROWS_PER_BLOCK]
+        block_scores = scores[first : first + _ROWS_PER_BLOCK]
+        for index in range(len(trees)):
+            tree = trees[index]
+            node_of_row[:] = tree["root"]
+            for _ in range(tree["depth"]):
+                # With a constant flag, the loop for numeric trees compiles without the categories.
+                if tree["has_categories"]:
+                    _descend(nodes, category_words, block, node_of_row, True)
                 else:
-                    _descend(nodes, words, rows, places, False)
-            output = tree % scores.shape[1]
-            for row in range(len(rows)):
-                sums[row, output] += values[places[row]]
+                    _descend(nodes, category_words, block, node_of_row, False)
+            output = index % n_outputs
+            for row in range(len(block)):
+                block_scores[row, output] += values[node_of_row[row]]
 
 
 @part
 def _descend(
-    nodes: np.ndarray, words: np.ndarray, rows: np.ndarray, places: np.ndarray, categories: bool
+    nodes: np.ndarray,
+    category_words: np.ndarray,
+    block: np.ndarray,
+    node_of_row: np.ndarray,
+    has_categories: bool,
 ) -> None:
-    for row in range(len(rows)):
-        node = nodes[places[row]]
-        value = rows[row, node["feature"]]
-        right = np.uint64(value > node["threshold"]) | (
-            np.uint64(np.isnan(value)) & node["missing_goes_right"]
-        )
-        if categories:
-            code = np.uint64(np.int64(min(value, 2.0**31) if value > -1 else 2.0**31))
-            inside = np.uint64(code >> np.uint64(5) < node["n_words"])
-            word = words[(node["first_word"] + (code >> np.uint64(5))) * inside]
-            outside_set = ~(word >> (code & np.uint64(31))) & np.uint64(1)
-            is_set = np.uint64(node["n_words"] > 0)
-            right = (outside_set & is_set) | (right & ~is_set)
-        places[row] = node["children"][right]
+    """Move each row down one level. ``&`` and ``|`` do not branch, as ``and`` and ``or`` would."""
+    for row in range(len(block)):
+        node = nodes[node_of_row[row]]
+        value = block[row, node["feature"]]
+        is_above = np.uint64(value > node["threshold"])
+        is_missing = np.uint64(np.isnan(value))
+        goes_right = is_above | (is_missing & node["missing_goes_right"])
+        if has_categories:
+            by_category = np.uint64(node["n_words"] > 0)
+            is_in_set = _category_bit(node, category_words, value)
+            goes_right = (by_category & ~is_in_set) | (~by_category & goes_right)
+        node_of_row[row] = node["children"][goes_right]
+
+
+@part
+def _category_bit(node: np.void, category_words: np.ndarray, value: float) -> np.uint64:
+    """Return 1 if a value is in a node's set of categories. A missing or negative one is not."""
+    code = min(value, _NO_CATEGORY) if value > -1 else _NO_CATEGORY
+    category = np.uint64(np.int64(code))
+    word = category // np.uint64(_BITS_PER_WORD)
+    bit = category % np.uint64(_BITS_PER_WORD)
+    # A category beyond the set reads word 0, the empty set. Multiplying gets there with no branch.
+    is_within_set = np.uint64(word < node["n_words"])
+    bits = category_words[(node["first_word"] + word) * is_within_set]
+    return (bits >> bit) & np.uint64(1)

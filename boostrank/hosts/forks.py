@@ -1,8 +1,8 @@
 """Keep the hosts working in a forked process, as under ``gunicorn --preload``.
 
-GNU OpenMP gives each thread a pool of helpers. A fork copies the forking thread and the record of
-its pool, but not the helpers, so the next parallel region on that thread waits for ever. Short
-calls therefore run there without helpers. A training moves to a new thread, which gets a new pool.
+GNU OpenMP gives each thread a pool of workers. A fork copies the forking thread and the record of
+its pool, but not the workers, so the next parallel region on that thread waits for ever. Short
+calls therefore run there without workers. A training moves to a new thread, which gets a new pool.
 """
 
 import os
@@ -19,14 +19,15 @@ from boostrank.hosts.contract import Training
 T = TypeVar("T")
 
 
-def has_lost_helpers() -> bool:
-    """Whether this is the thread that a fork copied. On Linux it takes the process's id."""
+def has_lost_workers() -> bool:
+    """Whether this is the thread that a fork copied."""
+    # On Linux, that thread's id is the id of the new process.
     return is_forked() and threading.get_native_id() == os.getpid()
 
 
 def usable_threads(host: str, n_threads: int) -> int:
     """Return how many threads a host may be given here."""
-    return 1 if has_lost_helpers() else within_binding(host, n_threads)
+    return 1 if has_lost_workers() else within_binding(host, n_threads)
 
 
 def openmp_threads(host: str, n_threads: int) -> AbstractContextManager[object]:
@@ -35,21 +36,24 @@ def openmp_threads(host: str, n_threads: int) -> AbstractContextManager[object]:
 
 
 @contextmanager
-def without_lost_helpers(host: str) -> Iterator[None]:
-    """Make a block safe in which the host uses OpenMP's default number of threads."""
-    if has_lost_helpers():
+def avoiding_lost_workers(host: str) -> Iterator[None]:
+    """In a fork, lower OpenMP's default number of threads to one for a block."""
+    if has_lost_workers():
         with openmp_threads(host, 1):
             yield
     else:
         yield
 
 
-def with_live_helpers(train: Callable[[Training], T]) -> Callable[[Training], T]:
-    """Make a host's ``train`` safe. It must end soon after ``training.abandoned`` is set."""
+def with_live_workers(train: Callable[[Training], T]) -> Callable[[Training], T]:
+    """Make a host's ``train`` run on a new thread if it is called in a fork.
+
+    ``train`` must end soon after ``training.abandoned`` is set.
+    """
 
     @wraps(train)
     def safe_train(training: Training) -> T:
-        if not has_lost_helpers():
+        if not has_lost_workers():
             return train(training)
         with thread_pool(1) as new_thread:
             try:

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from boostrank.core.cuda import device as devices
-from boostrank.hosts import xgboost_cuda
+from boostrank.hosts.xgboost import cuda as xgboost_cuda
 
 sys.path.insert(0, str(Path(__file__).parent))  # For the simulator and the offline compiler
 

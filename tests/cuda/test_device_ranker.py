@@ -223,7 +223,7 @@ def test_options_that_conflict(simulator, options, message, data):
 
 def test_xgboost_without_cuda_gives_one_line_and_still_predicts(simulator, monkeypatch, data):
     model = ranker().fit(data.X, data.y, data.qid)
-    monkeypatch.setattr("boostrank.hosts.xgboost_cuda.is_built_for_cuda", lambda: False)
+    monkeypatch.setattr("boostrank.hosts.xgboost.cuda.is_built_for_cuda", lambda: False)
     with pytest.raises(RuntimeError, match="Uninstall xgboost-cpu"):
         model.fit(data.X, data.y, data.qid)
     np.testing.assert_array_equal(model.predict(simulator.put(data.X)).get(), model.predict(data.X))

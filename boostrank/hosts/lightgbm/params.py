@@ -3,13 +3,14 @@
 import difflib
 import re
 from functools import cache
-from typing import Any
 
 import lightgbm as lgb
 
 from boostrank.core.runtime.threads import within_binding
 from boostrank.hosts.contract import TrainingSettings
+from boostrank.hosts.typing import Params
 
+# LightGBM's name for each of the ranker's own settings
 NAMES = {
     "learning_rate": "learning_rate",
     "num_leaves": "num_leaves",
@@ -21,6 +22,7 @@ NAMES = {
     "reg_lambda": "lambda_l2",
     "max_bin": "max_bin",
 }
+# What params may not set, and the part of the ranker to use instead
 _RESERVED = {
     "objective": "objective",
     "num_class": "objective",
@@ -50,6 +52,7 @@ _READ_BY_BUILT_INS = {
     "objective_seed": ".*xe_?ndcg.*",
     "bagging_by_query": ".*",
 }
+# The parameters of files, of prediction, and of metrics and positions that a ranker handles itself
 _NEVER_READ = (
     "task|config|data|valid|header|.*_column|two_round|.*_binary|.*put_(model|result)|predict_.*"
     "|pred_early_stop.*|.*_predict|convert_model.*|metric_freq|is_provide_training_metric"
@@ -59,33 +62,19 @@ _NEVER_READ = (
 _BAGGING_FRACTIONS = ("bagging_fraction", "pos_bagging_fraction", "neg_bagging_fraction")
 
 
-def parameters(settings: TrainingSettings, distributed: bool = False) -> dict[str, Any]:
+def parameters(settings: TrainingSettings, distributed: bool = False) -> Params:
     """Return LightGBM's parameters. ``distributed`` says that they are for a Dask cluster."""
     params = settings.merged(NAMES, canonical, _RESERVED)
     _refuse_idle(settings, params, distributed)
-    if distributed and params.get("interaction_constraints"):
-        raise ValueError(
-            "LightGBM crashes or hangs on a cluster with interaction_constraints. Use "
-            'backend="xgboost", or Ranker on one machine.'
-        )
-    boosting = _word(params, "boosting")
-    if boosting == "dart":
-        settings.refuse_dart()
-    if boosting in ("rf", "random_forest") and settings.built_in is None:
-        raise ValueError("LightGBM's rf takes only built-in objectives. Remove it from params.")
+    _refuse_unsupported(settings, params, distributed)
     if _uses_goss(params) and "bagging_fraction" not in settings.given(NAMES, canonical):
-        params["bagging_fraction"] = 1.0
-    bags = any(float(params.get(name, 1)) < 1 for name in _BAGGING_FRACTIONS)
-    if bags and (_uses_goss(params) or int(params.get("bagging_freq", 1)) <= 0):
-        raise ValueError(
-            "subsample and the bagging fractions have no effect with goss, or with bagging_freq=0. "
-            "Remove one or the other."
-        )
+        params["bagging_fraction"] = 1.0  # goss takes the place of the default subsample.
+    _refuse_idle_bagging(params)
     if settings.monotone is not None:
         params["monotone_constraints"] = list(settings.monotone)
     defaults = {
         "verbosity": -1,
-        "bagging_freq": 1 if bags else 0,
+        "bagging_freq": 1 if _uses_bagging(params) else 0,
         "feature_pre_filter": False,
         "quant_train_renew_leaf": True,
         # Left to choose a layout, LightGBM times both, and the two round differently.
@@ -104,14 +93,39 @@ def parameters(settings: TrainingSettings, distributed: bool = False) -> dict[st
 
 def canonical(key: str) -> str:
     """Return LightGBM's main name for a parameter."""
-    if key not in _aliases():
-        close = difflib.get_close_matches(key, _aliases(), 1)
+    main_names = _main_names()
+    if key not in main_names:
+        close = difflib.get_close_matches(key, main_names, n=1)
         advice = f"Did you mean {close[0]!r}?" if close else "Remove it."
         raise ValueError(f"LightGBM has no parameter {key!r}. {advice}")
-    return _aliases()[key]
+    return main_names[key]
 
 
-def _refuse_idle(settings: TrainingSettings, params: dict[str, Any], distributed: bool) -> None:
+def _refuse_unsupported(settings: TrainingSettings, params: Params, distributed: bool) -> None:
+    if distributed and params.get("interaction_constraints"):
+        raise ValueError(
+            "LightGBM crashes or hangs on a cluster with interaction_constraints. Use "
+            'backend="xgboost", or Ranker on one machine.'
+        )
+    boosting = _text_of(params, "boosting")
+    if boosting == "dart":
+        settings.refuse_dart()
+    if boosting in ("rf", "random_forest") and settings.built_in is None:
+        raise ValueError("LightGBM's rf takes only built-in objectives. Remove it from params.")
+
+
+def _refuse_idle_bagging(params: Params) -> None:
+    if not _uses_bagging(params):
+        return
+    if _uses_goss(params) or int(params.get("bagging_freq", 1)) <= 0:
+        raise ValueError(
+            "subsample and the bagging fractions have no effect with goss, or with bagging_freq=0. "
+            "Remove one or the other."
+        )
+
+
+def _refuse_idle(settings: TrainingSettings, params: Params, distributed: bool) -> None:
+    """Raise if the user gave a parameter that this training would not read."""
     idle = _idle_patterns(settings, params, distributed)
     for key in settings.params:
         for pattern, circumstance in idle.items():
@@ -119,9 +133,7 @@ def _refuse_idle(settings: TrainingSettings, params: dict[str, Any], distributed
                 raise ValueError(f"{key!r} has no effect {circumstance}. Remove it.")
 
 
-def _idle_patterns(
-    settings: TrainingSettings, params: dict[str, Any], distributed: bool
-) -> dict[str, str]:
+def _idle_patterns(settings: TrainingSettings, params: Params, distributed: bool) -> dict[str, str]:
     """Return patterns of the parameters that this training would not read, each with the reason."""
     idle = {_NEVER_READ: "in a Ranker"}
     for pattern, readers in _READ_BY_BUILT_INS.items():
@@ -129,7 +141,7 @@ def _idle_patterns(
             idle[pattern] = "with a boostrank objective"
         elif not re.fullmatch(readers, settings.built_in, re.IGNORECASE):
             idle[pattern] = f"with lightgbm:{settings.built_in}"
-    if _word(params, "boosting") != "dart":
+    if _text_of(params, "boosting") != "dart":
         idle["drop_.*|.*_drop|xgboost_dart_mode"] = "without dart"
     if not _uses_goss(params):
         idle["top_rate|other_rate"] = "without goss"
@@ -142,33 +154,37 @@ def _idle_patterns(
         idle["monotone_constraints_method|monotone_penalty"] = "without monotone_constraints"
     if not any(name.startswith("cegb_penalty") for name in params):
         idle["cegb_tradeoff"] = "without a cegb penalty"
-    if _word(params, "device_type") in ("", "cpu"):
+    if _text_of(params, "device_type") in ("", "cpu"):
         idle["gpu_.*|num_gpu"] = "on the CPU"
-    if not _word(params, "tree_learner").startswith("voting"):
+    if not _text_of(params, "tree_learner").startswith("voting"):
         idle["top_k"] = "without the voting tree learner"
     if not distributed:
-        idle["num_machines|machines|machine_list_filename|local_listen_port|time_out"] = (
-            "on one machine"
-        )
-        if _word(params, "tree_learner") != "serial":
+        of_the_network = "num_machines|machines|machine_list_filename|local_listen_port|time_out"
+        idle[of_the_network] = "on one machine"
+        if _text_of(params, "tree_learner") != "serial":
             idle["tree_learner"] = "on one machine"
     return idle
 
 
-def _word(params: dict[str, Any], name: str) -> str:
+def _text_of(params: Params, name: str) -> str:
     """Read a value as LightGBM does, whatever its case."""
     return str(params.get(name, "")).strip().lower()
 
 
-def _is_on(params: dict[str, Any], name: str) -> bool:
-    return _word(params, name) in ("true", "+", "1")
+def _is_on(params: Params, name: str) -> bool:
+    return _text_of(params, name) in ("true", "+", "1")
 
 
-def _uses_goss(params: dict[str, Any]) -> bool:
-    return "goss" in (_word(params, "boosting"), _word(params, "data_sample_strategy"))
+def _uses_bagging(params: Params) -> bool:
+    return any(float(params.get(name, 1)) < 1 for name in _BAGGING_FRACTIONS)
+
+
+def _uses_goss(params: Params) -> bool:
+    return "goss" in (_text_of(params, "boosting"), _text_of(params, "data_sample_strategy"))
 
 
 @cache
-def _aliases() -> dict[str, str]:
+def _main_names() -> dict[str, str]:
+    """Map every name that LightGBM takes for a parameter to its main name."""
     table = lgb.basic._ConfigAliases._get_all_param_aliases()  # LightGBM has no public list.
     return {alias: name for name, aliases in table.items() for alias in (name, *aliases)}

@@ -1,0 +1,43 @@
+"""Edit the text of a LightGBM model, for what its API does not offer."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from boostrank.forest.lightgbm_text import TREE_START, round_down
+
+
+def with_shifted_leaves(text: str, shifts: np.ndarray) -> str:
+    """Return a model with a constant added to each output, in that output's first tree."""
+    header, *trees = text.split(TREE_START)
+    for output, shift in enumerate(shifts):
+        for field in ("leaf_value", "leaf_const", "internal_value"):
+            trees[output] = _with_changed_numbers(trees[output], field, partial(np.add, shift))
+    return TREE_START.join([_without_tree_sizes(header), *trees])
+
+
+def for_onnx_converter(text: str) -> str:
+    """Return a model that onnxmltools converts without changing its scores."""
+    # ONNX holds float32 thresholds, which the converter would round to the nearest.
+    text = _without_tree_sizes(_with_changed_numbers(text, "threshold", round_down))
+    # The converter refuses a custom objective. Raw scores are what a regressor predicts.
+    text = re.sub("^objective=.*\n", "", text, flags=re.MULTILINE)
+    text = text.replace("\nfeature_names=", "\nobjective=regression\nfeature_names=", 1)
+    return re.sub(r"\[objective: .*\]", "[objective: regression]", text)
+
+
+def _with_changed_numbers(text: str, field: str, change: Callable[[np.ndarray], np.ndarray]) -> str:
+    """Apply ``change`` to the numbers on every line that reads ``field=1 2 3``."""
+
+    def changed_line(line: re.Match[str]) -> str:
+        numbers = change(np.array(line["numbers"].split(), float))
+        return f"{field}=" + " ".join(map(repr, numbers.tolist()))
+
+    return re.sub(f"^{field}=(?P<numbers>.*)", changed_line, text, flags=re.MULTILINE)
+
+
+def _without_tree_sizes(text: str) -> str:
+    """Drop the optional line that counts each tree's bytes, which an edit makes wrong."""
+    return re.sub("\ntree_sizes=.*", "", text)

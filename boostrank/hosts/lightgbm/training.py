@@ -1,0 +1,101 @@
+"""Boost with LightGBM."""
+
+from typing import Literal
+
+import lightgbm as lgb
+import numpy as np
+
+from boostrank.hosts.contract import Training, start_of_rows
+from boostrank.hosts.forks import with_live_workers
+from boostrank.hosts.lightgbm.model import Model
+from boostrank.hosts.lightgbm.params import parameters
+
+
+@with_live_workers
+def train(training: Training) -> Model:
+    """Boost, and cut the model to the rounds worth keeping."""
+    try:
+        booster = _boost(training)
+    except lgb.basic.LightGBMError as error:
+        if "num_features()" not in str(error):
+            raise
+        raise ValueError("Every feature is constant, so there is nothing to split on.") from None
+    n_rounds = training.monitor.rounds_to_keep
+    if training.earlier_model is not None:
+        n_rounds += training.earlier_model.n_rounds
+    if booster.best_iteration:  # A user's callback may ask for fewer.
+        n_rounds = min(n_rounds, booster.best_iteration)
+    return Model(booster).cut(n_rounds).shifted(training.start_score)
+
+
+def _boost(training: Training) -> lgb.Booster:
+    params = parameters(training.settings)
+    gradients = training.gradients
+    if gradients is not None:
+        params["objective"] = lambda scores, dataset: gradients(scores, "lightgbm")
+    train_set = _training_set(training)
+    round_end = _RoundEnd(training)
+    earlier = training.earlier_model
+    return lgb.train(
+        params,
+        train_set,
+        training.settings.common["n_estimators"],
+        valid_sets=_validation_sets(training, train_set),
+        valid_names=["valid"],
+        feval=round_end.metric,
+        init_model=None if earlier is None else earlier.booster,
+        callbacks=[round_end, *training.callbacks],
+        keep_training_booster=True,
+    )
+
+
+def _training_set(training: Training) -> lgb.Dataset:
+    queries = training.queries
+    return lgb.Dataset(
+        training.X,
+        queries.labels,
+        group=queries.sizes,
+        weight=queries.weights,
+        init_score=start_of_rows(training.start_score, queries.n_rows),
+        categorical_feature=_categorical_feature(training),
+    )
+
+
+def _validation_sets(training: Training, train_set: lgb.Dataset) -> list[lgb.Dataset]:
+    if training.X_val is None:
+        return []
+    n_rows = training.X_val.shape[0]
+    valid_set = lgb.Dataset(
+        training.X_val,
+        np.zeros(n_rows),  # The monitor has the true labels.
+        reference=train_set,
+        init_score=start_of_rows(training.start_score, n_rows),
+        categorical_feature=_categorical_feature(training),
+    )
+    return [valid_set]
+
+
+def _categorical_feature(training: Training) -> list[int] | Literal["auto"]:
+    return list(training.settings.categories) or "auto"
+
+
+class _RoundEnd:
+    """A callback that reports each round to a training's `Monitor`."""
+
+    def __init__(self, training: Training) -> None:
+        self.monitor = training.monitor
+        self.abandoned = training.abandoned
+        self.order = -1000  # LightGBM sorts by this, so it runs before a user's callback can stop.
+
+    def metric(self, scores: np.ndarray, dataset: lgb.Dataset) -> tuple[str, float, bool]:
+        """Score the validation set."""
+        is_higher_better = True
+        return self.monitor.name, self.monitor.score(scores, "lightgbm"), is_higher_better
+
+    def __call__(self, env: lgb.callback.CallbackEnv) -> None:
+        results = env.evaluation_result_list or []
+        value = None
+        if results:
+            _dataset_name, _metric_name, value, *_ = results[0]
+        if self.monitor.end_round(value) or self.abandoned.is_set():
+            raise lgb.EarlyStopException(env.iteration, results)

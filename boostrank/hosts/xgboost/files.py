@@ -1,0 +1,84 @@
+"""Read and edit XGBoost's saved models, for what its API does not offer."""
+
+import json
+import re
+import struct
+from typing import Any, TypeAlias
+
+import numpy as np
+
+_JsonObject: TypeAlias = dict[str, Any]
+
+_NO_CHILD = -1
+_NUMERIC_SPLIT = 0
+# The same number, once or repeated, in brackets
+_EQUAL_VALUES = rb"\[(?P<number>[-+.\deE]+)(?:,(?P=number))*\]"
+_JSON_BASE_SCORE = re.compile(rb'"base_score":"' + _EQUAL_VALUES)
+# In UBJSON, a string starts with "SL" and its length in eight bytes.
+_UBJSON_BASE_SCORE = re.compile(rb"base_scoreSL.{8}" + _EQUAL_VALUES, re.DOTALL)
+
+
+def with_plain_base_score(content: bytes) -> bytes:
+    """Spell ``base_score`` as one number, which every release reads.
+
+    From 3.1 XGBoost writes a list. Earlier releases fail to parse it, and silently use 0.5.
+    """
+
+    def in_ubjson(match: re.Match[bytes]) -> bytes:
+        number = match["number"]
+        return b"base_scoreSL" + struct.pack(">q", len(number)) + number
+
+    content = _JSON_BASE_SCORE.sub(rb'"base_score":"\g<number>', content)
+    return _UBJSON_BASE_SCORE.sub(in_ubjson, content)
+
+
+def numeric_splits(content: bytes) -> tuple[np.ndarray, np.ndarray]:
+    """Return the feature and the threshold of each numeric split in a JSON model."""
+    features: list[int] = []
+    thresholds: list[float] = []
+    for tree in _forest(json.loads(content))["trees"]:
+        for node, child in enumerate(tree["left_children"]):
+            if child != _NO_CHILD and tree["split_type"][node] == _NUMERIC_SPLIT:
+                features.append(tree["split_indices"][node])
+                thresholds.append(tree["split_conditions"][node])
+    return np.array(features, int), np.array(thresholds, float)
+
+
+def with_shifted_leaves(content: bytes, shifts: np.ndarray) -> bytes:
+    """Return a JSON model with a constant added to each output, in that output's first tree."""
+    model = json.loads(content)
+    forest = _forest(model)
+    first_tree = forest["trees"][0]
+    if int(first_tree["tree_param"]["size_leaf_vector"]) > 1:  # One tree scores every output.
+        _shift_vector_leaves(first_tree, shifts / _tree_weight(model, 0))
+    else:
+        for output, shift in enumerate(shifts):
+            index = forest["tree_info"].index(output)
+            _shift_leaves(forest["trees"][index], shift / _tree_weight(model, index))
+    return json.dumps(model).encode()
+
+
+def _shift_leaves(tree: _JsonObject, shift: float) -> None:
+    # A leaf keeps its value where a split keeps its threshold.
+    values = np.array(tree["split_conditions"], float)
+    is_leaf = np.array(tree["left_children"]) == _NO_CHILD
+    values[is_leaf] += shift
+    tree["split_conditions"] = values.tolist()
+
+
+def _shift_vector_leaves(tree: _JsonObject, shifts: np.ndarray) -> None:
+    for name in tree.keys() & {"base_weights", "leaf_weights"}:  # The second is from 3.2.
+        values = np.reshape(tree[name], (-1, len(shifts))) + shifts
+        tree[name] = values.ravel().tolist()
+
+
+def _tree_weight(model: _JsonObject, index: int) -> float:
+    """Return the factor on a tree's values, which is 1 except under dart."""
+    booster = model["learner"]["gradient_booster"]
+    dart_weights = booster.get("weight_drop") or _forest(model).get("weight_drop")
+    return dart_weights[index] if dart_weights else 1.0
+
+
+def _forest(model: _JsonObject) -> _JsonObject:
+    booster = model["learner"]["gradient_booster"]
+    return booster.get("gbtree", booster)["model"]  # Dart wraps a plain booster.

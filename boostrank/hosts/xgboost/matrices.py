@@ -1,0 +1,79 @@
+"""Put a training's rows in XGBoost's own matrices."""
+
+import numpy as np
+
+from boostrank.core.runtime.interrupts import deferred_interrupts
+from boostrank.core.runtime.threads import within_binding
+from boostrank.core.typing import Matrix
+from boostrank.hosts.contract import Training, TrainingSettings, dense, start_of_rows
+from boostrank.hosts.typing import Params
+from boostrank.hosts.xgboost.library import xgb
+
+
+def with_explicit_zeros(X: Matrix) -> np.ndarray:
+    """Return a sparse matrix as an array, and any other as it is."""
+    return dense(X, "XGBoost would take omitted zeros for missing values")
+
+
+def matrix_options(settings: TrainingSettings, n_features: int) -> Params:
+    """Return the arguments of a DMatrix that set its threads and mark its text columns."""
+    options: Params = {"nthread": within_binding("xgboost", settings.n_threads)}
+    if settings.categories:
+        options["enable_categorical"] = True
+        options["feature_types"] = [
+            "c" if column in settings.categories else "q" for column in range(n_features)
+        ]
+    return options
+
+
+def training_matrix(training: Training, params: Params, class_starts: np.ndarray) -> xgb.DMatrix:
+    """Return the training rows with their labels. ``class_starts`` is from `with_start`."""
+    options = _targets(training)
+    # Quantised data would blur an earlier model's thresholds, and only "hist" can use it.
+    if training.init_model is None and params["tree_method"] == "hist":
+        options["max_bin"] = params["max_bin"]
+        return _build(xgb.QuantileDMatrix, training.X, training.settings, class_starts, options)
+    return _build(xgb.DMatrix, training.X, training.settings, class_starts, options)
+
+
+def validation_matrices(
+    training: Training, params: Params, class_starts: np.ndarray, reference: xgb.DMatrix
+) -> list[tuple[xgb.DMatrix, str]]:
+    """Return ``evals`` for `xgboost.train`. ``reference`` is the training matrix."""
+    if training.X_val is None:
+        return []
+    settings = training.settings
+    # A category that the training rows lack would be quantised as the last one that they have.
+    if isinstance(reference, xgb.QuantileDMatrix) and not settings.categories:
+        options = {"ref": reference, "max_bin": params["max_bin"]}
+        matrix = _build(xgb.QuantileDMatrix, training.X_val, settings, class_starts, options)
+    else:
+        matrix = _build(xgb.DMatrix, training.X_val, settings, class_starts, {})
+    return [(matrix, "valid")]
+
+
+def _targets(training: Training) -> Params:
+    """Return what the objective reads from the matrix. Ours hold their own queries and weights."""
+    queries = training.queries
+    built_in = training.settings.built_in
+    if built_in is None:
+        return {"label": queries.labels}
+    if built_in.startswith("rank:"):
+        return {"label": queries.labels, "group": queries.sizes, "weight": queries.even_weights()}
+    return {"label": queries.labels, "weight": queries.weights}
+
+
+def _build(
+    matrix_type: type[xgb.DMatrix],
+    X: Matrix,
+    settings: TrainingSettings,
+    class_starts: np.ndarray,
+    options: Params,
+) -> xgb.DMatrix:
+    n_rows, n_features = X.shape
+    options = options | matrix_options(settings, n_features)
+    base_margin = start_of_rows(class_starts, n_rows)
+    rows = with_explicit_zeros(X)
+    # XGBoost reads the rows through a callback, and crashes if Ctrl-C is raised there.
+    with deferred_interrupts():
+        return matrix_type(rows, base_margin=base_margin, **options)
