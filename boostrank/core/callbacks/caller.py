@@ -10,11 +10,14 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from types import FrameType
-from typing import Any
+from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary
 
+# A `lightgbm.Booster` or an `xgboost.Booster`. This layer imports neither library.
+Booster: TypeAlias = Any
+
 _BOOSTER_MODULES = {"lightgbm": "lightgbm.basic", "xgboost": "xgboost.core"}
-_parameters: WeakKeyDictionary[Any, Mapping[str, str]] = WeakKeyDictionary()
+_parameters: WeakKeyDictionary[Booster, Mapping[str, str]] = WeakKeyDictionary()
 
 
 def calling_frame(module: str, prefix: str | tuple[str, ...]) -> FrameType | None:
@@ -28,13 +31,13 @@ def calling_frame(module: str, prefix: str | tuple[str, ...]) -> FrameType | Non
     return None
 
 
-def calling_booster(host: str) -> Any:
+def calling_booster(host: str) -> Booster:
     """Return the host's booster that is calling, or None if the call comes from elsewhere."""
     frame = calling_frame(_BOOSTER_MODULES[host], "Booster.")
     return None if frame is None else frame.f_locals.get("self")
 
 
-def parameters_of(booster: Any) -> Mapping[str, str]:
+def parameters_of(booster: Booster) -> Mapping[str, str]:
     """Return every parameter as the host itself understood it, or nothing for no booster.
 
     Names are the host's main ones, defaults are filled in, and values are text: "1" and "0" stand
@@ -42,25 +45,27 @@ def parameters_of(booster: Any) -> Mapping[str, str]:
     """
     if booster is None:
         return {}
-    parameters = _parameters.get(booster)
-    if parameters is None:
-        read = _xgboost_parameters if hasattr(booster, "save_config") else _lightgbm_parameters
-        parameters = _parameters[booster] = read(booster)
-    return parameters
+    if booster not in _parameters:
+        is_xgboost = hasattr(booster, "save_config")
+        read = _xgboost_parameters if is_xgboost else _lightgbm_parameters
+        _parameters[booster] = read(booster)
+    return _parameters[booster]
 
 
-def _lightgbm_parameters(booster: Any) -> dict[str, str]:
-    section = booster.model_to_string(num_iteration=1).rpartition("\nparameters:\n")[2]
+def _lightgbm_parameters(booster: Booster) -> dict[str, str]:
+    """Read the lines like ``[name: value]`` that end a model's text."""
+    _, _, section = booster.model_to_string(num_iteration=1).rpartition("\nparameters:\n")
     return dict(re.findall(r"^\[(\w+): (.*)\]$", section, re.MULTILINE))
 
 
-def _xgboost_parameters(booster: Any) -> dict[str, str]:
+def _xgboost_parameters(booster: Booster) -> dict[str, str]:
     learner = json.loads(booster.save_config())["learner"]
     metrics = ",".join(metric["name"] for metric in learner["metrics"])
     return {**dict(_settings_within(learner)), "eval_metric": metrics}
 
 
-def _settings_within(section: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def _settings_within(section: Mapping[str, object]) -> Iterator[tuple[str, str]]:
+    """Yield the names and values in a part of XGBoost's configuration, at every depth."""
     for name, value in section.items():
         if isinstance(value, dict):
             yield from _settings_within(value)

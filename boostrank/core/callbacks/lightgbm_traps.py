@@ -1,18 +1,21 @@
 """Catch the ways in which LightGBM silently misbehaves under a custom objective."""
 
 import warnings
-from typing import Any
+from typing import Any, TypeAlias
 from weakref import WeakSet
 
 import numpy as np
 
-from boostrank.core.callbacks.caller import calling_frame
+from boostrank.core.callbacks.caller import Booster, calling_frame
 from boostrank.core.callbacks.host_call import HostCall, with_its_source
 from boostrank.core.checks import finite_array
 
-_checked_boosters: WeakSet[Any] = WeakSet()
-_sets_of_whole_queries: WeakSet[Any] = WeakSet()
+_Dataset: TypeAlias = Any  # A `lightgbm.Dataset`. This layer does not import LightGBM.
 
+_checked_boosters: WeakSet[Booster] = WeakSet()
+_sets_of_whole_queries: WeakSet[_Dataset] = WeakSet()
+
+# The parameters of the built-in lambdarank, each with the option of ours that takes its place
 _IGNORED_OPTIONS = {
     "lambdarank_truncation_level": "k",
     "lambdarank_norm": "normalize",
@@ -45,7 +48,7 @@ def check_training(call: HostCall, *, by_query: bool, debiased: bool) -> None:
             "without them."
         )
     _check_estimator_labels(call)
-    for message in _doubts(call):
+    for message in _warnings_about(call):
         warnings.warn(message, stacklevel=4)
     _checked_boosters.add(call.booster)
 
@@ -67,18 +70,25 @@ def _check_whole_queries(call: HostCall) -> None:
     if call.dataset is None or call.dataset in _sets_of_whole_queries:
         return
     rows = call.fold_rows
-    if rows is not None and (sizes := call.dataset.reference.get_group()) is not None:
-        taken = np.bincount(np.searchsorted(np.cumsum(sizes), rows, "right"), minlength=len(sizes))
-        if ((taken > 0) & (taken != sizes)).any():
-            raise ValueError(
-                "This fold or subset cuts queries apart, as lgb.cv does with a custom objective, "
-                "which inflates its scores. Pass folds=sklearn.model_selection.GroupKFold(n) to "
-                "lgb.cv."
-            )
+    if rows is not None and _cuts_queries(rows, call.dataset.reference.get_group()):
+        raise ValueError(
+            "This fold or subset cuts queries apart, as lgb.cv does with a custom objective, "
+            "which inflates its scores. Pass folds=sklearn.model_selection.GroupKFold(n) to "
+            "lgb.cv."
+        )
     _sets_of_whole_queries.add(call.dataset)
 
 
-def _has_positions(dataset: Any) -> bool:
+def _cuts_queries(rows: np.ndarray, sizes: np.ndarray | None) -> bool:
+    """Whether these rows hold only a part of one of the queries with these sizes."""
+    if sizes is None:
+        return False
+    query_of_row = np.searchsorted(np.cumsum(sizes), rows, side="right")
+    n_taken = np.bincount(query_of_row, minlength=len(sizes))
+    return bool(((n_taken > 0) & (n_taken != sizes)).any())
+
+
+def _has_positions(dataset: _Dataset) -> bool:
     # Folds lose their positions, so the Dataset they came from is asked too.
     owners = with_its_source(dataset)
     # The field also holds positions that LightGBM read from a file beside the data.
@@ -92,20 +102,21 @@ def _check_estimator_labels(call: HostCall) -> None:
         finite_array("Labels", frame.f_locals["y"])
 
 
-def _doubts(call: HostCall) -> list[str]:
+def _warnings_about(call: HostCall) -> list[str]:
+    """Return a message for each parameter that is ignored or risky."""
     params = call.params
-    doubts = [
+    messages = [
         f"LightGBM's {name} has no effect on a custom objective. Set the objective's {ours}=."
         for name, ours in _IGNORED_OPTIONS.items()
         if name in call.booster.params
     ]
-    doubts += [
+    messages += [
         f"LightGBM's {name} has no effect on a custom objective. Weight the rows instead."
         for name, default in _CLASS_BALANCE_DEFAULTS.items()
         if params[name] != default
     ]
     if params["boosting"] == "dart":
-        doubts.append("With a custom objective, LightGBM's dart may not repeat from run to run.")
+        messages.append("With a custom objective, LightGBM's dart may not repeat from run to run.")
     if params["use_quantized_grad"] == "1" and params["quant_train_renew_leaf"] == "0":
-        doubts.append("use_quantized_grad can ruin a ranker. Add quant_train_renew_leaf=True.")
-    return doubts
+        messages.append("use_quantized_grad can ruin a ranker. Add quant_train_renew_leaf=True.")
+    return messages

@@ -3,33 +3,38 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 
-from boostrank.core.callbacks.caller import calling_frame
+from boostrank.core.callbacks.caller import Booster, calling_frame
 from boostrank.core.callbacks.host_call import HostCall
+
+# An `xgboost.callback.EarlyStopping`. This layer does not import XGBoost.
+_EarlyStopping: TypeAlias = Any
+_Arguments: TypeAlias = Mapping[str, Any]  # Of ``xgb.train`` or ``xgb.cv``, by name
 
 _LOG_PRECISION = 1e-6  # XGBoost passes a metric's value on as text, with six decimals.
 
 
 @dataclass
 class _FirstRound:
-    """What an ``EarlyStopping`` was told, and what our metrics returned, before it first acted."""
+    """How things stood before an ``EarlyStopping`` first acted."""
 
-    maximize: bool | None
+    maximize: bool | None  # As the user gave it, before XGBoost put its guess in place of None
+    # What each of our metrics returned, by name: a value for each dataset or fold
     values: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
 
 
-_trained: WeakSet[Any] = WeakSet()
-_scored: WeakSet[Any] = WeakSet()
-_first_rounds: WeakKeyDictionary[Any, _FirstRound] = WeakKeyDictionary()
+_checked_for_training: WeakSet[Booster] = WeakSet()
+_checked_for_scoring: WeakSet[Booster] = WeakSet()
+_first_rounds: WeakKeyDictionary[_EarlyStopping, _FirstRound] = WeakKeyDictionary()
 
 
 def check_training(call: HostCall, *, by_query: bool, debiased: bool) -> None:
     """Raise if this training would not do what its author expects."""
-    if call.booster is None or call.booster in _trained:
+    if call.booster is None or call.booster in _checked_for_training:
         return
     if not debiased and call.params.get("lambdarank_unbiased") == "1":
         raise ValueError(
@@ -38,14 +43,14 @@ def check_training(call: HostCall, *, by_query: bool, debiased: bool) -> None:
         )
     _check_fold_weights(call)
     _check_default_metric(call, by_query)
-    _trained.add(call.booster)
+    _checked_for_training.add(call.booster)
 
 
 def check_scoring(call: HostCall) -> None:
     """Raise if a metric on this data would be wrong."""
-    if call.booster is not None and call.booster not in _scored:
+    if call.booster is not None and call.booster not in _checked_for_scoring:
         _check_fold_weights(call)
-        _scored.add(call.booster)
+        _checked_for_scoring.add(call.booster)
 
 
 def refuse_xgbranker() -> None:
@@ -67,35 +72,39 @@ def maximize_in_early_stopping(metric: object, name: str, value: float) -> None:
     """
     arguments = _training_arguments()
     for stopper in _early_stoppers(arguments):
-        if not stopper.stopping_history:
-            if stopper not in _first_rounds:
-                _first_rounds[stopper] = _FirstRound(stopper.maximize)
-            _first_rounds[stopper].values[name].append(value)
-            continue
-        first = _first_rounds.pop(stopper, None)
-        if first is None or stopper.maximize:
-            continue
-        if not _follows_ours(stopper, first, is_wrapped=arguments["custom_metric"] is not metric):
-            continue
-        if first.maximize is not None:
-            raise ValueError(
-                "Early stopping has maximize=False, so it would keep the worst round: higher is "
-                "better for every boostrank metric. Remove maximize, or set it to True."
-            )
-        stopper.maximize = True
+        if not stopper.stopping_history:  # This is the first round.
+            first = _first_rounds.setdefault(stopper, _FirstRound(stopper.maximize))
+            first.values[name].append(value)
+        elif stopper in _first_rounds:  # This is the second.
+            is_wrapped = arguments["custom_metric"] is not metric
+            _correct_direction(stopper, _first_rounds.pop(stopper), is_wrapped=is_wrapped)
 
 
-def _follows_ours(stopper: Any, first: _FirstRound, *, is_wrapped: bool) -> bool:
-    (history,) = stopper.stopping_history.values()
-    ((name, scores),) = history.items()
+def _correct_direction(stopper: _EarlyStopping, first: _FirstRound, *, is_wrapped: bool) -> None:
+    if stopper.maximize or not _follows_ours(stopper, first, is_wrapped=is_wrapped):
+        return
+    if first.maximize is not None:
+        raise ValueError(
+            "Early stopping has maximize=False, so it would keep the worst round: higher is "
+            "better for every boostrank metric. Remove maximize, or set it to True."
+        )
+    stopper.maximize = True
+
+
+def _follows_ours(stopper: _EarlyStopping, first: _FirstRound, *, is_wrapped: bool) -> bool:
+    """Whether it follows one of our metrics, which a user's own function may have wrapped."""
+    (history,) = stopper.stopping_history.values()  # It follows one metric on one dataset.
+    (name,) = history
     if name not in first.values:
         return False
     if not is_wrapped:
         return True
     # A user's function may turn our value into a loss, and keep its name.
-    score = scores[0][0] if isinstance(scores[0], tuple) else scores[0]  # cv has (mean, std).
+    followed = history[name][0]
+    if isinstance(followed, tuple):  # xgb.cv records the mean of its folds, and their spread.
+        followed, _ = followed
     ours = first.values[name]
-    return min(ours) - _LOG_PRECISION <= score <= max(ours) + _LOG_PRECISION
+    return min(ours) - _LOG_PRECISION <= followed <= max(ours) + _LOG_PRECISION
 
 
 def _check_fold_weights(call: HostCall) -> None:
@@ -119,11 +128,11 @@ def _check_default_metric(call: HostCall, by_query: bool) -> None:
     arguments = _training_arguments()
     if not arguments:
         return
-    is_cv = "nfold" in arguments
-    scored = [arguments["dtrain"]] if is_cv else [data for data, _ in arguments["evals"]]
-    has_query_weights = any(0 < len(data.get_weight()) != data.num_row() for data in scored)
-    stops_on_last = any(stopper.metric_name is None for stopper in _early_stoppers(arguments))
-    if stops_on_last and arguments["custom_metric"] is None and (by_query or has_query_weights):
+    has_query_weights = _scores_data_with_query_weights(arguments)
+    # Unless it is given a name, early stopping follows the last metric, and a custom one is last.
+    follows_last = any(stopper.metric_name is None for stopper in _early_stoppers(arguments))
+    stops_on_default = follows_last and arguments["custom_metric"] is None
+    if stops_on_default and (by_query or has_query_weights):
         raise ValueError(
             "Early stopping would follow XGBoost's default metric, each row's error, which does "
             'not measure a ranking. Pass custom_metric=boostrank.metric("ndcg@10").'
@@ -132,12 +141,18 @@ def _check_default_metric(call: HostCall, by_query: bool) -> None:
         call.booster.set_param("disable_default_eval_metric", 1)
 
 
-def _training_arguments() -> Mapping[str, Any]:
+def _scores_data_with_query_weights(arguments: _Arguments) -> bool:
+    is_cv = "nfold" in arguments
+    matrices = [arguments["dtrain"]] if is_cv else [matrix for matrix, _ in arguments["evals"]]
+    return any(len(matrix.get_weight()) not in (0, matrix.num_row()) for matrix in matrices)
+
+
+def _training_arguments() -> _Arguments:
     """The arguments of the ``xgb.train`` or ``xgb.cv`` that is running, if one is."""
     frame = calling_frame("xgboost.training", ("train", "cv"))
     return {} if frame is None else frame.f_locals
 
 
-def _early_stoppers(arguments: Mapping[str, Any]) -> list[Any]:
+def _early_stoppers(arguments: _Arguments) -> list[_EarlyStopping]:
     """The ``EarlyStopping`` callbacks, with the one that ``early_stopping_rounds`` adds."""
     return [item for item in arguments.get("callbacks", ()) if hasattr(item, "stopping_history")]

@@ -14,12 +14,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from boostrank.core.checks import one_line, require
-from boostrank.core.cuda.arrays import device_number, is_on_device
+from boostrank.core.cuda.arrays import ForeignArray, device_number, is_on_device
 from boostrank.core.cuda.fallback import warn_of_fallback
 from boostrank.core.cuda.tracing import Trace
 from boostrank.core.runtime.threads import Threads, thread_pool
 
-DeviceArray: TypeAlias = Any  # A `cupy.ndarray`. CuPy is optional, so it cannot be named here.
+DeviceArray: TypeAlias = Any  # A `cupy.ndarray`. CuPy is optional, and ships no types.
+Kernel = Callable[[tuple[int], tuple[int], tuple[object, ...]], None]  # Grid, block and arguments
 Launch = Callable[[], None]
 
 _THREADS_PER_BLOCK = 128
@@ -32,7 +33,7 @@ class Device:
     def __init__(self, number: int) -> None:
         self.number = number
         self.arrays = require("cupy", "cuda")  # It has NumPy's functions.
-        self._compiled: set[tuple[Any, ...]] = set()
+        self._compiled: set[tuple[object, ...]] = set()  # Kernels, with their arguments' types
         try:
             n_devices = self.arrays.cuda.runtime.getDeviceCount()
         except RuntimeError as error:
@@ -63,7 +64,7 @@ class Device:
                 'use fewer rows or features, or use device="cpu".'
             ) from None
 
-    def put(self, values: Any, dtype: DTypeLike | None = None) -> DeviceArray:
+    def put(self, values: ForeignArray, dtype: DTypeLike | None = None) -> DeviceArray:
         """Return an array of any library as a CuPy array here, copying it only if need be."""
         with self.active():
             if isinstance(values, self.arrays.ndarray):
@@ -71,9 +72,9 @@ class Device:
             if is_on_device(values):
                 return self.arrays.asarray(self.arrays.from_dlpack(values), dtype)
             # cupy.asarray would first copy the whole array to pinned memory, and keep that.
-            on_host = np.asarray(values, dtype, order="C")
-            array = self.arrays.empty(on_host.shape, on_host.dtype)
-            array.set(on_host)
+            source = np.asarray(values, dtype, order="C")
+            array = self.arrays.empty(source.shape, source.dtype)
+            array.set(source)
             return array
 
     def put_quickly(self, values: np.ndarray, threads: Threads) -> DeviceArray:
@@ -89,8 +90,8 @@ class Device:
         free, _ = self.arrays.cuda.runtime.memGetInfo()
         return array.nbytes < free / 3
 
-    def put_scores(self, scores: Any) -> DeviceArray:
-        """Like `put`, for scores: as float32 if they are, and otherwise as float64."""
+    def put_scores(self, scores: ForeignArray) -> DeviceArray:
+        """Like `put`, for scores. Those in float32 stay so, and any others become float64."""
         with self.active():
             array = self.put(scores)
             return array if array.dtype == np.float32 else array.astype(np.float64, copy=False)
@@ -101,19 +102,20 @@ class Device:
 
     def compile(self, traces: Sequence[Trace]) -> list[Launch]:
         """Return, for each step, a function that starts it and does not wait for it."""
-        kernels = [cuda_kernel(cuda_source(trace)) for trace in traces]
-        new = {}
-        for kernel, trace in zip(kernels, traces, strict=True):
+        launches: list[Launch] = []
+        uncompiled: dict[tuple[object, ...], Launch] = {}
+        for trace in traces:
+            kernel = cuda_kernel(cuda_source(trace))
+            launches.append(partial(_launch, kernel, trace, trace.n_items))
             variant = (kernel, *(argument.dtype for argument in trace.arguments.values()))
             if variant not in self._compiled:
-                new[variant] = partial(_launch, kernel, trace, 0)
-        # A kernel compiles when it is first launched, if only on no items. That takes half a
-        # second, so the new ones do it side by side.
+                uncompiled[variant] = partial(_launch, kernel, trace, n_items=0)
+        # A kernel compiles when it is first launched, even on no items. That takes half a second,
+        # so the new ones do it side by side.
         with thread_pool(Threads().count) as pool:
-            list(pool.map(self._launch_here, new.values()))
-        self._compiled.update(new)
-        pairs = zip(kernels, traces, strict=True)
-        return [partial(_launch, kernel, trace, trace.n_items) for kernel, trace in pairs]
+            list(pool.map(self._launch_here, uncompiled.values()))
+        self._compiled.update(uncompiled)
+        return launches
 
     def _launch_here(self, launch: Launch) -> None:
         with self.active():
@@ -133,7 +135,8 @@ class Device:
 
 def find_device(name: str) -> Device:
     """Return the GPU named "cuda" or "cuda:N"."""
-    return _numbered(int(name.partition(":")[2] or 0))
+    _, _, number = name.partition(":")
+    return _numbered(int(number or 0))
 
 
 @cache
@@ -148,7 +151,7 @@ def usable_device(name: object) -> Device | None:
         return None
 
 
-def device_of(array: Any) -> Device:
+def device_of(array: ForeignArray) -> Device:
     """Return the GPU that holds an array."""
     return _numbered(device_number(array))
 
@@ -163,9 +166,10 @@ def _numbered(number: int) -> Device:
     return Device(number)
 
 
-def _launch(kernel: Any, trace: Trace, n_items: int) -> None:
+def _launch(kernel: Kernel, trace: Trace, n_items: int) -> None:
     n_blocks = max(math.ceil(n_items / _THREADS_PER_BLOCK), 1)
-    kernel((n_blocks,), (_THREADS_PER_BLOCK,), (np.int32(n_items), *trace.arguments.values()))
+    arguments = (np.int32(n_items), *trace.arguments.values())
+    kernel((n_blocks,), (_THREADS_PER_BLOCK,), arguments)
 
 
 def cuda_source(trace: Trace) -> str:
@@ -183,15 +187,17 @@ def cuda_source(trace: Trace) -> str:
 
 
 @cache
-def cuda_kernel(source: str) -> Any:
+def cuda_kernel(source: str) -> Kernel:
     """Return the kernel for a `cuda_source`. CuPy compiles it when called, with a disk cache."""
     import cupy
     from cupyx import jit
 
     # CuPy reads a function's source, so this one is given a file name that Python can look up.
     filename = f"<boostrank step {sha256(source.encode()).hexdigest()[:16]}>"
-    linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
-    defined: dict[str, Any] = {}
+    modified_time = None  # Which tells linecache that there is no file to check.
+    lines = source.splitlines(keepends=True)
+    linecache.cache[filename] = (len(source), modified_time, lines, filename)
+    defined: dict[str, Callable[..., None]] = {}
     exec(compile(source, filename, "exec"), {"np": cupy, "jit": jit}, defined)
     (function,) = defined.values()
     with warnings.catch_warnings():

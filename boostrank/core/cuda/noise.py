@@ -46,10 +46,11 @@ def noisy_scores(rows: Segments, scores: Buffer, scale: float, streams: Buffer) 
     @rows.program.for_each(rows.n_items)
     def add_noise(row: Symbol) -> None:
         query = rows.owner[row]
-        place = row - rows.offsets[query]
-        turn = place % noise.ROWS_PER_DRAW
-        draw = on_symbols(noise.random_bits)(streams[query], place - turn)
-        bits = draw >> cast(turn * noise.BITS_PER_ROW, np.uint64)
+        index = row - rows.offsets[query]
+        # Several rows share one draw, and each reads its own bits of it.
+        slot = index % noise.ROWS_PER_DRAW
+        draw = on_symbols(noise.random_bits)(streams[query], index - slot)
+        bits = draw >> cast(slot * noise.BITS_PER_ROW, np.uint64)
         quantile = quantiles[bits & (len(noise.LOGISTIC_QUANTILES) - 1)]
         noisy[row] = scores[row] + variable(scale, np.float64) * quantile
 

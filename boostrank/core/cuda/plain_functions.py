@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Callable, Iterator
-from functools import reduce
+from functools import partial, reduce
 from itertools import count
 from types import CellType, CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from boostrank.core.cuda.tracing import Number, Symbol, cast, current_trace
+from boostrank.core.cuda.tracing import Number, Symbol, cast, current_trace, where
 from boostrank.core.runtime.jit import Function
 
-_MOST_TESTS = 200  # Over all ways through a function. A while loop would have no end of them.
+_Global: TypeAlias = Any  # Whatever a function reads by name: a module, a function or a value.
+_Result: TypeAlias = Any  # What a function returns: a `Number`, or a tuple of them.
+
+_MOST_TESTS = 200  # Over all paths through a function. A while loop would never run out of them.
 
 
 def on_symbols(function: Function) -> Function:
@@ -21,10 +24,12 @@ def on_symbols(function: Function) -> Function:
     The functions that it calls are copied likewise. The original is left as it is.
     """
     code = function.__code__
-    known = {"min": min, "max": max, "float": float, "int": int, **function.__globals__}
-    used = {name: _substitute(known[name]) for name in _names(code) if name in known}
+    visible = {"min": min, "max": max, "float": float, "int": int, **function.__globals__}
+    substitutes = {name: _substitute(visible[name]) for name in _names(code) if name in visible}
     cells = [CellType(_substitute(cell.cell_contents)) for cell in function.__closure__ or ()]
-    return FunctionType(code, known | used, None, function.__defaults__, tuple(cells))
+    return FunctionType(
+        code, visible | substitutes, argdefs=function.__defaults__, closure=tuple(cells)
+    )
 
 
 def _names(code: CodeType) -> Iterator[str]:
@@ -38,33 +43,43 @@ def _names(code: CodeType) -> Iterator[str]:
 def branching(function: Function) -> Function:
     """Let a function without side effects use ``if`` on symbols.
 
-    It is called once for each way through its branches, and `numpy.where` picks among the results.
+    It is called once for each path through its branches, and `numpy.where` picks among the results.
     """
-
-    def explore(arguments: tuple[Any, ...], answers: list[bool], n_tests: Iterator[int]) -> Any:
-        conditions: list[Symbol] = []
-
-        def decide(condition: Symbol) -> bool:
-            if next(n_tests) > _MOST_TESTS:
-                raise TypeError("it loops or branches too much")
-            conditions.append(condition)
-            return len(conditions) > len(answers) or answers[len(conditions) - 1]
-
-        current_trace().decide = decide
-        try:
-            result = function(*arguments)
-        finally:
-            current_trace().decide = None
-        # Every new question was answered with True. Visit each other answer, the last one first.
-        for asked in reversed(range(len(answers), len(conditions))):
-            path = [*answers, *[True] * (asked - len(answers)), False]
-            result = _choose(conditions[asked], result, explore(arguments, path, n_tests))
-        return result
-
-    return lambda *arguments: explore(arguments, [], count())
+    return lambda *arguments: _explore(partial(function, *arguments), [], count())
 
 
-def _choose(condition: Symbol, if_true: Any, if_false: Any) -> Any:
+def _explore(call: Callable[[], _Result], answers: list[bool], n_tests: Iterator[int]) -> _Result:
+    """Return the joint result of all the paths whose first tests have these answers."""
+    result, conditions = _follow_path(call, answers, n_tests)
+    # Each later test was answered with True. Now try False for each of them, the last one first.
+    for test in reversed(range(len(answers), len(conditions))):
+        answers_before = answers + [True] * (test - len(answers))
+        if_false = _explore(call, [*answers_before, False], n_tests)
+        result = _choose(conditions[test], result, if_false)
+    return result
+
+
+def _follow_path(
+    call: Callable[[], _Result], answers: list[bool], n_tests: Iterator[int]
+) -> tuple[_Result, list[Symbol]]:
+    """Answer a call's tests as given, then with True. Return its result, and what it tested."""
+    conditions: list[Symbol] = []
+    remaining_answers = iter(answers)
+
+    def decide(condition: Symbol) -> bool:
+        if next(n_tests) > _MOST_TESTS:
+            raise TypeError("it loops or branches too much")
+        conditions.append(condition)
+        return next(remaining_answers, True)
+
+    current_trace().decide = decide
+    try:
+        return call(), conditions
+    finally:
+        current_trace().decide = None
+
+
+def _choose(condition: Symbol, if_true: _Result, if_false: _Result) -> _Result:
     if isinstance(if_true, tuple):
         return tuple(_choose(condition, *both) for both in zip(if_true, if_false, strict=True))
     return np.where(condition, if_true, if_false)
@@ -76,11 +91,12 @@ class _Module:
     def __init__(self, module: ModuleType) -> None:
         self._module = module
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> _Global:
         return _substitute(getattr(self._module, name))
 
 
-def _substitute(value: Any) -> Any:
+def _substitute(value: _Global) -> _Global:
+    """Return the form of a module or a function that accepts symbols, or a value as it is."""
     if isinstance(value, ModuleType):
         return _Module(value)
     for original, substitute in _SUBSTITUTES:
@@ -96,18 +112,12 @@ def _cast_to(kind: type) -> Callable[[Number], Number]:
     return lambda value: cast(value, kind) if isinstance(value, Symbol) else kind(value)
 
 
-def _scalar_where(condition: Number, if_true: Number, if_false: Number) -> Number:
-    if isinstance(condition, Symbol):
-        return np.where(condition, if_true, if_false)
-    return if_true if condition else if_false
-
-
 _MATH_IN_NUMPY = [
     *("exp", "expm1", "log", "log2", "log10", "log1p", "sqrt", "fabs", "hypot"),
     *("isnan", "sin", "cos", "tan", "sinh", "cosh", "tanh"),
 ]
 _CASTS = (float, int, np.float32, np.float64, np.int32, np.int64, np.uint32, np.uint64)
-_SUBSTITUTES: list[tuple[Any, Any]] = [
+_SUBSTITUTES: list[tuple[object, object]] = [
     *((getattr(math, name), getattr(np, name)) for name in _MATH_IN_NUMPY),
     *((kind, _cast_to(kind)) for kind in _CASTS),
     (math.floor, lambda value: _cast_to(int)(np.floor(value))),
@@ -116,5 +126,5 @@ _SUBSTITUTES: list[tuple[Any, Any]] = [
     (math.atan, np.arctan),
     (min, lambda *values: reduce(np.minimum, values)),
     (max, lambda *values: reduce(np.maximum, values)),
-    (np.where, _scalar_where),
+    (np.where, where),
 ]

@@ -1,9 +1,8 @@
 """A list of steps over fixed buffers, which is prepared once and run every round."""
 
 from collections.abc import Callable
-from typing import Any
 
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from boostrank.core.cuda.device import Device, Launch
 from boostrank.core.cuda.tracing import Buffer, Symbol, Trace
@@ -20,7 +19,7 @@ class Program:
         self._launches: list[Launch] | None = None
         self._recording: Launch | None = None
 
-    def constant(self, values: Any, dtype: DTypeLike) -> Buffer:
+    def constant(self, values: ArrayLike, dtype: DTypeLike) -> Buffer:
         """Copy an array to the device."""
         return Buffer(self.device.put(values, dtype))
 

@@ -11,7 +11,7 @@ import numpy as np
 from boostrank.core.cuda.segments import Segments
 from boostrank.core.cuda.tracing import Buffer, Number, Symbol, cast, fold, sum_over, variable
 
-_RUN = 512  # A power of two
+_RUN = 512  # A power of two, so that bit masks can stand for division, which is slow on a GPU
 
 
 def rank_rows(rows: Segments, scores: Buffer) -> Buffer:
@@ -21,17 +21,20 @@ def rank_rows(rows: Segments, scores: Buffer) -> Buffer:
     @rows.program.for_each(rows.n_items)
     def place_in_run(row: Symbol) -> None:
         start, stop = rows.bounds(rows.owner[row])
-        first = start + ((row - start) & -_RUN)
-        last = np.minimum(first + _RUN, stop)
+        run_start = start + ((row - start) & -_RUN)  # The mask rounds down to a multiple of _RUN.
+        run_stop = np.minimum(run_start + _RUN, stop)
         score = scores[row]
-        (earlier,) = sum_over(first, row, lambda other: [scores[other] >= score], np.int32)
-        (later,) = sum_over(row + 1, last, lambda other: [scores[other] > score], np.int32)
-        order[first + earlier + later] = row
+        # The rows ahead are the earlier ones that score as much, and the later that score more.
+        (earlier,) = sum_over(run_start, row, lambda other: [scores[other] >= score], np.int32)
+        (later,) = sum_over(row + 1, run_stop, lambda other: [scores[other] > score], np.int32)
+        order[run_start + earlier + later] = row
 
+    longest = rows.sizes.max()
+    if longest <= _RUN:
+        return order
+    merged = rows.program.buffer(rows.n_items, np.int32)
     run = _RUN
-    if rows.sizes.max() > run:
-        merged = rows.program.buffer(rows.n_items, np.int32)
-    while run < rows.sizes.max():
+    while run < longest:
         _merge_runs(rows, scores, order, merged, run)
         run *= 2
     return order
@@ -52,7 +55,8 @@ def first_failing(
         return [np.where(goes_right, middle + 1, low), np.where(goes_right, high, middle)]
 
     n_halvings = variable(int(most).bit_length(), np.int32)
-    return fold(0, n_halvings, [cast(first, np.int32), cast(stop, np.int32)], halve)[0]
+    low, _ = fold(0, n_halvings, [cast(first, np.int32), cast(stop, np.int32)], halve)
+    return low
 
 
 def _merge_runs(rows: Segments, scores: Buffer, order: Buffer, merged: Buffer, run: int) -> None:
@@ -70,23 +74,25 @@ def _merge_runs(rows: Segments, scores: Buffer, order: Buffer, merged: Buffer, r
 
     @program.for_each(long_rows.n_items)
     def place_in_two_runs(item: Symbol) -> None:
+        """A row's new place is its place in its run, plus the other run's rows ahead of it."""
         index, start, stop = locate(item)
         length = variable(run, np.int32)
-        place_in_run = (index - start) & (length - 1)
-        is_left = ((index - start) & length) == 0
-        left = index - place_in_run - np.where(is_left, 0, length)
-        right = left + np.minimum(length, stop - left)
-        other_first = np.where(is_left, right, left)
-        other_stop = other_first + np.minimum(length, stop - other_first)
+        place_in_run = (index - start) & (length - 1)  # The remainder by length
+        is_left = ((index - start) & length) == 0  # Whether its run is the first of the two
+        left_start = index - place_in_run - np.where(is_left, 0, length)
+        right_start = left_start + np.minimum(length, stop - left_start)
+        other_start = np.where(is_left, right_start, left_start)
+        other_stop = other_start + np.minimum(length, stop - other_start)
         row = order[index]
         score = scores[row]
 
         def is_ahead(other: Symbol) -> Symbol:
             other_score = scores[order[other]]
+            # In a tie, the left run's row comes first.
             return (other_score > score) | ((other_score == score) & ~is_left)
 
-        n_ahead = first_failing(other_first, other_stop, is_ahead, run) - other_first
-        merged[left + place_in_run + n_ahead] = row
+        n_ahead = first_failing(other_start, other_stop, is_ahead, run) - other_start
+        merged[left_start + place_in_run + n_ahead] = row
 
     @program.for_each(long_rows.n_items)
     def keep_merged(item: Symbol) -> None:

@@ -48,7 +48,7 @@ class Segments:
 
     @cached_property
     def _pieces(self) -> "Segments":
-        """Each segment's pieces. Their number and length are alike, so no thread ends late."""
+        """Cut a segment of n items into about sqrt(n) pieces, which keeps both loops short."""
         lengths = np.maximum(np.sqrt(self.sizes), _SHORTEST_PIECE)
         return Segments(self.program, np.ceil(self.sizes / lengths).astype(np.int64))
 
@@ -59,6 +59,7 @@ class Segments:
         initial: float,
         dtype: DTypeLike,
     ) -> Buffer:
+        """Add two steps: one combines each piece's terms, and one each segment's pieces."""
         pieces = self._pieces
         by_piece = self.program.buffer(pieces.n_items, dtype)
         by_segment = self.program.buffer(len(self), dtype)
@@ -67,7 +68,8 @@ class Segments:
             def include(index: Symbol, result: Symbol) -> list[Symbol]:
                 return [combine(result, cast(value(index), dtype))]
 
-            return fold(first, stop, [cast(initial, dtype)], include)[0]
+            (result,) = fold(first, stop, [cast(initial, dtype)], include)
+            return result
 
         @self.program.for_each(pieces.n_items)
         def reduce_piece(piece: Symbol) -> None:
@@ -77,11 +79,12 @@ class Segments:
             # A piece takes every n-th item, so that neighbouring threads read neighbouring items.
             stride = stop_piece - first_piece
             first = start + (piece - first_piece)
-            count = (stop - first + stride - 1) // stride
+            count = (stop - first + stride - 1) // stride  # Rounded up
             by_piece[piece] = combined(0, count, lambda turn: term(first + turn * stride, segment))
 
         @self.program.for_each(len(self))
         def reduce_segment(segment: Symbol) -> None:
-            by_segment[segment] = combined(*pieces.bounds(segment), by_piece.__getitem__)
+            first_piece, stop_piece = pieces.bounds(segment)
+            by_segment[segment] = combined(first_piece, stop_piece, lambda piece: by_piece[piece])
 
         return by_segment

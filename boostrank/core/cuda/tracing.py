@@ -6,16 +6,19 @@ type, so ``1 / (1 + x)`` stays in float32.
 
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike
 
+from boostrank.core.cuda.arrays import ForeignArray
+
 Number: TypeAlias = Any  # A `Symbol`, or a constant.
 
 _LOGICAL = {"bitwise_and", "bitwise_or", "bitwise_xor", "logical_and", "logical_or", "logical_not"}
 _COMPARISONS = {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"}
+# Ufuncs that CuPy compiles as they are
 OPERATIONS = {
     *_LOGICAL,
     *_COMPARISONS,
@@ -34,7 +37,7 @@ class Trace:
         self.name = name
         self.n_items = n_items
         self.lines: list[str] = []
-        self.arguments: dict[str, Any] = {}
+        self.arguments: dict[str, ForeignArray] = {}  # Arrays on the GPU, and NumPy scalars
         self.indent = ""
         self.decide: Callable[[Symbol], bool] | None = None  # Answers an ``if``; see `branching`.
 
@@ -58,7 +61,7 @@ class Trace:
         self.write(f"{symbol.name} = {expression}")
         return symbol
 
-    def argument(self, value: Any) -> str:
+    def argument(self, value: ForeignArray) -> str:
         """Return the name under which the kernel receives an array or a number."""
         for name, known in self.arguments.items():
             if known is value:
@@ -88,7 +91,7 @@ class Symbol(NDArrayOperatorsMixin):
     def astype(self, dtype: DTypeLike) -> "Symbol":
         return cast(self, dtype)
 
-    def __array__(self, *args: Any, **kwargs: Any) -> Any:
+    def __array__(self, *args: object, **kwargs: object) -> NoReturn:
         raise TypeError("a symbol has no value until the GPU runs the step")
 
     def __bool__(self) -> bool:
@@ -98,23 +101,26 @@ class Symbol(NDArrayOperatorsMixin):
         return decide(self if self.dtype == bool else self != 0)
 
     def __array_ufunc__(
-        self, ufunc: np.ufunc, method: str, *inputs: Number, out: Any = None
-    ) -> Any:
+        self, ufunc: np.ufunc, method: str, *inputs: Number, out: object = None
+    ) -> "Symbol":
         # ``x += 1`` passes ``out``. Like any number, a symbol never changes, so it is ignored.
-        return _apply(ufunc, [_plain(value) for value in inputs])
+        return _apply(ufunc, [_as_python_number(value) for value in inputs])
 
-    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    def __array_function__(
+        self, function: object, types: object, args: Sequence[Number], kwargs: object
+    ) -> Number:
         if function is np.where:
-            return _where(*map(_plain, args))
+            return where(*args)
         if function is np.full:  # On the CPU it fills lanes. A thread has a single one.
-            return cast(args[1], self.dtype)
+            _shape, value, *_ = args
+            return cast(value, self.dtype)
         return NotImplemented
 
 
 class Buffer:
     """A flat array on the device, which steps read and write by index."""
 
-    def __init__(self, array: Any) -> None:
+    def __init__(self, array: ForeignArray) -> None:
         self.array = array
         self.dtype: np.dtype = array.dtype
 
@@ -122,28 +128,43 @@ class Buffer:
         return current_trace().assign(self._element(index), self.dtype)
 
     def __setitem__(self, index: Number, value: Number) -> None:
-        current_trace().write(f"{self._element(index)} = {_spell(value, self.dtype)}")
+        current_trace().write(f"{self._element(index)} = {_source(value, self.dtype)}")
 
     def set_if(self, condition: Symbol, index: Number, value: Number) -> None:
         """Write an element only where a condition holds."""
         trace = current_trace()
         trace.write(f"if {condition.name}:")
-        trace.write(f"    {self._element(index)} = {_spell(value, self.dtype)}")
+        trace.write(f"    {self._element(index)} = {_source(value, self.dtype)}")
 
     def _element(self, index: Number) -> str:
-        return f"{current_trace().argument(self.array)}[{_spell(index, np.int32)}]"
+        return f"{current_trace().argument(self.array)}[{_source(index, np.int32)}]"
 
 
 def cast(value: Number, dtype: DTypeLike) -> Symbol:
     """Return a symbol or a constant as a symbol of some type."""
     if isinstance(value, Symbol) and value.dtype == dtype:
         return value
-    return current_trace().assign(_spell(value, dtype), dtype)
+    return current_trace().assign(_source(value, dtype), dtype)
 
 
 def variable(value: float, dtype: DTypeLike) -> Symbol:
     """Pass a number to the kernel. Unlike a constant, it can change without a new compilation."""
-    return Symbol(current_trace().argument(np.array(value, dtype)[()]), dtype)
+    scalar = np.array(value, dtype)[()]
+    return Symbol(current_trace().argument(scalar), dtype)
+
+
+def where(condition: Number, if_true: Number, if_false: Number) -> Number:
+    """Like `numpy.where`, for single numbers. A constant condition just picks its side."""
+    if not isinstance(condition, Symbol):
+        return if_true if condition else if_false
+    choices = [_as_python_number(if_true), _as_python_number(if_false)]
+    types = [value.dtype if isinstance(value, Symbol) else value for value in choices]
+    if not any(isinstance(value, Symbol) for value in choices):
+        types.append(condition.arithmetic_dtype)
+    dtype = np.result_type(*types)
+    test = _source(condition, bool)
+    true_side, false_side = (_source(value, dtype) for value in choices)
+    return current_trace().assign(f"{true_side} if {test} else {false_side}", dtype)
 
 
 def fold(
@@ -153,11 +174,13 @@ def fold(
     trace = current_trace()
     values = [trace.assign(value.name, value.dtype) for value in initial]
     index = Symbol(f"index_{len(trace.lines)}", np.int32)
-    trace.write(f"for {index.name} in range({_spell(first, np.int32)}, {_spell(stop, np.int32)}):")
+    trace.write(
+        f"for {index.name} in range({_source(first, np.int32)}, {_source(stop, np.int32)}):"
+    )
     outer_indent = trace.indent
     trace.indent += "    "
     for value, updated in zip(values, body(index, *values), strict=True):
-        trace.write(f"{value.name} = {_spell(updated, value.dtype)}")
+        trace.write(f"{value.name} = {_source(updated, value.dtype)}")
     trace.indent = outer_indent
     return values
 
@@ -174,7 +197,7 @@ def sum_over(
     return fold(first, stop, [cast(0, dtype) for dtype in dtypes], add)
 
 
-def _spell(value: Number, dtype: DTypeLike) -> str:
+def _source(value: Number, dtype: DTypeLike) -> str:
     """Return the source of a value, converted to a type."""
     name = "bool_" if np.dtype(dtype) == bool else np.dtype(dtype).name
     if isinstance(value, Symbol):
@@ -186,7 +209,7 @@ def _spell(value: Number, dtype: DTypeLike) -> str:
     return f"np.{name}({constant.item()!r})"
 
 
-def _plain(value: Number) -> Number:
+def _as_python_number(value: Number) -> Number:
     """Turn NumPy's floats into Python's, which adopt the type of the symbol they meet."""
     if isinstance(value, np.ndarray):
         value = value.reshape(())[()]
@@ -194,33 +217,43 @@ def _plain(value: Number) -> Number:
 
 
 def _apply(ufunc: np.ufunc, inputs: list[Number]) -> Symbol:
+    """Record a ufunc, in the form that suits a GPU."""
     name = ufunc.__name__
     if name in REWRITES:
         return REWRITES[name](*inputs)
-    if name == "power" and isinstance(inputs[1], int) and abs(inputs[1]) <= _LARGEST_WHOLE_POWER:
-        return _whole_power(*inputs)
+    if name == "power":
+        base, exponent = inputs
+        if isinstance(exponent, int) and abs(exponent) <= _LARGEST_WHOLE_POWER:
+            return _whole_power(base, exponent)
     if name not in OPERATIONS:
         raise TypeError(f"numpy.{name} is not available on the GPU")
     if name == "exp":  # It saturates on the CPU too, which keeps e / (1 + e) finite.
-        largest = (np.finfo(np.result_type(inputs[0].dtype, np.float32)).maxexp - 2) * np.log(2)
-        inputs = [np.minimum(inputs[0], largest)]
+        (exponent,) = inputs
+        inputs = [np.minimum(exponent, _largest_exponent(exponent.dtype))]
     if name == "divide" and all(isinstance(value, Symbol) for value in inputs):
         return _quotient(*inputs)
     return _call(ufunc, inputs)
 
 
+def _largest_exponent(dtype: np.dtype) -> float:
+    """Return the number whose exponential is a quarter of the largest float."""
+    float_type = np.result_type(dtype, np.float32)
+    return (np.finfo(float_type).maxexp - 2) * np.log(2)
+
+
 def _quotient(numerator: Symbol, denominator: Symbol) -> Symbol:
-    """Divide, but never 0, for which a GPU takes a slow path. Many pairs have a weight of 0."""
+    """Divide, avoiding a GPU's slow path for a numerator of 0, which many pairs' weights are."""
     is_zero = numerator == 0
-    quotient = _call(np.divide, [_where(is_zero, 1, numerator), denominator])
-    return _where(is_zero, numerator * quotient, quotient)
+    quotient = _call(np.divide, [where(is_zero, 1, numerator), denominator])
+    return where(is_zero, numerator * quotient, quotient)
 
 
 def _call(ufunc: np.ufunc, inputs: list[Number]) -> Symbol:
+    """Record a ufunc as it is, with its operands cast as NumPy would cast them."""
     name = ufunc.__name__
     kinds = [_kind(value, is_logical=name in _LOGICAL) for value in inputs]
     *operand_types, result_type = ufunc.resolve_dtypes((*kinds, None))
-    operands = ", ".join(map(_spell, inputs, operand_types))
+    operands = ", ".join(map(_source, inputs, operand_types))
     result = current_trace().assign(f"np.{name}({operands})", result_type)
     if result_type == np.dtype(bool):
         symbols = [value for value in inputs if isinstance(value, Symbol)]
@@ -228,26 +261,13 @@ def _call(ufunc: np.ufunc, inputs: list[Number]) -> Symbol:
     return result
 
 
-def _kind(value: Number, is_logical: bool) -> Any:
+def _kind(value: Number, is_logical: bool) -> np.dtype | type:
     """Describe an operand to `numpy.ufunc.resolve_dtypes`."""
     if isinstance(value, Symbol):
         return value.dtype if is_logical else value.arithmetic_dtype
     if isinstance(value, bool):
         return np.dtype(bool)
     return value.dtype if isinstance(value, np.generic) else type(value)
-
-
-def _where(condition: Number, if_true: Number, if_false: Number) -> Number:
-    if not isinstance(condition, Symbol):
-        return if_true if condition else if_false
-    choices = [if_true, if_false]
-    types = [value.dtype if isinstance(value, Symbol) else value for value in choices]
-    if not any(isinstance(value, Symbol) for value in choices):
-        types.append(condition.arithmetic_dtype)
-    dtype = np.result_type(*types)
-    test = _spell(condition, bool)
-    expression = f"{_spell(if_true, dtype)} if {test} else {_spell(if_false, dtype)}"
-    return current_trace().assign(expression, dtype)
 
 
 def _whole_power(base: Symbol, exponent: int) -> Symbol:
@@ -257,13 +277,14 @@ def _whole_power(base: Symbol, exponent: int) -> Symbol:
     return product if exponent >= 0 else 1 / product
 
 
+# Ufuncs that are recorded in terms of others
 REWRITES: dict[str, Callable[..., Symbol]] = {
-    "minimum": lambda left, right: _where(right < left, right, left),
-    "maximum": lambda left, right: _where(right > left, right, left),
+    "minimum": lambda left, right: where(right < left, right, left),
+    "maximum": lambda left, right: where(right > left, right, left),
     "square": lambda value: value * value,
     "positive": lambda value: value,
     "fabs": np.absolute,
-    "sign": lambda value: _where(value > 0, 1, _where(value < 0, -1, value)),
+    "sign": lambda value: where(value > 0, 1, where(value < 0, -1, value)),
     "isnan": lambda value: value != value,
     "logaddexp": lambda x, y: np.maximum(x, y) + np.log1p(np.exp(-abs(x - y))),
     "invert": lambda value: np.logical_not(value) if value.dtype == bool else -1 - value,

@@ -9,7 +9,6 @@ from contextlib import contextmanager, suppress
 from hashlib import sha256
 from io import BytesIO
 from pathlib import Path
-from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
@@ -20,7 +19,7 @@ _CHECKSUM_BYTES = sha256().digest_size
 class KernelCache(FunctionCache):
     """One kernel's cache. Making it raises RuntimeError if there is nowhere to write."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., object]) -> None:
         super().__init__(function)
         source_stamp = self._impl.locator.get_source_stamp()
         self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, source_stamp)
@@ -65,7 +64,8 @@ def _is_intact(path: str) -> bool:
         content = Path(path).read_bytes()
     except OSError:
         return False
-    return content[-_CHECKSUM_BYTES:] == _checksum(content[:-_CHECKSUM_BYTES])
+    saved_checksum = content[-_CHECKSUM_BYTES:]
+    return saved_checksum == _checksum(content[:-_CHECKSUM_BYTES])
 
 
 def _checksum(content: bytes) -> bytes:

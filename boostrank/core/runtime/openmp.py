@@ -65,18 +65,21 @@ def _is_linked(mappings: list[_Mapping], function: "ctypes._NamedFuncPointer") -
     """Whether a library's table of imported functions holds this function's address."""
     address = struct.pack("P", ctypes.cast(function, ctypes.c_void_p).value)
     # The table is in writable memory, or just before it if the loader has made it read-only.
-    return any(
-        address in ctypes.string_at(mapping.start, mapping.stop - mapping.start)
-        for mapping, following in zip(mappings, [*mappings[1:], mappings[-1]], strict=True)
-        if mapping.permissions.startswith("r")
-        and ("w" in mapping.permissions or "w" in following.permissions)
-    )
+    for index, mapping in enumerate(mappings):
+        with_next = mappings[index : index + 2]
+        may_hold_table = any("w" in neighbour.permissions for neighbour in with_next)
+        if may_hold_table and "r" in mapping.permissions:
+            content = ctypes.string_at(mapping.start, mapping.stop - mapping.start)
+            if address in content:
+                return True
+    return False
 
 
 def thread_limits() -> list[int]:
     """Return the limits from ``threadpoolctl.threadpool_limits`` and ``OMP_NUM_THREADS``."""
     limits = [runtime.omp_get_max_threads() for runtime in _runtimes()]
-    outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    # The variable may list a number for each level of nesting.
+    outermost = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     if outermost.isdecimal():
         limits.append(max(int(outermost), 1))
     return limits
@@ -123,6 +126,7 @@ def controller() -> "ThreadpoolController":
 
 @cache
 def _search(imported: tuple[str, ...]) -> "ThreadpoolController":
+    """Look for runtimes. ``imported`` is only the key of the cache."""
     from threadpoolctl import ThreadpoolController
 
     with deferred_interrupts():  # The search calls back into Python.
