@@ -94,7 +94,12 @@ def test_a_kernel_that_is_interrupted_while_compiling_still_works(monkeypatch):
 
     kernel = jit.compiled(fill)
     add_overload = kernel.add_overload
-    monkeypatch.setattr(kernel, "add_overload", lambda code: (press_ctrl_c(), add_overload(code)))
+
+    def interrupted_add_overload(code):
+        press_ctrl_c()
+        add_overload(code)
+
+    monkeypatch.setattr(kernel, "add_overload", interrupted_add_overload)
     values = np.zeros(1)
     with pytest.raises(KeyboardInterrupt):
         kernel(values)
@@ -124,7 +129,10 @@ import signal, boostrank as br
 from xgboost.data import SingleBatchInternalIter
 signal.signal(signal.SIGINT, signal.default_int_handler)
 read = SingleBatchInternalIter.next
-SingleBatchInternalIter.next = lambda *a: signal.raise_signal(signal.SIGINT) or read(*a)
+def interrupted_read(*arguments):
+    signal.raise_signal(signal.SIGINT)
+    return read(*arguments)
+SingleBatchInternalIter.next = interrupted_read
 data = br.make_ranking(20)
 try:
     br.Ranker(backend="xgboost", n_estimators=2).fit(data.X, data.y, qid=data.qid)
@@ -140,7 +148,12 @@ def test_an_interrupt_that_is_pending_when_the_hosts_threads_start_arrives(host,
     if runtime is None:
         pytest.skip("the host's OpenMP threads cannot be borrowed here")
     start = runtime.GOMP_parallel_start
-    monkeypatch.setattr(runtime, "GOMP_parallel_start", lambda *a: (start(*a), press_ctrl_c()))
+
+    def interrupted_start(*arguments):
+        start(*arguments)
+        press_ctrl_c()
+
+    monkeypatch.setattr(runtime, "GOMP_parallel_start", interrupted_start)
     with pytest.raises(KeyboardInterrupt):
         threads.Threads(2, host).run(lambda: None, 2)
     assert not runtime.omp_in_parallel()

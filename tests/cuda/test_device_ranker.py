@@ -63,33 +63,31 @@ def test_device_arrays_give_the_model_of_numpy_arrays(device, parts, rng):
     weight = 1.0 * (shuffled[0].qid % 3)
     expected = fit(ranker(), shuffled, sample_weight=weight)
     model = fit(ranker(), shuffled, device.put, sample_weight=device.put(weight))
-    X, y, qid = (getattr(shuffled[1], name) for name in ("X", "y", "qid"))
+    _, valid = shuffled
+    X, y, qid = valid.X, valid.y, valid.qid
     np.testing.assert_array_equal(model.predict(X), expected.predict(X))
     scores = model.predict(device.put(X))
     assert is_on_device(scores)
     np.testing.assert_allclose(on_host(scores), expected.predict(X), atol=1e-6)
-    on_device = [device.put(values) for values in (X, y, qid)]
-    assert model.score(*on_device) == pytest.approx(expected.score(X, y, qid), abs=1e-6)
-    np.testing.assert_array_equal(model.rank(*on_device[::2]), expected.rank(X, qid))
-    np.testing.assert_allclose(model.explain(*on_device[::2]), expected.explain(X, qid))
+    device_X, device_y, device_qid = map(device.put, (X, y, qid))
+    score = model.score(device_X, device_y, device_qid)
+    assert score == pytest.approx(expected.score(X, y, qid), abs=1e-6)
+    np.testing.assert_array_equal(model.rank(device_X, device_qid), expected.rank(X, qid))
+    np.testing.assert_allclose(model.explain(device_X, device_qid), expected.explain(X, qid))
 
 
 def test_device_arrays_meet_the_same_guards(device, data):
     timestamps = 1.7e9 + data.y + np.random.default_rng(0).normal(size=len(data.y))
     X = np.column_stack([data.qid, data.X, data.y, timestamps])
-    models = [
-        ranker(qid_column=0, validation_fraction=0.3).fit(given, data.y)
-        for given in (X, device.put(X))
-    ]
-    assert len(models[1].feature_names_) == X.shape[1] - 2
-    np.testing.assert_allclose(
-        on_host(models[1].predict(device.put(X))), models[0].predict(X), 0, 1e-6
-    )
+    expected = ranker(qid_column=0, validation_fraction=0.3).fit(X, data.y).predict(X)
+    model = ranker(qid_column=0, validation_fraction=0.3).fit(device.put(X), data.y)
+    assert len(model.feature_names_) == X.shape[1] - 2
+    np.testing.assert_allclose(on_host(model.predict(device.put(X))), expected, rtol=0, atol=1e-6)
     with pytest.raises(ValueError, match="orders the labels"):
         ranker().fit(device.put(X[:, 1:] * 2), data.y, data.qid)
     X[777, 2] = np.inf
     with pytest.raises(ValueError, match="Column 2 holds infinity"):
-        models[1].predict(device.put(X))
+        model.predict(device.put(X))
 
 
 def test_device_arrays_serve_every_backend(device, data, small):

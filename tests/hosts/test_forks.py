@@ -39,6 +39,15 @@ EVERYTHING = """
 loaded = br.load(path)
 pickled = pickle.dumps(fitted)
 scores = fit().predict(data.X)
+
+def save_and_load():
+    fitted.save(path)
+    return br.load(path).predict(data.X)
+
+def export():
+    fitted.export(path + ".json")  # It compares the file with the ranker.
+    return scores
+
 works = {
     "fitted": lambda: fitted.predict(data.X),
     "loaded": lambda: loaded.predict(data.X),
@@ -46,8 +55,8 @@ works = {
     "sparse": lambda: loaded.predict(sparse.csr_matrix(data.X)),
     "unpickle": lambda: pickle.loads(pickled).predict(data.X),
     "pickle": lambda: pickle.loads(pickle.dumps(fitted)).predict(data.X),
-    "save": lambda: (fitted.save(path), br.load(path).predict(data.X))[1],
-    "export": lambda: (fitted.export(path + ".json"), scores)[1],
+    "save": save_and_load,
+    "export": export,
     "explain": lambda: loaded.explain(data.X, data.qid),
     "fit": lambda: fit().predict(data.X),
     "continue": lambda: fit(init_model=path).predict(data.X),
@@ -60,14 +69,18 @@ for name, work in works.items():
 INTERRUPTED = """
 def interrupt(*_):
     if not sent:
-        sent.append(os.kill(os.getpid(), signal.SIGINT))
+        sent.append(True)
+        os.kill(os.getpid(), signal.SIGINT)
 
 def endless_fit():
     callback = interrupt
     if HOST == "xgboost":
         import xgboost
-        callback = type("Interrupt", (xgboost.callback.TrainingCallback,), {})()
-        callback.after_iteration = interrupt
+
+        class Interrupt(xgboost.callback.TrainingCallback):
+            after_iteration = interrupt
+
+        callback = Interrupt()
     ranker = new_ranker(n_estimators=1_000_000, callbacks=[callback])
     signal.signal(signal.SIGINT, signal.default_int_handler)
     np.testing.assert_raises(KeyboardInterrupt, ranker.fit, data.X, data.y, data.qid)

@@ -15,7 +15,7 @@ def fit(data, backend, params, objective="ranknet", **options):
     ranker = br.Ranker(
         objective, backend=backend, params=params, n_estimators=4, n_jobs=1, **options
     )
-    return ranker.fit(data.X, 1.0 * (data.y > 1), data.qid)
+    return ranker.fit(data.X, (data.y > 1).astype(float), data.qid)
 
 
 @pytest.mark.parametrize(
@@ -110,10 +110,12 @@ def test_the_exact_method_is_limited_by_depth(data, table):
 
 @pytest.mark.parametrize("unseen", ["_", "z"])
 def test_validation_scores_a_category_that_training_lacks_as_predict_does(data, host, unseen):
-    held = br.train_test_split(data.qid, qid=data.qid, test_size=0.3)[1]
-    held = np.isin(data.qid, held)
-    kinds = np.array(list("hgfedcba"), object)
-    kinds = kinds[2 * np.minimum(data.y, 3).astype(int) + np.arange(len(held)) % 2]
+    _, held_ids = br.train_test_split(data.qid, qid=data.qid, test_size=0.3)
+    held = np.isin(data.qid, held_ids)
+    # Each grade has two kinds, so the column tells much about the label.
+    kinds_of_grade = np.array([["h", "g"], ["f", "e"], ["d", "c"], ["b", "a"]], object)
+    grades = np.minimum(data.y, 3).astype(int)
+    kinds = kinds_of_grade[grades, np.arange(len(grades)) % 2]
     kinds[held & (data.y == 0)] = unseen
     X = pd.DataFrame({"x": data.X[:, 0], "kind": kinds})
     options = {"n_estimators": 10, "validation_fraction": 0.3, "allow_perfect_features": True}

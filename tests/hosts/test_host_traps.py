@@ -84,7 +84,6 @@ def test_lgbmranker_is_checked_like_the_native_api(data):
 
 
 def test_lgbmranker_may_not_turn_missing_labels_into_zeros(data):
-
     labels = pd.Series(data.y, dtype=float, copy=True)
     labels[7] = np.nan
     ranker = lgb.LGBMRanker(n_estimators=2, **LIGHTGBM)
@@ -93,7 +92,8 @@ def test_lgbmranker_may_not_turn_missing_labels_into_zeros(data):
 
 
 @pytest.mark.parametrize(
-    ("alias", "name"), [("pos_subsample", "pos_bagging_fraction"), ("scale_pos_weight",) * 2]
+    ("alias", "name"),
+    [("pos_subsample", "pos_bagging_fraction"), ("scale_pos_weight", "scale_pos_weight")],
 )
 def test_options_that_balance_classes_warn(data, alias, name):
     with pytest.warns(UserWarning, match=name):
@@ -170,14 +170,14 @@ def with_ndcg(scores, rows):
     ids=["rounds", "wrapped", "callback", "by name"],
 )
 def test_xgboost_stops_at_the_highest_value(data, in_xgboost, options):
-    told = {"custom_metric": ACCURACY, "early_stopping_rounds": 3, "maximize": True}
-    assert in_xgboost(**options()).best_iteration == in_xgboost(**told).best_iteration > 3
+    explicit = {"custom_metric": ACCURACY, "early_stopping_rounds": 3, "maximize": True}
+    assert in_xgboost(**options()).best_iteration == in_xgboost(**explicit).best_iteration > 3
 
     def rounds_kept(options):
         history = xgb.cv(XGBOOST, matrix(data), 8, nfold=2, obj=br.LambdaRank(), **options)
         return len(history)
 
-    assert rounds_kept(options()) == rounds_kept(told) > 3
+    assert rounds_kept(options()) == rounds_kept(explicit) > 3
 
 
 def test_xgboost_may_not_be_told_to_minimise_our_metric(in_xgboost):

@@ -65,13 +65,10 @@ def test_long_runs_rank_as_well_as_the_built_in(mslr):
 )
 def test_a_round_from_random_scores_is_the_built_ins(ours, theirs, data, rng):
     start = rng.normal(size=len(data.y))
-    models = (
-        train(ours, dataset(data, init_score=start), 1),
-        train(None, dataset(data, init_score=start), 1, theirs),
-    )
-    np.testing.assert_allclose(
-        *(model.predict(data.X, raw_score=True) for model in models), atol=1e-4
-    )
+    model = train(ours, dataset(data, init_score=start), 1)
+    built_in = train(None, dataset(data, init_score=start), 1, theirs)
+    expected = built_in.predict(data.X, raw_score=True)
+    np.testing.assert_allclose(model.predict(data.X, raw_score=True), expected, atol=1e-4)
 
 
 def test_xgboost_agrees_with_its_built_in_whose_hessian_is_doubled(data, rng):
@@ -83,17 +80,15 @@ def test_xgboost_agrees_with_its_built_in_whose_hessian_is_doubled(data, rng):
 
 
 def test_every_entry_point_passes_labels_groups_and_weights(data, rng):
-    objective, scores = br.LambdaRank(), rng.normal(size=len(data.y)).astype(np.float32)
+    objective = br.LambdaRank()
+    scores = rng.normal(size=len(data.y)).astype(np.float32)
     per_query = rng.integers(1, 4, len(data.group))
     weight = np.repeat(per_query, data.group)
     expected = br.LambdaRank().gradients(data.y, scores, group=data.group, weight=weight)
-    value = br.evaluate(data.y, scores, group=data.group, weight=weight, preset="lightgbm")[
-        "ndcg@10"
-    ]
-    native, matrix = (
-        dataset(data, weight=weight).construct(),
-        xgb.DMatrix(data.X, data.y, group=data.group, weight=per_query),
-    )
+    evaluation = br.evaluate(data.y, scores, group=data.group, weight=weight, preset="lightgbm")
+    value = evaluation["ndcg@10"]
+    native = dataset(data, weight=weight).construct()
+    matrix = xgb.DMatrix(data.X, data.y, group=data.group, weight=per_query)
     for arguments in ((scores, native), (scores, matrix), (data.y, scores, weight, data.group)):
         assert np.array_equal(objective(*arguments), expected)
         assert NDCG(*arguments)[:2] == ("ndcg@10", pytest.approx(value))
@@ -117,32 +112,34 @@ def test_lgbmranker_trains_the_same_model_quietly(data, capfd):
 
 
 def test_cross_validation_with_one_object_equals_a_fresh_one_each_call(data):
-    def fresh(scores, held):
-        return br.LambdaRank()(scores, held)
+    def fresh(scores, rows):
+        return br.LambdaRank()(scores, rows)
 
-    matrix, results = xgb.DMatrix(data.X, data.y, group=data.group), []
-    for objective in (br.LambdaRank(), fresh):
-        in_lightgbm = lgb.cv(
-            {**QUIET, "objective": objective}, dataset(data), 4, folds=GroupKFold(3), feval=NDCG
-        )
-        in_xgboost = xgb.cv(
-            {"disable_default_eval_metric": 1},
-            matrix,
-            4,
-            obj=objective,
-            custom_metric=NDCG,
-            as_pandas=False,
-        )
-        results.append((in_lightgbm, in_xgboost))
-    assert results[0] == results[1] and len(results[0][1]["test-ndcg@10-mean"]) == 4
+    matrix = xgb.DMatrix(data.X, data.y, group=data.group)
+
+    def in_lightgbm(objective):
+        params = {**QUIET, "objective": objective}
+        return lgb.cv(params, dataset(data), 4, folds=GroupKFold(3), feval=NDCG)
+
+    def in_xgboost(objective):
+        params = {"disable_default_eval_metric": 1}
+        return xgb.cv(params, matrix, 4, obj=objective, custom_metric=NDCG, as_pandas=False)
+
+    shared = br.LambdaRank()
+    assert in_lightgbm(shared) == in_lightgbm(fresh)
+    history = in_xgboost(shared)
+    assert history == in_xgboost(fresh)
+    assert len(history["test-ndcg@10-mean"]) == 4
 
 
 def test_changed_labels_are_noticed(data):
-    objective, scores, held = br.RankNet(), np.zeros(len(data.y)), dataset(data).construct()
-    before = objective(scores, held)[0]
-    assert np.array_equal(objective(scores, held.set_label(4 - data.y))[0], -before)
-    held.get_label()[:] = data.y
-    assert np.array_equal(objective(scores, held)[0], before)
+    objective = br.RankNet()
+    scores = np.zeros(len(data.y))
+    rows = dataset(data).construct()
+    before = objective(scores, rows)[0]
+    assert np.array_equal(objective(scores, rows.set_label(4 - data.y))[0], -before)
+    rows.get_label()[:] = data.y
+    assert np.array_equal(objective(scores, rows)[0], before)
 
 
 @pytest.mark.parametrize("stratified", [True, False])
@@ -167,9 +164,9 @@ def test_lightgbms_traps_raise(data):
         train(br.LambdaRank(), placed)
     with pytest.raises(ValueError, match="Debiased"):
         lgb.cv({**QUIET, "objective": br.LambdaRank()}, placed, 2, folds=GroupKFold(2))
-    held = dataset(data)
+    rows = dataset(data)
     with pytest.raises(ValueError, match="dart"), pytest.warns(UserWarning, match="dart"):
-        train(br.LambdaRank(), held, params={"boosting": "dart"}, valid_sets=[held], feval=NDCG)
+        train(br.LambdaRank(), rows, params={"boosting": "dart"}, valid_sets=[rows], feval=NDCG)
 
 
 @pytest.mark.parametrize(
@@ -182,11 +179,11 @@ def test_lightgbms_doubtful_parameters_warn(data, name, value):
 
 
 def test_only_pointwise_objectives_take_data_without_groups(data):
-    for held in (dataset(data, group=None).construct(), xgb.DMatrix(data.X, data.y)):
-        assert np.array_equal(br.MSE()(np.zeros(len(data.y)), held)[0], -data.y)
+    for rows in (dataset(data, group=None).construct(), xgb.DMatrix(data.X, data.y)):
+        assert np.array_equal(br.MSE()(np.zeros(len(data.y)), rows)[0], -data.y)
         for callback in (br.RankNet(), NDCG):
             with pytest.raises(ValueError, match="no groups"):
-                callback(np.zeros(len(data.y)), held)
+                callback(np.zeros(len(data.y)), rows)
 
 
 def test_labels_with_no_order_warn(data):
@@ -200,9 +197,8 @@ def test_multiclass_runs_in_both_hosts(data):
     in_xgboost = xgb.train(
         params, xgb.DMatrix(data.X, data.y), 10, obj=br.Multiclass()
     ).inplace_predict(data.X)
-    assert (
-        min(np.mean(scores.argmax(axis=1) == data.y) for scores in (in_lightgbm, in_xgboost)) > 0.7
-    )
+    for scores in (in_lightgbm, in_xgboost):
+        assert np.mean(scores.argmax(axis=1) == data.y) > 0.7
 
 
 def test_a_change_to_one_of_many_labels_is_seen():

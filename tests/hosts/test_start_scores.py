@@ -25,8 +25,8 @@ GROUP = np.bincount(QID)
 SIGNAL = X[:, 0] + 0.5 * _rng.normal(size=len(X))
 LABELS = {
     "mse": (100 + SIGNAL).astype(np.float32),
-    "logistic": 1.0 * (np.quantile(SIGNAL, 0.99) < SIGNAL),
-    "multiclass": 1.0 * np.digitize(SIGNAL, np.quantile(SIGNAL, [0.95, 0.97])),
+    "logistic": np.where(np.quantile(SIGNAL, 0.99) < SIGNAL, 1.0, 0.0),
+    "multiclass": np.digitize(SIGNAL, np.quantile(SIGNAL, [0.95, 0.97])).astype(float),
 }
 WEIGHT = _rng.uniform(0.2, 1.8, len(GROUP))[QID]
 
@@ -42,7 +42,8 @@ def targets(name):
 
 
 def assert_learned(name, scores):
-    predicted, wanted = predictions(name, scores), targets(name)
+    predicted = predictions(name, scores)
+    wanted = targets(name)
     np.testing.assert_allclose(predicted.mean(axis=0), wanted.mean(axis=0), rtol=0.05)
     assert np.square(predicted - wanted).sum() < 0.8 * np.square(wanted - wanted.mean(axis=0)).sum()
 
@@ -259,8 +260,10 @@ def test_a_start_that_the_user_chose_is_kept():
         for objective in (br.MSE(), "regression")
     )
     np.testing.assert_allclose(ours, theirs, atol=1e-4)
-    matrix, params = xgb.DMatrix(X, LABELS["mse"]), {"base_score": 7, "nthread": 1}
-    ours, theirs = (xgb.train(params, matrix, 2, obj=o).predict(matrix) for o in (br.MSE(), None))
+    matrix = xgb.DMatrix(X, LABELS["mse"])
+    params = {"base_score": 7, "nthread": 1}
+    ours = xgb.train(params, matrix, 2, obj=br.MSE()).predict(matrix)
+    theirs = xgb.train(params, matrix, 2).predict(matrix)
     np.testing.assert_allclose(ours, theirs, atol=1e-4)
 
 
@@ -275,9 +278,8 @@ def test_xgb_train_equals_the_built_in(name, declared):
     built_in = {"objective": IN_XGBOOST[name], "base_score": np.average(y, weights=WEIGHT)}
     theirs = xgb.train({**params, **built_in}, matrix, 3)
     ours = xgb.train({**params, "objective": declared}, matrix, 3, obj=OURS[name])
-    np.testing.assert_allclose(
-        *(model.inplace_predict(X, predict_type="margin") for model in (ours, theirs)), atol=1e-4
-    )
+    expected = theirs.inplace_predict(X, predict_type="margin")
+    np.testing.assert_allclose(ours.inplace_predict(X, predict_type="margin"), expected, atol=1e-4)
 
 
 def test_xgb_train_starts_each_class_from_its_share():

@@ -33,7 +33,7 @@ def test_the_start_is_that_of_all_workers_rows(client, frame, host, objective):
     merit = frame.pop("merit")
     labels = {
         "mse": 100 + merit,
-        "logistic": 1 * (merit > merit.quantile(0.95)),
+        "logistic": (merit > merit.quantile(0.95)).astype(int),
         "multiclass": np.digitize(merit, merit.quantile([0.8, 0.95])),
     }[objective]
     weight = "weight" if host == "lightgbm" else None  # XGBoost on Dask takes none.

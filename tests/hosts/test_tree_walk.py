@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import boostrank as br
-from boostrank.estimators.saving.export import _probe_rows
+from boostrank.estimators.saving.probes import Probes
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -35,7 +35,8 @@ def test_scores_are_lightgbms_to_the_last_bit(options, rng):
     odd = rng.choice(
         np.float32([0, -0.0, 1e-35, -1e-35, 1e-36, -2e-35, 3e38, -3e38, -1, 500, np.nan]), (500, 8)
     )
-    rows = np.vstack([ranker.encode(X), _probe_rows(ranker), odd])
+    probes = Probes.draw(ranker.model_, ranker.schema_, 2000).matrix()
+    rows = np.vstack([ranker.encode(X), probes, odd])
     for threads in (1, 2):
         assert np.array_equal(
             ranker.model_.predict(rows, threads), ranker.booster_.predict(rows, raw_score=True)
