@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test lint clean
+.PHONY: demo test lint docs clean
 
 demo: .venv-demo/ready
 	.venv-demo/bin/boostrank bench
@@ -14,11 +14,16 @@ lint: .venv-test/ready
 	.venv-test/bin/ruff format --check .
 	.venv-test/bin/mypy
 
+# The source folder is the whole repository, so the pages' relative links work in the site too.
+docs: .venv-test/ready
+	.venv-test/bin/python -m sphinx --fail-on-warning --fresh-env --quiet --conf-dir docs . build/docs
+	@echo "The manual is at build/docs/index.html"
+
 clean:
-	rm -rf .venv-demo .venv-test
+	rm -rf .venv-demo .venv-test build
 
 EXTRAS_demo = xgboost-cpu
-EXTRAS_test = test,lint
+EXTRAS_test = test,lint,docs
 
 .venv-%/ready: pyproject.toml
 	$(PYTHON) -m venv .venv-$*

@@ -1,9 +1,12 @@
 import doctest
 import importlib
 import re
+import shlex
 from pathlib import Path
 
 import pytest
+
+import boostrank as br
 
 ROOT = Path(__file__).parents[1]
 SOURCES = sorted((ROOT / "boostrank").glob("*/**/*.py"))
@@ -45,18 +48,23 @@ def test_docstring_examples(path):
     assert result.attempted and not result.failed
 
 
-PAGES = [
-    page
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    if "```python" in page.read_text()
-]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def code_blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if code_blocks(page, "python")], ids=lambda page: page.stem
+)
 def test_examples_in_the_manual_run(page, python, tmp_path):
-    code = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
+    """A page's ``python`` blocks run as one script. Examples that need a GPU are marked ``py``."""
+    code = "\n".join(code_blocks(page, "python"))
     if "import torch" in code:
         pytest.importorskip("torch")
+    if page.stem == "tutorial":
+        code += tutorial_checks(page)
     (tmp_path / "example.py").write_text(code)
     python(
         "import runpy; runpy.run_path('example.py', run_name='__main__')",
@@ -65,7 +73,35 @@ def test_examples_in_the_manual_run(page, python, tmp_path):
     )
 
 
-def test_links_in_the_manual_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), (page, target)
+def tutorial_checks(page):
+    """Return code that checks the tutorial's conclusion and runs its commands."""
+    lines = [
+        "assert result.table.loc['model', 'low'] > 0.05",
+        "from boostrank.cli.main import main",
+    ]
+    (commands,) = code_blocks(page, "sh")
+    for command in commands.splitlines():
+        lines.append(f"assert main({shlex.split(command)[1:]}) == 0")
+    return "\n".join(lines)
+
+
+def anchors(page):
+    """Return the anchors that GitHub gives to a page's headings."""
+    headings = re.findall(r"^#+ (.+)$", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_in_the_manual_lead_somewhere(page):
+    for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text()):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        assert target.exists(), link
+        if anchor:
+            assert anchor in anchors(target), link
+
+
+def test_the_reference_lists_every_public_name():
+    reference = "".join(page.read_text() for page in ROOT.glob("docs/reference/*.rst"))
+    listed = re.findall(r"\.\. auto(?:class|function):: boostrank\.(\w+)$", reference, re.MULTILINE)
+    assert sorted(listed) == sorted([*br.__all__, "DaskRanker", "TorchLoss"])
