@@ -22,7 +22,7 @@ docs: .venv-test/ready
 clean:
 	rm -rf .venv-demo .venv-test build
 
-EXTRAS_demo = xgboost-cpu
+EXTRAS_demo = xgboost-cpu,plot
 EXTRAS_test = test,lint,docs
 
 .venv-%/ready: pyproject.toml
