@@ -7,11 +7,15 @@ query
 offsets
     Query ``q`` owns rows ``offsets[q]:offsets[q + 1]``, once rows are in query order.
 rank
-    A row's standing in its query by descending score, from 1. Its *place* is the same from 0.
+    Where a row comes in its query, by descending score, from 1. Its *place* is its rank minus 1.
+position
+    The rank at which a row was shown to a user.
 margin
     In a pair, the winner's score minus the loser's.
 gain
-    The worth of a label, ``2**label - 1`` by default.
+    What a label counts for, ``2**label - 1`` by default.
 discount
-    The worth of a rank, ``1 / log2(1 + rank)``.
+    What a rank counts for, ``1 / log2(1 + rank)``.
+propensity
+    The chance that a user looks at a position.
 """

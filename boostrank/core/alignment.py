@@ -1,9 +1,14 @@
 """Refuse per-row arguments that cannot be paired by position."""
 
+from __future__ import annotations
+
 from itertools import combinations
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def check_aligned(**arguments: object) -> None:
@@ -16,7 +21,7 @@ def check_aligned(**arguments: object) -> None:
     Each keyword is the name by which the user knows the argument. A column's name in place of its
     values raises too.
     """
-    indexes: dict[str, Any] = {}
+    indexes: dict[str, pd.Index] = {}
     for name, values in arguments.items():
         if isinstance(values, str):
             raise ValueError(
@@ -36,15 +41,15 @@ def check_aligned(**arguments: object) -> None:
             )
 
 
-def _pandas_index(values: object) -> Any:
+def _pandas_index(values: object) -> pd.Index | None:
     """Return the index of a Series or DataFrame, without importing pandas."""
-    if type(values) is np.ndarray or hasattr(type(values), "dask"):
+    if hasattr(type(values), "dask"):  # Its index has not been computed.
         return None
     index = getattr(values, "index", None)
     return index if hasattr(index, "factorize") else None
 
 
-def _same_labels(first: Any, second: Any) -> bool:
+def _same_labels(first: pd.Index, second: pd.Index) -> bool:
     """Whether two indexes hold each label equally often."""
     if len(first) != len(second) or first.nlevels != second.nlevels:
         return False

@@ -2,10 +2,10 @@
 
 import importlib
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sized
 from numbers import Integral, Real
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from boostrank.core.cuda.arrays import on_host
 T = TypeVar("T")
 
 
-def finite_array(name: str, values: Any, n_rows: int | None = None, ndim: int = 1) -> np.ndarray:
+def finite_array(name: str, values: object, n_rows: int | None = None, ndim: int = 1) -> np.ndarray:
     """Return one finite float64 per row, or one row of them if ``ndim`` is 2."""
     try:
         array = np.asarray(on_host(values), dtype=np.float64)
@@ -27,16 +27,17 @@ def finite_array(name: str, values: Any, n_rows: int | None = None, ndim: int = 
     check_length(name, array, n_rows)
     finite = np.isfinite(array)
     if not finite.all():
-        where = tuple(np.argwhere(~finite)[0])
-        value = "NaN" if np.isnan(array[where]) else array[where]
+        row = np.argwhere(~finite)[0, 0]
+        value = array[~finite][0]
+        shown = "NaN" if np.isnan(value) else value
         raise ValueError(
-            f"{name} must be finite, but row {where[0]} is {value}. Correct or drop that row."
+            f"{name} must be finite, but row {row} is {shown}. Correct or drop that row."
         )
     # Kernels are compiled for writable arrays. A read-only one would compile them all again.
     return np.require(array, requirements=["C", "W"])
 
 
-def check_length(name: str, values: Any, n_rows: int | None) -> None:
+def check_length(name: str, values: Sized, n_rows: int | None) -> None:
     """Raise unless there is one value per row."""
     if n_rows is not None and len(values) != n_rows:
         raise ValueError(f"{name} has {len(values)} values for {n_rows} rows. Give one per row.")
@@ -45,24 +46,29 @@ def check_length(name: str, values: Any, n_rows: int | None) -> None:
 def check_rows(
     name: str, values: np.ndarray, valid: np.ndarray, rule: str, rows: np.ndarray | None = None
 ) -> None:
-    """Raise, naming the first row that breaks a rule. ``rows`` renumbers them."""
+    """Raise, naming the first row that is not ``valid``.
+
+    If the values have been reordered, ``rows`` holds the number by which the user knows each.
+    """
     if not valid.all():
         index = int(np.argmin(valid))
         row = index if rows is None else rows[index]
         raise ValueError(f"{name} must be {rule}, but row {row} is {values[index]:g}.")
 
 
-def number(name: str, value: Any, *, zero: bool = False, most: float = math.inf) -> float:
+def number(name: str, value: object, *, zero: bool = False, most: float = math.inf) -> float:
     """Return a positive option as a float. ``zero`` allows 0 too."""
-    real = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
-    if not (real and 0 <= float(value) <= most and (value or zero)):
-        lower = "of at least 0" if zero else "above 0"
-        upper = f" and at most {most:g}" if most < math.inf else ""
-        raise ValueError(f"{name} must be a number {lower}{upper}, not {value!r}.")
-    return float(value)
+    if isinstance(value, Real) and not isinstance(value, bool):
+        result = float(value)
+        is_high_enough = result >= 0 if zero else result > 0
+        if math.isfinite(result) and is_high_enough and result <= most:
+            return result
+    lower = "of at least 0" if zero else "above 0"
+    upper = f" and at most {most:g}" if most < math.inf else ""
+    raise ValueError(f"{name} must be a number {lower}{upper}, not {value!r}.")
 
 
-def whole_number(name: str, value: Any, least: int = 1, most: int = 2**62) -> int:
+def whole_number(name: str, value: object, least: int = 1, most: int = 2**62) -> int:
     """Return a counting option as an int."""
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
@@ -71,19 +77,22 @@ def whole_number(name: str, value: Any, least: int = 1, most: int = 2**62) -> in
     return int(value)
 
 
-def job_count(value: Any) -> int | None:
+def job_count(value: object) -> int | None:
     """Return a valid ``n_jobs``."""
+    if value is None:
+        return None
     if value == 0:
         raise ValueError("n_jobs cannot be 0. Give a number of threads, -1 for all cores, or None.")
-    return None if value is None else whole_number("n_jobs", value, least=-1024, most=1024)
+    return whole_number("n_jobs", value, least=-1024, most=1024)
 
 
-def choice(name: str, value: Any, options: Iterable[Any]) -> Any:
-    """Return an option that must be one of a few."""
+def choice(name: str, value: object, options: Iterable[T]) -> T:
+    """Return the one of ``options`` that equals the value, such as True for ``np.True_``."""
     options = list(options)
-    if value not in options:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
-    return options[options.index(value)]
+    for option in options:
+        if option == value:
+            return option
+    raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
 
 
 def flag(name: str, value: object) -> bool:
@@ -113,4 +122,5 @@ def require(module: str, extra: str) -> ModuleType:
 
 def one_line(error: BaseException) -> str:
     """Return an error's message, without the stack trace that a host may append."""
-    return " ".join(str(error).partition("Stack trace:")[0].split()) or type(error).__name__
+    message, _, _ = str(error).partition("Stack trace:")
+    return " ".join(message.split()) or type(error).__name__

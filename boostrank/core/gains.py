@@ -1,6 +1,4 @@
-"""Gain and discount, shared by the metrics and the pair weightings."""
-
-from typing import Any
+"""What labels and ranks count for, in the metrics and in the objectives alike."""
 
 import numpy as np
 
@@ -21,7 +19,7 @@ _HIGHEST_FRACTIONAL_GRADE = 10  # Averaged judgments and ratings go no higher.
 _LARGEST_EXPONENT = 1000  # Leaves float64 room to add up a long query's gains.
 
 
-def clean_gain(name: str, gain: Any) -> Gain:
+def clean_gain(name: str, gain: object) -> Gain:
     """Return one of `GAIN_NAMES`, or a table with the gain of each grade from 0."""
     if isinstance(gain, str):
         return choice(name, gain, GAIN_NAMES)
@@ -36,21 +34,24 @@ def can_be_grades(labels: np.ndarray) -> bool:
     highest = labels.max()
     if labels.min() < 0 or highest > _HIGHEST_WHOLE_GRADE:
         return False
-    return highest <= _HIGHEST_FRACTIONAL_GRADE or not (labels % 1).any()
+    return highest <= _HIGHEST_FRACTIONAL_GRADE or _are_whole(labels)
+
+
+def _are_whole(labels: np.ndarray) -> bool:
+    return not (labels % 1).any()
 
 
 def row_gains(queries: Queries, gain: Gain) -> np.ndarray:
     """Return the gain of each row. ``"shifted"`` is its label minus the lowest in its query."""
     labels = queries.labels
     if gain == "shifted":
-        return labels - queries.spread(queries.sums(labels, np.minimum))
+        return labels - queries.spread(queries.minima(labels))
     return gains(labels, gain)
 
 
 def gains(labels: np.ndarray, gain: Gain) -> np.ndarray:
     """Return each label's gain, for a gain that does not depend on the query."""
     lowest = labels.min()
-    highest = labels.max()
     if lowest < 0:
         raise ValueError(
             f"Gains, as in NDCG, need labels of 0 or more, but one is {lowest:g}. Pass "
@@ -59,28 +60,38 @@ def gains(labels: np.ndarray, gain: Gain) -> np.ndarray:
         )
     if gain == "linear":
         return labels
+    if not isinstance(gain, str):
+        return _gains_from_table(labels, gain)
     if gain == DEFAULT_GAIN and not can_be_grades(labels):
         raise ValueError(
-            f"Labels up to {highest:g} cannot be represented as grades, which are whole numbers up "
-            f"to {_HIGHEST_WHOLE_GRADE} or any numbers up to {_HIGHEST_FRACTIONAL_GRADE}. Pass "
-            'gain="linear" for amounts such as prices and times, or gain="exp" for 2**label - 1.'
+            f"Labels up to {labels.max():g} cannot be represented as grades, which are whole "
+            f"numbers up to {_HIGHEST_WHOLE_GRADE} or any numbers up to "
+            f'{_HIGHEST_FRACTIONAL_GRADE}. Pass gain="linear" for amounts such as prices and '
+            'times, or gain="exp" for 2**label - 1.'
         )
-    if gain in (DEFAULT_GAIN, "exp"):
-        if highest > _LARGEST_EXPONENT:
-            raise ValueError(
-                f"The exponential gain of label {highest:g} cannot be represented. "
-                'Use gain="linear".'
-            )
-        if highest < 1:  # Subtracting 1 would cancel the digits of tiny labels.
-            return np.expm1(labels * np.log(2))
-        powers = np.exp2(labels)
-        return np.subtract(powers, 1, out=powers)
-    if highest >= len(gain) or (labels % 1).any():
+    return _exponential_gains(labels)
+
+
+def _exponential_gains(labels: np.ndarray) -> np.ndarray:
+    highest = labels.max()
+    if highest > _LARGEST_EXPONENT:
         raise ValueError(
-            f"The gain table covers whole labels from 0 to {len(gain) - 1} only. "
+            f'The exponential gain of label {highest:g} cannot be represented. Use gain="linear".'
+        )
+    if highest < 1:  # Subtracting 1 would cancel the digits of tiny labels.
+        return np.expm1(labels * np.log(2))
+    powers = np.exp2(labels)
+    powers -= 1
+    return powers
+
+
+def _gains_from_table(labels: np.ndarray, table: tuple[float, ...]) -> np.ndarray:
+    if labels.max() >= len(table) or not _are_whole(labels):
+        raise ValueError(
+            f"The gain table covers whole labels from 0 to {len(table) - 1} only. "
             'Extend it, or use gain="exp" or "linear".'
         )
-    return np.array(gain)[labels.astype(np.intp)]
+    return np.array(table)[labels.astype(np.intp)]
 
 
 def discounts(ranks: np.ndarray) -> np.ndarray:
@@ -100,10 +111,20 @@ def stop_chances(labels: np.ndarray, max_grade: float) -> np.ndarray:
 
 def relevance(labels: np.ndarray, threshold: float | None) -> np.ndarray:
     """Return 1.0 for labels that reach the threshold, or with none given, for those above 0."""
-    return (labels > 0 if threshold is None else labels >= threshold).astype(np.float64)
+    is_relevant = labels > 0 if threshold is None else labels >= threshold
+    return is_relevant.astype(np.float64)
+
+
+def mean_grades(weights: np.ndarray) -> np.ndarray:
+    """Return each row's mean grade, where column ``g`` weighs grade ``g``. It works on a GPU too.
+
+    The weights need not add up to 1, and one-against-all probabilities do not.
+    """
+    grades = np.arange(weights.shape[1], like=weights)
+    return (weights * grades).sum(axis=1) / weights.sum(axis=1, dtype=np.float64)
 
 
 def expected_grades(logits: np.ndarray) -> np.ndarray:
-    """Turn one column of scores per grade into a single score."""
-    powers = np.exp(logits - logits.max(axis=1, keepdims=True), dtype=np.float64)
-    return (powers * np.arange(logits.shape[1], like=logits)).sum(axis=1) / powers.sum(axis=1)
+    """Turn a multiclass model's scores, with one column for each grade, into one score a row."""
+    below_best = logits - logits.max(axis=1, keepdims=True)  # So that nothing overflows.
+    return mean_grades(np.exp(below_best, dtype=np.float64))

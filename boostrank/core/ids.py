@@ -1,12 +1,19 @@
 """Group rows by ids of any type, in any order."""
 
-from typing import Any, NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from boostrank.core.checks import check_length, finite_array
 from boostrank.core.cuda.arrays import on_host
 from boostrank.core.runtime.jit import kernel
+from boostrank.core.typing import Column
+
+if TYPE_CHECKING:
+    from pandas.api.extensions import ExtensionArray
 
 
 class Grouping(NamedTuple):
@@ -17,12 +24,13 @@ class Grouping(NamedTuple):
     ids: np.ndarray
 
 
-def id_array(ids: Any, name: str = "qid") -> Any:
+def id_array(ids: Column, name: str = "qid") -> np.ndarray | ExtensionArray:
     """Return ids as a flat NumPy or pandas array, with no id changed."""
     if isinstance(ids, list | tuple):  # NumPy would turn [1, "1"] into two equal strings.
         return np.fromiter(ids, object, len(ids))
-    if hasattr(ids, "factorize") and not isinstance(ids.dtype, np.dtype):
-        return getattr(ids, "array", ids)
+    is_pandas = hasattr(ids, "factorize")
+    if is_pandas and not isinstance(getattr(ids, "dtype", None), np.dtype):
+        return getattr(ids, "array", ids)  # NumPy would round nullable integers to floats.
     array = np.asarray(on_host(ids))
     if array.ndim == 2 and array.shape[1] == 1:
         return array[:, 0]
@@ -31,14 +39,14 @@ def id_array(ids: Any, name: str = "qid") -> Any:
     return array
 
 
-def number_ids(ids: Any, name: str = "qid") -> tuple[np.ndarray, np.ndarray]:
+def number_ids(ids: Column, name: str = "qid") -> tuple[np.ndarray, np.ndarray]:
     """Number ids from 0 by first appearance. Return each row's number and the distinct ids."""
     codes, distinct = number_values(ids, name)
     _refuse_rounded_ids(distinct, name)
     return codes, distinct
 
 
-def number_values(values: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
+def number_values(values: Column, name: str) -> tuple[np.ndarray, np.ndarray]:
     """Like `number_ids`, for values such as times, which rounding does not spoil."""
     import pandas as pd
 
@@ -66,43 +74,48 @@ def _refuse_rounded_ids(ids: np.ndarray, name: str) -> None:
         )
 
 
-def group_ids(ids: Any, n_rows: int | None = None) -> Grouping:
+def group_ids(qid: Column, n_rows: int | None = None) -> Grouping:
     """Find the queries in one id per row."""
-    ids = id_array(ids)
+    ids = id_array(qid)
     check_length("qid", ids, n_rows)
     if not len(ids):
         raise ValueError("There are no rows.")
     if isinstance(ids, np.ndarray) and ids.dtype.kind in "iuSU":
-        offsets = np.concatenate([[0], np.flatnonzero(ids[1:] != ids[:-1]) + 1, [len(ids)]])
-        heads = ids[offsets[:-1]]
-        if (heads[1:] > heads[:-1]).all():  # Sorted ids need neither hashing nor pandas.
-            return Grouping(offsets, None, heads)
+        changes = np.flatnonzero(ids[1:] != ids[:-1]) + 1
+        offsets = np.concatenate([[0], changes, [len(ids)]])
+        run_ids = ids[offsets[:-1]]
+        if (run_ids[1:] > run_ids[:-1]).all():  # Sorted ids need neither hashing nor pandas.
+            return Grouping(offsets, None, run_ids)
     codes, distinct = number_ids(ids)
     offsets = offsets_of(np.bincount(codes))
     if (codes[1:] >= codes[:-1]).all():
         return Grouping(offsets, None, distinct)
     order = np.empty(len(codes), np.int64)
-    _deal_rows(np.require(codes, np.int64, "W"), offsets.copy(), order)
+    _counting_sort(np.require(codes, np.int64, "W"), offsets.copy(), order)
     return Grouping(offsets, order, distinct)
 
 
 @kernel
-def _deal_rows(codes: np.ndarray, next_slot: np.ndarray, order: np.ndarray) -> None:
+def _counting_sort(codes: np.ndarray, next_slot: np.ndarray, order: np.ndarray) -> None:
+    """Fill ``order`` with the rows, stably sorted by code. ``next_slot`` starts as the offsets."""
     for row, code in enumerate(codes):
         order[next_slot[code]] = row
         next_slot[code] += 1
 
 
-def group_by_sizes(group: Any, n_rows: int) -> Grouping:
+def group_by_sizes(group: Column, n_rows: int) -> Grouping:
     """Find the queries in their sizes, as the hosts give them. Empty ones are dropped."""
     sizes = finite_array("group", group)
-    whole = ((sizes >= 0) & (sizes == np.floor(sizes))).all()
-    if not whole or sizes.sum() != n_rows or (len(sizes) == n_rows and not sizes.all()):
+    are_counts = ((sizes >= 0) & (sizes == np.floor(sizes))).all()
+    # Ids such as [0, 0, 2, 2] can add up to the number of rows by chance.
+    look_like_ids = len(sizes) == n_rows and (sizes == 0).any()
+    if not are_counts or sizes.sum() != n_rows or look_like_ids:
         raise ValueError(
             f"group must hold the size of each query, adding up to the {n_rows} rows, but its "
             f"{len(sizes)} values add up to {sizes.sum():g}. For one id per row, use qid=."
         )
-    return Grouping(offsets_of(sizes[sizes > 0].astype(np.int64)), None, np.flatnonzero(sizes))
+    with_rows = np.flatnonzero(sizes)
+    return Grouping(offsets_of(sizes[with_rows].astype(np.int64)), None, with_rows)
 
 
 def offsets_of(sizes: np.ndarray) -> np.ndarray:
@@ -110,10 +123,28 @@ def offsets_of(sizes: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
 
 
-def group_sizes(qid: Any) -> np.ndarray:
+def query_of(offsets: np.ndarray, rows: ArrayLike) -> np.ndarray:
+    """Return the number of the query that owns a row, or each of several, in query order."""
+    return np.searchsorted(offsets, rows, "right") - 1
+
+
+def group_sizes(qid: Column) -> np.ndarray:
     """Turn one query id per row into the ``group`` that LightGBM and XGBoost take.
 
-    Raises `ValueError` if a query's rows are not next to each other.
+    Parameters
+    ----------
+    qid : array-like
+        One query id per row. Ids can be of any type, and need not be sorted.
+
+    Returns
+    -------
+    numpy.ndarray
+        The number of rows in each query, in the order in which the queries appear.
+
+    Raises
+    ------
+    ValueError
+        If a query's rows are not next to each other, or an id is missing.
 
     Examples
     --------
@@ -122,7 +153,8 @@ def group_sizes(qid: Any) -> np.ndarray:
     """
     offsets, order, ids = group_ids(qid)
     if order is not None:
-        query = np.searchsorted(offsets, np.argmax(order != np.arange(len(order))), "right") - 1
+        first_moved = np.argmax(order != np.arange(len(order)))
+        query = query_of(offsets, first_moved)
         raise ValueError(
             f"The rows of query {ids.item(query)!r} are not contiguous. "
             "Sort the rows by query id, or use boostrank.Ranker, which takes any order."

@@ -1,4 +1,8 @@
-"""What follows from sorting each query by label."""
+"""What follows from sorting each query by label: the ideal ranking, and each row's level.
+
+A row's *level* is the number of rows in its query that have a lower label. Levels order rows
+exactly as labels do, yet fit in float32, and a query's levels add up to its number of pairs.
+"""
 
 import numpy as np
 
@@ -14,48 +18,47 @@ def ideal_ranking(queries: Queries) -> Ranking:
     return rank_queries(queries, queries.labels, Threads(1))
 
 
-def label_levels(queries: Queries, values: np.ndarray | None = None) -> np.ndarray:
-    """Count, for each row, the rows of its query with a lower label (or other value).
-
-    Levels order rows exactly as labels do, yet fit in float32, and add up to the number of pairs.
-    """
-    rows, negated = rank_queries(
-        queries, -(queries.labels if values is None else values), Threads(1)
-    )
-    is_first = np.empty(queries.n_rows, bool)
-    is_first[1:] = negated[1:] != negated[:-1]
-    is_first[queries.offsets[:-1]] = True
-    firsts = np.flatnonzero(is_first)
-    query_starts = queries.offsets[np.searchsorted(queries.offsets, firsts, "right") - 1]
+def label_levels(queries: Queries) -> np.ndarray:
+    """Return each row's level."""
+    lowest_first = rank_queries(queries, -queries.labels, Threads(1))
+    # In this order, equal labels form a tie, and their level is the place of its first row.
+    starts_tie = np.empty(queries.n_rows, bool)
+    starts_tie[1:] = lowest_first.scores[1:] != lowest_first.scores[:-1]
+    starts_tie[queries.offsets[:-1]] = True
+    tie_starts = np.flatnonzero(starts_tie)
+    tie_sizes = np.diff(tie_starts, append=queries.n_rows)
+    tie_levels = tie_starts - queries.offsets[queries.query_of(tie_starts)]
     levels = np.empty(queries.n_rows, np.int32)
-    levels[rows] = np.repeat(firsts - query_starts, np.diff(firsts, append=queries.n_rows))
+    levels[lowest_first.rows] = np.repeat(tie_levels, tie_sizes)
     return levels
 
 
 def gain_shares(queries: Queries, gain: Gain, k: int | None) -> np.ndarray:
     """Return each row's gain above its query's lowest, over the query's ideal DCG at ``k``."""
-    worth = row_gains(queries, gain)
-    table = discounts(np.arange(1, queries.longest + 1))
-    table[k or len(table) :] = 0
-    ideal = queries.sums(worth[ideal_ranking(queries).rows] * table[queries.places()])
+    gains = row_gains(queries, gain)
+    discount_by_place = discounts(np.arange(1, queries.longest + 1))
+    if k is not None:
+        discount_by_place[k:] = 0
+    best_first = gains[ideal_ranking(queries).rows]
+    ideal_dcgs = queries.sums(best_first * discount_by_place[queries.places()])
     # Pairs use only differences, and float32 keeps those better near zero.
-    above = worth - queries.spread(queries.sums(worth, np.minimum))
-    return above / queries.spread(np.where(ideal > 0, ideal, 1))
+    above_lowest = gains - queries.spread(queries.minima(gains))
+    return above_lowest / queries.spread(np.where(ideal_dcgs > 0, ideal_dcgs, 1))
 
 
 @part
 def add_at_level(tree: np.ndarray, n_levels: int, level: int, value: float) -> None:
-    """Add a value to a Fenwick tree over levels."""
+    """Add a value to a Fenwick tree, which keeps running sums over levels in O(log n) a step."""
     while level < n_levels:
         tree[level] += value
-        level |= level + 1
+        level |= level + 1  # Sets the lowest clear bit: the next node that covers this one.
 
 
 @part
 def sum_below_level(tree: np.ndarray, level: int) -> float:
     """Add up what a Fenwick tree holds at lower levels."""
-    found = 0.0
+    total = 0.0
     while level > 0:
-        found += tree[level - 1]
-        level &= level - 1
-    return found
+        total += tree[level - 1]
+        level &= level - 1  # Clears the lowest set bit: skips the levels just added.
+    return total

@@ -1,15 +1,14 @@
 """The chance that each display rank is looked at, relative to the most looked-at one."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from boostrank.core.checks import finite_array
 
 DEFAULT_CLIP = 0.02
 
 
-def clean_propensities(propensities: Any) -> tuple[float, ...]:
+def clean_propensities(propensities: ArrayLike) -> tuple[float, ...]:
     """Return a curve by display rank, from rank 1, scaled so that its highest value is 1."""
     curve = finite_array("propensities", propensities)
     if not len(curve) or curve.min() < 0 or curve.max() == 0:
@@ -20,11 +19,12 @@ def clean_propensities(propensities: Any) -> tuple[float, ...]:
     return tuple((curve / curve.max()).tolist())
 
 
-def propensities_at(positions: np.ndarray, curve: Any, clip: float) -> np.ndarray:
+def propensities_at(positions: np.ndarray, curve: ArrayLike, clip: float) -> np.ndarray:
     """Look up each row's propensity, raised to at least ``clip``."""
-    if positions.max() > len(curve):
+    clipped = np.maximum(curve, clip)
+    if positions.max() > len(clipped):
         raise ValueError(
-            f"propensities covers display ranks 1 to {len(curve)}, but a row was shown at "
+            f"propensities covers display ranks 1 to {len(clipped)}, but a row was shown at "
             f"{positions.max()}. Give one value for every rank."
         )
-    return np.maximum(curve, clip)[positions - 1]
+    return clipped[positions - 1]

@@ -1,38 +1,67 @@
 """Rows arranged by query, with everything that is known about them before any score."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from boostrank.core.checks import check_rows, finite_array
 from boostrank.core.cuda.arrays import is_on_device
 from boostrank.core.cuda.device import Device, DeviceArray, device_of
-from boostrank.core.ids import group_by_sizes, group_ids, offsets_of
+from boostrank.core.ids import Grouping, group_by_sizes, group_ids, offsets_of, query_of
+from boostrank.core.typing import Column
 
 T = TypeVar("T")
 
 MAX_POSITION = 1_000_000
-_UNGROUPED_RUN = 4096
+_ROWS_PER_STAND_IN_QUERY = 4096
 
 
 class RowPairs(NamedTuple):
     """Preferences, by query. Rows are counted from the start of their query."""
 
-    offsets: np.ndarray
-    distinct: np.ndarray  # Per query, counting a pair and its reverse once.
+    offsets: np.ndarray  # Query q owns pairs offsets[q]:offsets[q + 1].
+    distinct: np.ndarray  # Each query's number of pairs, counting a pair and its reverse once.
     winners: np.ndarray
     losers: np.ndarray
     weights: np.ndarray
+
+    def select(self, keep: np.ndarray) -> RowPairs:
+        """Keep the pairs of the queries marked True."""
+        counts = np.diff(self.offsets)
+        kept = np.repeat(keep, counts)
+        return RowPairs(
+            offsets=offsets_of(counts[keep]),
+            distinct=self.distinct[keep],
+            winners=self.winners[kept],
+            losers=self.losers[kept],
+            weights=self.weights[kept],
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Queries:
     """An immutable arrangement of rows. Its arrays are its own, and are in query order.
 
-    ``order`` holds the caller's row number of each row, or None where the two agree.
+    Attributes
+    ----------
+    offsets : numpy.ndarray
+        Query ``q`` owns rows ``offsets[q]:offsets[q + 1]``. No query is without rows.
+    order : numpy.ndarray or None
+        The caller's row number of each row, or None where the two agree.
+    ids : numpy.ndarray
+        Each query's id.
+    labels, weights, positions : numpy.ndarray
+        One value for each row. Weights and positions are None if none were given.
+    pairs : RowPairs or None
+        Explicit preferences, which add to those that the labels imply.
+    grouped : bool
+        False if no queries were given, which only a pointwise objective can do without.
     """
 
     offsets: np.ndarray
@@ -47,28 +76,32 @@ class Queries:
 
     @classmethod
     def build(
-        cls, y: Any, *, group: Any = None, qid: Any = None, weight: Any = None, position: Any = None
+        cls,
+        y: Column,
+        *,
+        group: Column | None = None,
+        qid: Column | None = None,
+        weight: Column | None = None,
+        position: Column | None = None,
     ) -> Self:
         """Check and arrange what a user or a host passed."""
         labels = finite_array("Labels", y)
         n_rows = len(labels)
         if not n_rows:
             raise ValueError("There are no rows.")
-        if group is not None and qid is not None:
-            raise ValueError("Give group= or qid=, not both.")
-        grouped = group is not None or qid is not None
-        if not grouped:  # Runs of rows stand in for queries, so that threads can share them.
-            group = np.diff(np.append(np.arange(0, n_rows, _UNGROUPED_RUN), n_rows))
-        offsets, order, ids = (
-            group_ids(qid, n_rows) if group is None else group_by_sizes(group, n_rows)
-        )
+        offsets, order, ids = _find_queries(group, qid, n_rows)
 
-        def own(values: np.ndarray) -> np.ndarray:
+        def arranged_copy(values: np.ndarray) -> np.ndarray:
             return values.copy() if order is None else values[order]
 
-        weights = None if weight is None else own(_clean_weights(weight, n_rows))
-        positions = None if position is None else own(clean_positions(position, n_rows))
-        return cls(offsets, order, ids, own(labels), weights, positions, None, grouped)
+        weights = None
+        if weight is not None:
+            weights = arranged_copy(_clean_weights(weight, n_rows))
+        positions = None
+        if position is not None:
+            positions = arranged_copy(clean_positions(position, n_rows))
+        grouped = group is not None or qid is not None
+        return cls(offsets, order, ids, arranged_copy(labels), weights, positions, grouped=grouped)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_derived": {}}
@@ -101,7 +134,7 @@ class Queries:
     @cached_property
     def has_contrast(self) -> np.ndarray:
         """Whether each query has two different labels."""
-        return self.sums(self.labels, np.maximum) > self.sums(self.labels, np.minimum)
+        return self.maxima(self.labels) > self.minima(self.labels)
 
     def derived(self, compute: Callable[..., T], *options: Hashable) -> T:
         """Return ``compute(self, *options)``, computed once for these queries."""
@@ -114,9 +147,25 @@ class Queries:
         """Reduce per-row values to one per query."""
         return combine.reduceat(values, self.offsets[:-1])
 
+    def minima(self, values: np.ndarray) -> np.ndarray:
+        """Return the lowest of each query's per-row values."""
+        return np.minimum.reduceat(values, self.offsets[:-1])
+
+    def maxima(self, values: np.ndarray) -> np.ndarray:
+        """Return the highest of each query's per-row values."""
+        return np.maximum.reduceat(values, self.offsets[:-1])
+
     def spread(self, values: np.ndarray) -> np.ndarray:
         """Repeat per-query values for each row."""
         return np.repeat(values, self.sizes, axis=0)
+
+    def query_numbers(self) -> np.ndarray:
+        """Return the number of every row's query, counted from 0."""
+        return self.spread(np.arange(len(self)))
+
+    def query_of(self, rows: ArrayLike) -> np.ndarray:
+        """Return the number of the query that owns a row, or each of several, in query order."""
+        return query_of(self.offsets, rows)
 
     def places(self) -> np.ndarray:
         """Count each query's rows from 0."""
@@ -142,23 +191,23 @@ class Queries:
         """Name the query of a row that is counted in query order, for an error message."""
         if not self.grouped:
             return f"row {row}"
-        return f"query {self.ids.item(np.searchsorted(self.offsets, row, 'right') - 1)!r}"
+        return f"query {self.ids.item(self.query_of(row))!r}"
 
     def select(self, keep: np.ndarray) -> Self:
         """Keep the queries marked True. `rows` still refers to the caller's data."""
         if keep.all():
             return self
         rows = self.spread(keep)
-        pairs = self.pairs
-        if pairs is not None:
-            counts = np.diff(pairs.offsets)
-            kept = np.repeat(keep, counts)
-            pairs = RowPairs(
-                offsets_of(counts[keep]), pairs.distinct[keep], *(c[kept] for c in pairs[2:])
-            )
-        weights, positions = (v if v is None else v[rows] for v in (self.weights, self.positions))
-        arrangement = offsets_of(self.sizes[keep]), self.rows[rows], self.ids[keep]
-        return type(self)(*arrangement, self.labels[rows], weights, positions, pairs, self.grouped)
+        return type(self)(
+            offsets=offsets_of(self.sizes[keep]),
+            order=self.rows[rows],
+            ids=self.ids[keep],
+            labels=self.labels[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            positions=None if self.positions is None else self.positions[rows],
+            pairs=None if self.pairs is None else self.pairs.select(keep),
+            grouped=self.grouped,
+        )
 
     def with_weight(self) -> Self:
         """Leave out the queries whose rows all weigh zero."""
@@ -171,7 +220,8 @@ class Queries:
     def one_per_query(self, values: np.ndarray, name: str) -> np.ndarray:
         """Return each query's value, raising if its rows disagree."""
         firsts = values[self.offsets[:-1]]
-        if (differs := values != self.spread(firsts)).any():
+        differs = values != self.spread(firsts)
+        if differs.any():
             raise ValueError(
                 f"{name} must be the same for all rows of a query, but differs within "
                 f"{self.name_of(int(differs.argmax()))}."
@@ -180,11 +230,12 @@ class Queries:
 
     def even_weights(self) -> np.ndarray | None:
         """Return each query's weight, for a loss that can only weigh whole queries."""
-        name = "For a pair or list loss, the weight"
-        return None if self.weights is None else self.one_per_query(self.weights, name)
+        if self.weights is None:
+            return None
+        return self.one_per_query(self.weights, "For a pair or list loss, the weight")
 
     def require_groups(self, who: object) -> None:
-        """Raise if no queries were given."""
+        """Raise if no queries were given, naming the objective or metric that needs them."""
         if not self.grouped:
             raise ValueError(
                 f"{who} compares rows within queries, but the data has no groups. "
@@ -192,11 +243,23 @@ class Queries:
             )
 
 
+def _find_queries(group: Column | None, qid: Column | None, n_rows: int) -> Grouping:
+    if group is not None and qid is not None:
+        raise ValueError("Give group= or qid=, not both.")
+    if qid is not None:
+        return group_ids(qid, n_rows)
+    if group is not None:
+        return group_by_sizes(group, n_rows)
+    # Runs of rows stand in for queries, so that threads can share them.
+    starts = np.arange(0, n_rows, _ROWS_PER_STAND_IN_QUERY)
+    return group_by_sizes(np.diff(starts, append=n_rows), n_rows)
+
+
 def _order_on(queries: Queries, device: Device) -> DeviceArray:
     return device.put(queries.order)
 
 
-def _clean_weights(weight: Any, n_rows: int) -> np.ndarray:
+def _clean_weights(weight: Column, n_rows: int) -> np.ndarray:
     weights = finite_array("Weights", weight, n_rows)
     check_rows("Weights", weights, weights >= 0, "0 or more")
     if not weights.any():
@@ -204,7 +267,7 @@ def _clean_weights(weight: Any, n_rows: int) -> np.ndarray:
     return weights
 
 
-def clean_positions(position: Any, n_rows: int | None = None) -> np.ndarray:
+def clean_positions(position: Column, n_rows: int | None = None) -> np.ndarray:
     """Return display ranks, counted from 1, as integers."""
     ranks = finite_array("position", position, n_rows)
     valid = (ranks >= 1) & (ranks <= MAX_POSITION) & (ranks == np.floor(ranks))

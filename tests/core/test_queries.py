@@ -1,10 +1,11 @@
+"""Finding the queries in ids or sizes."""
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 
 import boostrank as br
-from boostrank.core.atomic_write import replacing, write_atomically
 from boostrank.core.queries import Queries
 
 
@@ -57,11 +58,3 @@ def test_group_sizes_names_a_query_that_is_not_contiguous():
     assert br.group_sizes([5, 5, 3]).tolist() == [2, 1]
     with pytest.raises(ValueError, match="query 'b' are not contiguous"):
         br.group_sizes(list("aabcb"))
-
-
-def test_a_failed_write_keeps_the_old_file(tmp_path):
-    write_atomically(tmp_path / "file", "old")
-    with pytest.raises(KeyError), replacing(tmp_path / "file") as draft:
-        draft.write_text("half")
-        raise KeyError
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
