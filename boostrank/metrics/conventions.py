@@ -1,5 +1,6 @@
 """The choices on which libraries' metrics differ."""
 
+import math
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any
@@ -9,7 +10,7 @@ from boostrank.core.gains import DEFAULT_GAIN, MAX_GRADE_LIMIT, Gain, clean_gain
 from boostrank.core.propensities import DEFAULT_CLIP, clean_propensities
 from boostrank.core.value import Value
 
-_JUST_ABOVE_HALF = 0.5 + 2**-53
+_JUST_ABOVE_HALF = math.nextafter(0.5, 1)  # To LightGBM, a label above 0.5 is relevant.
 
 PRESETS: dict[str, dict[str, Any]] = {
     "lightgbm": {"ties": "order", "empty": "one", "threshold": _JUST_ABOVE_HALF},
@@ -29,31 +30,7 @@ _CUTOFF_NAMES = ("k", "at", "eval_at", "cutoff", "top_k")
 
 
 class Conventions(Value):
-    """How metrics are computed.
-
-    Parameters
-    ----------
-    gain : {"grades", "exp", "linear", "shifted"} or sequence, default "grades"
-        ``"grades"`` is ``2**label - 1`` for whole labels up to 31 or any up to 10, and refuses
-        others. ``"exp"`` is the same without that check. ``"linear"`` is the label itself, and
-        ``"shifted"`` the label minus its query's lowest. A sequence is a table by grade.
-    ties : {"average", "order", "worst"}, default "average"
-        The exact mean over all orders of tied rows; row order; or the lowest labels first.
-    empty : {"skip", "zero", "one"}, default "skip"
-        What a query with no relevant row, or no pair, counts as. Its DCG and precision are 0
-        unless it is skipped.
-    threshold : float, optional
-        The lowest label that is relevant. By default any above 0 is.
-    max_grade : float, default 4
-        For ERR, the top of the label scale.
-    propensities : sequence, optional
-        The chance that display ranks 1, 2, ... are examined. Clicks are divided by it.
-    clip : float, default 0.02
-        The floor on propensities.
-    preset : {"lightgbm", "xgboost", "sklearn", "trec_eval"}, optional
-        Reproduce that tool, or raise where its figure cannot be reproduced. Other options
-        override its choices.
-    """
+    """How metrics are computed. The function `metric` describes each of these options."""
 
     gain: Gain = DEFAULT_GAIN
     ties: str = "average"
@@ -77,21 +54,24 @@ class Conventions(Value):
             self._set("propensities", clean_propensities(self.propensities))
 
     def __str__(self) -> str:
-        stated = {
-            name: "given" if name == "propensities" else value
-            for name, value in self.options().items()
-            if name in ("gain", "ties", "empty") or value != getattr(Conventions, name)
-        }
+        """Name the three conventions that most often differ, and any other that was changed."""
+        stated = {}
+        for name, value in self.options().items():
+            if name in ("gain", "ties", "empty") or value != getattr(Conventions, name):
+                stated[name] = value
         if self.gain == DEFAULT_GAIN:  # Its check does not change the formula.
             stated["gain"] = "exp"
+        if self.propensities is not None:
+            stated["propensities"] = "given"
         return ", ".join(f"{name}={value}" for name, value in stated.items())
 
 
 def conventions(preset: str | None = None, **options: Any) -> Conventions:
     """Return a preset's conventions, or the default ones, with some options changed."""
     check_option_names(options)
-    base = {} if preset is None else PRESETS[choice("preset", preset, PRESETS)]
-    return Conventions(**{**base, **options, "preset": preset})
+    if preset is not None:
+        options = PRESETS[choice("preset", preset, PRESETS)] | options
+    return Conventions(preset=preset, **options)
 
 
 def check_option_names(names: Iterable[str], other_arguments: Iterable[str] = ()) -> None:

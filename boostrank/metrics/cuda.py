@@ -10,63 +10,57 @@ from boostrank.core.cuda.program import Program
 from boostrank.core.cuda.ranking import first_failing, rank_rows
 from boostrank.core.cuda.segments import Segments
 from boostrank.core.cuda.tracing import Buffer, Symbol
-from boostrank.core.runtime.jit import Function
 from boostrank.core.runtime.threads import Threads
-from boostrank.metrics import formulas
 from boostrank.metrics.judgments import Judgments
 
 
 class DeviceRun:
     """Stands in for a `Run` in one metric's definition, round after round.
 
-    Only one number for each query leaves the device. Hold ``lock`` from `rank` to `apply`.
+    Only one number for each query leaves the device. Hold ``lock`` from `set_scores` to
+    `discounted_sums`.
     """
 
-    def __init__(self, device: Device, judged: Judgments, score_dtype: np.dtype) -> None:
-        self.judged = judged
-        self.lengths = judged.queries.sizes
+    def __init__(self, device: Device, judgments: Judgments, score_dtype: np.dtype) -> None:
+        self.judgments = judgments
+        self.n_retrieved = judgments.queries.sizes
         self.threads = Threads()
         self.lock = threading.Lock()
         self._program = Program(device)
-        self._scores = self._program.buffer(judged.queries.n_rows, score_dtype)
-        self._earned: Buffer | None = None
+        self._scores = self._program.buffer(judgments.queries.n_rows, score_dtype)
+        self._sums: Buffer | None = None
 
-    def rank(self, scores: DeviceArray) -> None:
+    def set_scores(self, scores: DeviceArray) -> None:
         """Take new scores, which are finite and in query order."""
         self._scores.array[...] = scores
 
-    def apply(
-        self,
-        formula: Function,
-        values: np.ndarray,
-        k: int | None = None,
-        discounts: np.ndarray | None = None,
+    def discounted_sums(
+        self, values: np.ndarray, k: int | None, discounts: np.ndarray
     ) -> np.ndarray:
         """Return each query's `discounted_sum`. The arguments must be the same every time."""
-        assert formula is formulas.discounted_sum
-        if self._earned is None:
-            table = self.judged.no_discounts if discounts is None else discounts
-            self._earned = self._add_steps(values, table[:k])
+        if self._sums is None:
+            self._sums = self._add_steps(values, discounts[:k])
         self._program.run()
-        return on_host(self._earned.array)
+        return on_host(self._sums.array)
 
     def _add_steps(self, values: np.ndarray, discounts: np.ndarray) -> Buffer:
         program = self._program
         scores = self._scores
-        longest = self.judged.queries.longest
-        rows = Segments(program, self.lengths)
+        longest = self.judgments.queries.longest
+        rows = Segments(program, self.n_retrieved)
         order = rank_rows(rows, scores)
         row_values = program.constant(values, np.float64)
         # The total discount of the places before each place. Those past the cut-off have none.
-        totals = np.pad(np.cumsum(np.append(0, discounts)), (0, longest - len(discounts)), "edge")
+        totals = np.cumsum(np.append(0, discounts))
+        totals = np.pad(totals, (0, longest - len(discounts)), "edge")
         discount_before = program.constant(totals, np.float64)
 
-        def earned(index: Symbol, query: Symbol) -> Symbol:
+        def discounted_value(index: Symbol, query: Symbol) -> Symbol:
             start, stop = rows.bounds(query)
             row = order[index]
-            first = index
+            first = index  # The row's tie covers first:end.
             end = index + 1
-            if self.judged.conventions.ties == "average":
+            if self.judgments.conventions.ties == "average":
                 score = scores[row]
                 first = first_failing(start, index + 1, lambda i: scores[order[i]] > score, longest)
                 end = first_failing(index, stop, lambda i: scores[order[i]] == score, longest)
@@ -74,4 +68,4 @@ class DeviceRun:
             total_discount = discount_before[end - start] - discount_before[first - start]
             return row_values[row] * total_discount / (end - first)
 
-        return rows.sums(earned)
+        return rows.sums(discounted_value)

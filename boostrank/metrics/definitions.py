@@ -7,181 +7,154 @@ from typing import NamedTuple
 import numpy as np
 
 from boostrank.core.label_order import ideal_ranking
-from boostrank.core.queries import Queries
-from boostrank.core.runtime.jit import Function, compose
-from boostrank.core.runtime.query_loop import for_each_query
-from boostrank.core.runtime.threads import Threads
-from boostrank.core.simd.ranking import Ranking, rank_queries
-from boostrank.metrics import formulas, presets
+from boostrank.core.queries import RowPairs
+from boostrank.core.simd.ranking import rank_queries
+from boostrank.metrics import formulas, parity
 from boostrank.metrics.conventions import Conventions
-from boostrank.metrics.judgments import Judgments
+from boostrank.metrics.run import Run, rank_run  # noqa: F401
 
 
-class Run(NamedTuple):
-    """One system's ranking of every query. ``lengths`` counts the rows that it retrieved."""
+class Ratio(NamedTuple):
+    """Each query's value, as a fraction. A query whose denominator is 0 is *empty*."""
 
-    judged: Judgments
-    ranking: Ranking
-    lengths: np.ndarray
-    averages_ties: bool
-    threads: Threads
-
-    def apply(
-        self,
-        formula: Function,
-        values: np.ndarray,
-        k: int | None = None,
-        discounts: np.ndarray | None = None,
-    ) -> np.ndarray:
-        """Return a formula's result for each query."""
-        queries = self.judged.queries
-        depths = self.lengths if k is None else np.minimum(self.lengths, k)
-        table = self.judged.no_discounts if discounts is None else discounts
-        job = self.ranking, values, depths, self.averages_ties, table, np.empty(len(queries))
-        for_each_query(
-            compose(formulas.score_query, formula), job, queries, self.threads, doubles=1
-        )
-        return job[-1]
+    numerator: np.ndarray
+    denominator: np.ndarray
+    # For a metric whose denominator is weighted by propensities, the denominator without them.
+    plain_denominator: np.ndarray | None = None
 
 
-def rank_run(
-    queries: Queries,
-    scores: np.ndarray,
-    conventions: Conventions,
-    threads: Threads,
-    retrieved: np.ndarray | None = None,
-) -> Run:
-    """Rank finite scores that are in query order."""
-    lengths = queries.sizes
-    scores = presets.stored_scores(scores, conventions)
-    if retrieved is not None:
-        lengths = queries.sums(retrieved.astype(np.int64))
-        scores = np.where(retrieved, scores, np.finfo(np.float64).min)
-    if conventions.ties == "worst":
-        worst_first = queries.derived(_lowest_labels_first)
-        rows, ranked = rank_queries(queries, scores[worst_first], threads)
-        ranking = Ranking(worst_first[rows], ranked)
-    else:
-        ranking = rank_queries(queries, scores, threads)
-    judged = queries.derived(Judgments, conventions)
-    return Run(judged, ranking, lengths, conventions.ties == "average", threads)
+def _one_unless_empty(totals: np.ndarray) -> np.ndarray:
+    """Return the denominator of a metric that is not divided by anything."""
+    return np.where(totals > 0, 1.0, 0.0)
 
 
-def _lowest_labels_first(queries: Queries) -> np.ndarray:
-    return rank_queries(queries, -queries.labels, Threads(1)).rows
+def _ideal_dcg(run: Run, k: int | None, *, debiased: bool) -> np.ndarray:
+    judgments = run.judgments
+    queries = judgments.queries
+    debiased = debiased and judgments.propensities is not None
+    if (k, debiased) not in judgments.ideal_dcgs:
+        if debiased:
+            gains = judgments.debias(judgments.gains)
+            ranking = rank_queries(queries, gains, run.threads)
+        else:
+            gains = judgments.gains
+            ranking = ideal_ranking(queries)
+        ideal = Run(judgments, ranking, queries.sizes, averages_ties=False, threads=run.threads)
+        judgments.ideal_dcgs[k, debiased] = ideal.discounted_sums(gains, k, judgments.discounts)
+    return judgments.ideal_dcgs[k, debiased]
 
 
-class Outcome(NamedTuple):
-    """Per query, ``earned / possible``. A query where nothing is possible is empty."""
-
-    earned: np.ndarray
-    possible: np.ndarray
-    # What is possible without propensity weighting. Weighting each query by the ratio of the two
-    # keeps its propensities from cancelling between what is earned and what is possible.
-    unweighted: np.ndarray | None = None
+def _dcg(run: Run, k: int | None) -> Ratio:
+    judgments = run.judgments
+    dcg = run.discounted_sums(judgments.debias(judgments.gains), k, judgments.discounts)
+    return Ratio(dcg, _one_unless_empty(_ideal_dcg(run, k, debiased=False)))
 
 
-def _ideal_dcg(run: Run, k: int | None, debiased: bool) -> np.ndarray:
-    judged, queries = run.judged, run.judged.queries
-    debiased = debiased and judged.propensities is not None
-    if (k, debiased) not in judged.ideal_dcgs:
-        gains = judged.debias(judged.gains) if debiased else judged.gains
-        best = rank_queries(queries, gains, run.threads) if debiased else ideal_ranking(queries)
-        ideal = Run(judged, best, queries.sizes, False, run.threads)
-        judged.ideal_dcgs[k, debiased] = ideal.apply(
-            formulas.discounted_sum, gains, k, judged.discounts
-        )
-    return judged.ideal_dcgs[k, debiased]
-
-
-def _dcg(run: Run, k: int | None) -> Outcome:
-    judged = run.judged
-    earned = run.apply(formulas.discounted_sum, judged.debias(judged.gains), k, judged.discounts)
-    return Outcome(earned, np.sign(_ideal_dcg(run, k, False)))
-
-
-def _ndcg(run: Run, k: int | None) -> Outcome:
-    presets.check_cutoff("ndcg", k, run.judged)
-    ideal = _ideal_dcg(run, k, True)
-    presets.check_weights_of_empty_queries(ideal == 0, run.judged)
-    return Outcome(np.minimum(_dcg(run, k).earned, ideal), ideal, _ideal_dcg(run, k, False))
+def _ndcg(run: Run, k: int | None) -> Ratio:
+    parity.check_cutoff("ndcg", k, run.judgments)
+    ideal = _ideal_dcg(run, k, debiased=True)
+    parity.check_weights_of_empty_queries(ideal == 0, run.judgments)
+    dcg = np.minimum(_dcg(run, k).numerator, ideal)  # Rounding could lift NDCG above 1.
+    return Ratio(dcg, ideal, _ideal_dcg(run, k, debiased=False))
 
 
 def _hits(run: Run, k: int | None) -> np.ndarray:
-    return run.apply(formulas.discounted_sum, run.judged.debias(run.judged.relevance), k)
+    """Count each query's relevant rows in the top ``k``."""
+    judgments = run.judgments
+    return run.discounted_sums(judgments.debias(judgments.relevance), k, judgments.unit_discounts)
 
 
-def _precision(run: Run, k: int | None) -> Outcome:
-    presets.check_cutoff("precision", k, run.judged)
-    shown = np.maximum(run.lengths, 1)
-    if k is not None:
-        shown = np.minimum(shown, k) if run.judged.conventions.preset == "xgboost" else k
-    return Outcome(_hits(run, k), np.sign(run.judged.n_relevant) * shown)
+def _precision(run: Run, k: int | None) -> Ratio:
+    parity.check_cutoff("precision", k, run.judgments)
+    n_places = np.maximum(run.n_retrieved, 1)
+    if k is not None and run.judgments.conventions.preset == "xgboost":
+        n_places = np.minimum(n_places, k)
+    elif k is not None:
+        n_places = np.full(len(n_places), k)
+    return Ratio(_hits(run, k), np.where(run.judgments.n_relevant > 0, n_places, 0.0))
 
 
-def _recall(run: Run, k: int | None) -> Outcome:
-    judged = run.judged
-    return Outcome(
-        _hits(run, k), judged.queries.sums(judged.debias(judged.relevance)), judged.n_relevant
+def _recall(run: Run, k: int | None) -> Ratio:
+    judgments = run.judgments
+    n_relevant = judgments.queries.sums(judgments.debias(judgments.relevance))
+    return Ratio(_hits(run, k), n_relevant, judgments.n_relevant)
+
+
+def _map(run: Run, k: int | None) -> Ratio:
+    parity.check_cutoff("map", k, run.judgments)
+    preset = run.judgments.conventions.preset
+    formula = formulas.threshold_precision_sum if preset == "sklearn" else formulas.precision_sum
+    n_relevant = run.judgments.n_relevant
+    if k is not None and preset != "trec_eval":
+        n_relevant = np.minimum(n_relevant, k)
+    return Ratio(run.apply(formula, run.judgments.relevance, k), n_relevant)
+
+
+def _mrr(run: Run, k: int | None) -> Ratio:
+    judgments = run.judgments
+    values = run.apply(formulas.first_hit, judgments.relevance, k, judgments.reciprocal_ranks)
+    return Ratio(values, _one_unless_empty(judgments.n_relevant))
+
+
+def _hit_rate(run: Run, k: int | None) -> Ratio:
+    values = run.apply(formulas.first_hit, run.judgments.relevance, k)
+    return Ratio(values, _one_unless_empty(run.judgments.n_relevant))
+
+
+def _err(run: Run, k: int | None) -> Ratio:
+    chances = run.judgments.stop_chances
+    values = run.apply(formulas.expected_reciprocal_rank, chances, k)
+    return Ratio(values, _one_unless_empty(run.judgments.queries.sums(chances)))
+
+
+def _concordant_share(run: Run, levels: np.ndarray) -> Ratio:
+    """Return the share of pairs of different levels that are in order. A tie counts as half."""
+    n_pairs = run.judgments.queries.sums(levels)
+    n_concordant = (n_pairs + run.apply(formulas.pair_balance, levels)) / 2
+    return Ratio(n_concordant, n_pairs)
+
+
+def _auc(run: Run, k: None) -> Ratio:
+    parity.check_auc(run.judgments.conventions)
+    return _concordant_share(run, run.judgments.relevance_levels)
+
+
+def _pair_accuracy(run: Run, k: None) -> Ratio:
+    implied = _concordant_share(run, run.judgments.label_levels)
+    pairs = run.judgments.queries.pairs
+    if pairs is None:
+        return implied
+    given = _given_pair_accuracy(run, pairs)
+    return Ratio(implied.numerator + given.numerator, implied.denominator + given.denominator)
+
+
+def _given_pair_accuracy(run: Run, pairs: RowPairs) -> Ratio:
+    """Return the weighted share of each query's explicit pairs that are in order."""
+    queries = run.judgments.queries
+    scores = np.empty(queries.n_rows)
+    scores[run.ranking.rows] = run.ranking.scores
+    query = np.repeat(np.arange(len(queries)), np.diff(pairs.offsets))
+    starts = queries.offsets[query]
+    margins = scores[starts + pairs.winners] - scores[starts + pairs.losers]
+    credit = np.where(margins > 0, 1.0, 0.0)
+    ties = run.judgments.conventions.ties
+    if ties == "average":
+        credit[margins == 0] = 0.5
+    elif ties == "order":
+        credit[(margins == 0) & (pairs.winners < pairs.losers)] = 1.0
+    return Ratio(
+        np.bincount(query, pairs.weights * credit, len(queries)),
+        np.bincount(query, pairs.weights, len(queries)),
     )
 
 
-def _map(run: Run, k: int | None) -> Outcome:
-    presets.check_cutoff("map", k, run.judged)
-    preset, possible = run.judged.conventions.preset, run.judged.n_relevant
-    formula = formulas.threshold_precision_sum if preset == "sklearn" else formulas.precision_sum
-    if k is not None and preset != "trec_eval":
-        possible = np.minimum(possible, k)
-    return Outcome(run.apply(formula, run.judged.relevance, k), possible)
-
-
-def _mrr(run: Run, k: int | None) -> Outcome:
-    earned = run.apply(formulas.first_hit, run.judged.relevance, k, run.judged.reciprocal_ranks)
-    return Outcome(earned, np.sign(run.judged.n_relevant))
-
-
-def _hit_rate(run: Run, k: int | None) -> Outcome:
-    earned = run.apply(formulas.first_hit, run.judged.relevance, k)
-    return Outcome(earned, np.sign(run.judged.n_relevant))
-
-
-def _err(run: Run, k: int | None) -> Outcome:
-    chances = run.judged.stop_chances
-    earned = run.apply(formulas.expected_reciprocal_rank, chances, k)
-    return Outcome(earned, np.sign(run.judged.queries.sums(chances)))
-
-
-def _ordered_share(run: Run, levels: np.ndarray) -> Outcome:
-    pairs = run.judged.queries.sums(levels)
-    return Outcome((pairs + run.apply(formulas.pair_balance, levels)) / 2, pairs)
-
-
-def _auc(run: Run, k: None) -> Outcome:
-    presets.check_auc(run.judged.conventions)
-    return _ordered_share(run, run.judged.relevance_levels)
-
-
-def _pair_accuracy(run: Run, k: None) -> Outcome:
-    queries = run.judged.queries
-    earned, possible, _ = _ordered_share(run, run.judged.label_levels)
-    if queries.pairs is None:
-        return Outcome(earned, possible)
-    scores, ties = np.empty(queries.n_rows), run.judged.conventions.ties
-    scores[run.ranking.rows] = run.ranking.scores
-    query = np.repeat(np.arange(len(queries)), np.diff(queries.pairs.offsets))
-    _, _, winners, losers, weights = queries.pairs
-    lead = scores[queries.offsets[query] + winners] - scores[queries.offsets[query] + losers]
-    if_tied = winners < losers if ties == "order" else 0.5 if ties == "average" else 0.0
-    credit = np.where(lead == 0, if_tied, lead > 0)
-    earned = earned + np.bincount(query, weights * credit, len(queries))
-    return Outcome(earned, possible + np.bincount(query, weights, len(queries)))
-
-
-def _kendall_tau(run: Run, k: None) -> Outcome:
-    levels = run.judged.label_levels
-    ordered = np.maximum(run.apply(formulas.ordered_pairs, levels), 1)
-    possible = np.sqrt(run.judged.queries.sums(levels) * ordered)
-    return Outcome(run.apply(formulas.pair_balance, levels), possible)
+def _kendall_tau(run: Run, k: None) -> Ratio:
+    """Return tau-b. A query whose scores all tie counts as 0, and is not empty."""
+    levels = run.judgments.label_levels
+    untied_by_label = run.judgments.queries.sums(levels)
+    untied_by_score = np.maximum(run.apply(formulas.untied_pairs, levels), 1)
+    balance = run.apply(formulas.pair_balance, levels)
+    return Ratio(balance, np.sqrt(untied_by_label * untied_by_score))
 
 
 class Range(NamedTuple):
@@ -208,20 +181,22 @@ def value_range(kind: str, conventions: Conventions) -> Range:
 class Definition(NamedTuple):
     """A metric and what it supports."""
 
-    compute: Callable[..., Outcome]
+    compute: Callable[..., Ratio]  # Takes the run and the cut-off.
     has_cutoff: bool = True
-    adds_up_clicks: bool = False  # Only then does dividing by propensities remove the bias.
-    zero_when_empty: bool = False
+    # Whether it uses only `discounted_sums`. Only then can a GPU compute it, and only then does
+    # dividing clicks by their propensities remove the bias.
+    is_discounted_sum: bool = False
+    zero_when_empty: bool = False  # Whether an empty query is 0 even under empty="one".
 
 
 DEFINITIONS = {
-    "ndcg": Definition(_ndcg, adds_up_clicks=True),
-    "dcg": Definition(_dcg, adds_up_clicks=True, zero_when_empty=True),
+    "ndcg": Definition(_ndcg, is_discounted_sum=True),
+    "dcg": Definition(_dcg, is_discounted_sum=True, zero_when_empty=True),
     "map": Definition(_map),
     "mrr": Definition(_mrr),
     "err": Definition(_err),
-    "precision": Definition(_precision, adds_up_clicks=True, zero_when_empty=True),
-    "recall": Definition(_recall, adds_up_clicks=True),
+    "precision": Definition(_precision, is_discounted_sum=True, zero_when_empty=True),
+    "recall": Definition(_recall, is_discounted_sum=True),
     "hit_rate": Definition(_hit_rate),
     "pair_accuracy": Definition(_pair_accuracy, has_cutoff=False),
     "auc": Definition(_auc, has_cutoff=False),

@@ -1,165 +1,179 @@
 """What is computed for one ranked query.
 
 Each formula walks the ranking a tie at a time, and returns the exact mean over all orders of the
-tied rows. Where ties are not averaged, every row is a tie of its own.
+tied rows. A tie covers the places ``first:end``. Where ties are not averaged, every row is a tie of
+its own.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from boostrank.core.label_order import add_at_level, sum_below_level
-from boostrank.core.runtime.jit import Function, part
-from boostrank.core.runtime.query_loop import Scratch
+from boostrank.core.runtime.jit import part
+
+# ERR stops once the share of readers left is too small to change a float64 sum.
+_FEWEST_READERS = 1e-18
+_LOG_OF_FEWEST_READERS = -40
 
 
-class Ranked(NamedTuple):
-    """One query, best row first. Only the first ``depth`` ranks earn anything."""
+class RankedQuery(NamedTuple):
+    """One query, best row first."""
 
     rows: np.ndarray
-    scores: np.ndarray
-    values: np.ndarray  # What each of the dataset's rows is worth to this metric.
-    depth: int
+    scores: np.ndarray  # The scores of those rows.
+    values: np.ndarray  # For every row of the dataset, its gain, relevance or the like.
+    depth: int  # How many places count.
     averages_ties: bool
-    discounts: np.ndarray
-    spare: np.ndarray
-
-
-def score_query(formula: Function) -> Function:
-    """Fit a formula to the query loop."""
-
-    def one_query(job: Any, query: int, start: int, stop: int, scratch: Scratch) -> None:
-        ranking, values, depths, averages_ties, discounts, out = job
-        rows, scores, spare = (
-            ranking.rows[start:stop],
-            ranking.scores[start:stop],
-            scratch.doubles[0],
-        )
-        out[query] = formula(
-            Ranked(rows, scores, values, depths[query], averages_ties, discounts, spare)
-        )
-
-    return one_query
+    discounts: np.ndarray  # By place.
+    scratch: np.ndarray  # Work space, which is longer than the query.
 
 
 @part
-def _tie(ranked: Ranked, first: int) -> tuple[int, float]:
+def _tie(query: RankedQuery, first: int) -> tuple[int, float]:
     """Return the place after the tie that starts at ``first``, and the sum of its values."""
-    end, worth = first + 1, float(ranked.values[ranked.rows[first]])
-    if ranked.averages_ties:
-        while end < len(ranked.rows) and ranked.scores[end] == ranked.scores[first]:
-            worth += ranked.values[ranked.rows[end]]
+    end = first + 1
+    total = float(query.values[query.rows[first]])
+    if query.averages_ties:
+        while end < len(query.rows) and query.scores[end] == query.scores[first]:
+            total += query.values[query.rows[end]]
             end += 1
-    return end, worth
+    return end, total
 
 
-def discounted_sum(ranked: Ranked) -> float:
-    """DCG; or, with every discount 1, the number of relevant rows found."""
-    first, earned = 0, 0.0
-    while first < ranked.depth:
-        end, worth = _tie(ranked, first)
-        for place in range(first, min(end, ranked.depth)):
-            earned += worth / (end - first) * ranked.discounts[place]
-        first = end
-    return earned
-
-
-def first_hit(ranked: Ranked) -> float:
-    """The discount of the first relevant row: the reciprocal rank, or 1 for the hit rate."""
+def discounted_sum(query: RankedQuery) -> float:
+    """Return DCG; or, with every discount 1, the number of relevant rows found."""
+    total = 0.0
     first = 0
-    while first < ranked.depth:
-        end, relevant = _tie(ranked, first)
-        if relevant > 0:
-            earned, none_yet = 0.0, 1.0
-            for place in range(first, min(end - int(relevant) + 1, ranked.depth)):
-                chance = relevant / (end - place)
-                earned += none_yet * chance * ranked.discounts[place]
-                none_yet *= 1 - chance
-            return earned
+    while first < query.depth:
+        end, tie_total = _tie(query, first)
+        for place in range(first, min(end, query.depth)):
+            mean_value = tie_total / (end - first)
+            total += mean_value * query.discounts[place]
+        first = end
+    return total
+
+
+def first_hit(query: RankedQuery) -> float:
+    """Return the first relevant row's discount: the reciprocal rank, or 1 for the hit rate."""
+    first = 0
+    while first < query.depth:
+        end, n_relevant = _tie(query, first)
+        if n_relevant > 0:
+            latest_place = end - int(n_relevant)  # With the relevant rows last in their tie.
+            expected = 0.0
+            chance_of_none_yet = 1.0
+            for place in range(first, min(latest_place + 1, query.depth)):
+                chance_here = n_relevant / (end - place)
+                expected += chance_of_none_yet * chance_here * query.discounts[place]
+                chance_of_none_yet *= 1 - chance_here
+            return expected
         first = end
     return 0.0
 
 
-def precision_sum(ranked: Ranked) -> float:
-    """The sum of the precisions at relevant rows."""
-    first, found, earned = 0, 0.0, 0.0
-    while first < ranked.depth:
-        end, relevant = _tie(ranked, first)
-        if relevant > 0:
+def precision_sum(query: RankedQuery) -> float:
+    """Return the sum of the precisions at the relevant rows."""
+    total = 0.0
+    n_found = 0.0
+    first = 0
+    while first < query.depth:
+        end, n_relevant = _tie(query, first)
+        if n_relevant > 0:
             size = end - first
-            density = (relevant - 1) / max(size - 1, 1)  # Among a relevant row's companions.
-            for place in range(first, min(end, ranked.depth)):
-                earned += relevant / size * (found + 1 + (place - first) * density) / (place + 1)
-        first, found = end, found + relevant
-    return earned
-
-
-def threshold_precision_sum(ranked: Ranked) -> float:
-    """scikit-learn's `precision_sum`, in which tied rows share the precision at their end."""
-    first, found, earned = 0, 0.0, 0.0
-    while first < ranked.depth:
-        end, relevant = _tie(ranked, first)
-        share = (min(end, ranked.depth) - first) / (end - first)
-        first, found = end, found + relevant
-        earned += share * relevant * found / end
-    return earned
-
-
-def expected_reciprocal_rank(ranked: Ranked) -> float:
-    """ERR, where values are the chances of stopping at each row."""
-    first, reached, earned = 0, 1.0, 0.0
-    while first < ranked.depth and reached > 1e-18:
-        end, stopping = _tie(ranked, first)
-        if stopping > 0:
-            # Past this many of the tied rows, fewer than exp(-40) of readers are left.
-            span = int(min(min(end, ranked.depth) - first, 1 + 40 * (end - first) / stopping))
-            passes = ranked.spare
-            _chances_of_passing(ranked, first, end, span, passes)
-            for step in range(span):
-                earned += reached * (passes[step] - passes[step + 1]) / (first + step + 1)
-            reached *= passes[span]
+            chance_relevant = n_relevant / size
+            # If one place holds a relevant row, this is the chance that another place does too.
+            chance_of_another = (n_relevant - 1) / max(size - 1, 1)
+            for place in range(first, min(end, query.depth)):
+                n_found_here = n_found + 1 + (place - first) * chance_of_another
+                total += chance_relevant * n_found_here / (place + 1)
+        n_found += n_relevant
         first = end
-    return earned
+    return total
+
+
+def threshold_precision_sum(query: RankedQuery) -> float:
+    """Return scikit-learn's `precision_sum`, in which tied rows have the precision at their end."""
+    total = 0.0
+    n_found = 0.0
+    first = 0
+    while first < query.depth:
+        end, n_relevant = _tie(query, first)
+        n_found += n_relevant
+        share_within_depth = (min(end, query.depth) - first) / (end - first)
+        total += share_within_depth * n_relevant * n_found / end
+        first = end
+    return total
+
+
+def expected_reciprocal_rank(query: RankedQuery) -> float:
+    """Return ERR, where the values are the chances that a reader stops at each row."""
+    passing = query.scratch
+    total = 0.0
+    readers = 1.0  # The share that reaches the tie.
+    first = 0
+    while first < query.depth and readers > _FEWEST_READERS:
+        end, stop_chance_sum = _tie(query, first)
+        if stop_chance_sum > 0:
+            # At most exp(-n * mean stop chance) of the readers pass n rows. Following them no
+            # further than that matters keeps a huge tie from taking quadratic time.
+            n_until_none_left = 1 - _LOG_OF_FEWEST_READERS * (end - first) / stop_chance_sum
+            n_within_depth = min(end, query.depth) - first
+            n_places = int(min(n_within_depth, n_until_none_left))
+            _fill_chances_of_passing(query, first, end, passing[: n_places + 1])
+            for n in range(n_places):
+                chance_of_stopping = passing[n] - passing[n + 1]
+                total += readers * chance_of_stopping / (first + n + 1)
+            readers *= passing[n_places]
+        first = end
+    return total
 
 
 @part
-def _chances_of_passing(
-    ranked: Ranked, first: int, end: int, span: int, passes: np.ndarray
-) -> None:
-    """For j up to ``span``, the chance of reading past j random rows of a tie."""
+def _fill_chances_of_passing(query: RankedQuery, first: int, end: int, passing: np.ndarray) -> None:
+    """Set ``passing[n]`` to the chance of reading past ``n`` random rows of a tie."""
+    # Start from the rows that stop nobody, and bring in the others one at a time.
     size = 0
-    for row in ranked.rows[first:end]:
-        size += ranked.values[row] == 0
-    passes[: span + 1] = 1.0
-    for row in ranked.rows[first:end]:
-        if ranked.values[row] > 0:
+    for row in query.rows[first:end]:
+        if query.values[row] == 0:
             size += 1
-            for j in range(min(size, span), 0, -1):  # The new row is among the j, or it is not.
-                with_row = j * (1 - ranked.values[row]) * passes[j - 1]
-                passes[j] = ((size - j) * passes[j] + with_row) / size
+    passing[:] = 1.0
+    for row in query.rows[first:end]:
+        if query.values[row] > 0:
+            size += 1
+            for n in range(min(size, len(passing) - 1), 0, -1):
+                # The new row is among the n with chance n / size.
+                with_row = n * (1 - query.values[row]) * passing[n - 1]
+                without_row = (size - n) * passing[n]
+                passing[n] = (without_row + with_row) / size
 
 
-def pair_balance(ranked: Ranked) -> float:
-    """Pairs in the right order minus pairs in the wrong one, where values are label levels."""
-    n, above = len(ranked.rows), ranked.spare
-    above[:n] = 0
-    first, balance = 0, 0.0
-    while first < n:
-        end, _ = _tie(ranked, first)
-        for row in ranked.rows[first:end]:
-            level = int(ranked.values[row])
-            balance += first - sum_below_level(above, level + 1) - sum_below_level(above, level)
-        for row in ranked.rows[first:end]:
-            add_at_level(above, n, int(ranked.values[row]), 1.0)
+def pair_balance(query: RankedQuery) -> float:
+    """Return the concordant pairs minus the discordant ones, where the values are label levels."""
+    n_rows = len(query.rows)
+    ranked_above = query.scratch  # A Fenwick tree that counts the earlier ties' rows by level.
+    ranked_above[:n_rows] = 0
+    balance = 0.0
+    first = 0
+    while first < n_rows:
+        end, _ = _tie(query, first)
+        for row in query.rows[first:end]:
+            level = int(query.values[row])
+            n_better = first - sum_below_level(ranked_above, level + 1)
+            n_worse = sum_below_level(ranked_above, level)
+            balance += n_better - n_worse
+        for row in query.rows[first:end]:
+            add_at_level(ranked_above, n_rows, int(query.values[row]), 1.0)
         first = end
     return balance
 
 
-def ordered_pairs(ranked: Ranked) -> float:
-    """The number of pairs that are not tied."""
-    first, pairs = 0, 0.0
-    while first < len(ranked.rows):
-        end, _ = _tie(ranked, first)
-        pairs += first * (end - first)
+def untied_pairs(query: RankedQuery) -> float:
+    """Return the number of pairs whose rows are not in one tie."""
+    n_pairs = 0.0
+    first = 0
+    while first < len(query.rows):
+        end, _ = _tie(query, first)
+        n_pairs += first * (end - first)  # Each tied row with each row above the tie.
         first = end
-    return pairs
+    return n_pairs

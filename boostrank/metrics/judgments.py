@@ -13,12 +13,13 @@ from boostrank.metrics.conventions import Conventions
 
 
 class Judgments:
-    """Per-row and per-query facts that do not depend on scores."""
+    """Facts about rows, queries and places that do not depend on scores."""
 
     def __init__(self, queries: Queries, conventions: Conventions) -> None:
         # The queries own this object. A cycle would keep their arrays until a full collection.
         self.queries: Queries = weakref.proxy(queries)
         self.conventions = conventions
+        # By cut-off, and by whether the gains were divided by propensities.
         self.ideal_dcgs: dict[tuple[int | None, bool], np.ndarray] = {}
 
     @cached_property
@@ -43,7 +44,9 @@ class Judgments:
 
     @cached_property
     def relevance_levels(self) -> np.ndarray:
-        return self.relevance * self.queries.spread(self.queries.sizes - self.n_relevant)
+        """The levels that rows would have if their relevance were their label."""
+        n_irrelevant = self.queries.spread(self.queries.sizes - self.n_relevant)
+        return np.where(self.relevance > 0, n_irrelevant, 0.0)
 
     @cached_property
     def reciprocal_ranks(self) -> np.ndarray:
@@ -54,12 +57,13 @@ class Judgments:
         return discounts(np.arange(1, self.queries.longest + 1))
 
     @cached_property
-    def no_discounts(self) -> np.ndarray:
+    def unit_discounts(self) -> np.ndarray:
         return np.ones(self.queries.longest)
 
     @cached_property
     def propensities(self) -> np.ndarray | None:
-        curve, positions = self.conventions.propensities, self.queries.positions
+        curve = self.conventions.propensities
+        positions = self.queries.positions
         if curve is None and positions is None:
             return None
         if curve is None or positions is None:

@@ -1,32 +1,57 @@
 """A metric as a value: callable by both hosts, and the source of every reported figure."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from boostrank.core.callbacks import traps, xgboost_traps
 from boostrank.core.callbacks.host_call import HostCall, QueryCache
 from boostrank.core.checks import choice, finite_array, job_count, optional, whole_number
 from boostrank.core.cuda.arrays import is_on_device
-from boostrank.core.cuda.device import Device, device_of
+from boostrank.core.cuda.device import Device, DeviceArray, device_of
 from boostrank.core.cuda.fallback import warn_of_fallback
-from boostrank.core.gains import expected_grades
+from boostrank.core.gains import expected_grades, mean_grades
 from boostrank.core.queries import Queries
 from boostrank.core.runtime.threads import Threads
 from boostrank.core.value import Value
-from boostrank.metrics import presets
+from boostrank.metrics import parity
 from boostrank.metrics.conventions import Conventions, conventions
 from boostrank.metrics.cuda import DeviceRun
-from boostrank.metrics.definitions import DEFINITIONS, Run, rank_run
+from boostrank.metrics.definitions import DEFINITIONS
 from boostrank.metrics.judgments import Judgments
+from boostrank.metrics.run import Run, rank_run
 
-PerQuery = tuple[np.ndarray, np.ndarray]  # Values and weights.
+
+class PerQuery(NamedTuple):
+    """A metric's value and weight for each query. A skipped query has NaN and 0."""
+
+    values: np.ndarray
+    weights: np.ndarray
 
 
 class Metric(Value):
-    """A metric at a cut-off, with its conventions. Make one with `metric`. Higher is better."""
+    """A ranking metric at a cut-off, with its conventions. Higher is better.
+
+    Make one with `metric`. Pass it to LightGBM or XGBoost, which call it after each round, or to
+    `Ranker`, `evaluate` or `compare` in place of a metric's name. The methods that take ``queries``
+    or a ``run`` are the steps by which those compute it, and a program seldom needs them.
+
+    Attributes
+    ----------
+    kind : str
+        The metric's name without its cut-off, such as ``"ndcg"``.
+    k : int or None
+        How many ranks count. None means the whole list.
+    conventions : Conventions
+        The gain, the treatment of ties and the other options of `metric`, as attributes.
+    n_jobs : int or None
+        The number of threads.
+    """
 
     kind: str
     k: int | None = None
@@ -45,82 +70,156 @@ class Metric(Value):
         definition = DEFINITIONS[choice("metric", self.kind, DEFINITIONS)]
         if self.k is not None and not definition.has_cutoff:
             raise ValueError(f"{self.kind} looks at the whole list. Remove @{self.k}.")
-        if self.conventions.propensities is not None and not definition.adds_up_clicks:
+        if self.conventions.propensities is not None and not definition.is_discounted_sum:
             raise ValueError(
                 f"{self.kind} has no propensity-weighted form. Use ndcg, dcg, precision or recall."
             )
 
     @property
     def name(self) -> str:
+        """The name with its cut-off, such as ``"ndcg@10"``."""
         return self.kind if self.k is None else f"{self.kind}@{self.k}"
 
     def __repr__(self) -> str:
-        options = {**self.conventions.options(), "n_jobs": self.n_jobs}
-        defaults = {
-            **conventions(self.conventions.preset).options(),
-            "preset": None,
-            "n_jobs": None,
-        }
-        changed = [f", {key}={value!r}" for key, value in options.items() if value != defaults[key]]
-        return f"metric({self.name!r}{''.join(changed)})"
+        """Return the shortest call of `metric` that makes this one."""
+        arguments = [repr(self.name)]
+        implied = conventions(self.conventions.preset).options()
+        implied["preset"] = None  # A preset implies other options, but must itself be named.
+        for name, value in self.conventions.options().items():
+            if value != implied[name]:
+                arguments.append(f"{name}={value!r}")
+        if self.n_jobs is not None:
+            arguments.append(f"n_jobs={self.n_jobs}")
+        return f"metric({', '.join(arguments)})"
 
-    def with_propensities(self, curve: Any, queries: Queries) -> "Metric":
-        """Return this metric weighted by a model's clipped curve, unless it has its own.
+    def __call__(
+        self,
+        first: np.ndarray,
+        second: object,
+        weight: ArrayLike | None = None,
+        group: ArrayLike | None = None,
+    ) -> tuple[str, float, bool] | tuple[str, float]:
+        """Serve as a host's ``feval``, ``eval_metric`` or ``custom_metric``.
 
-        Display ranks that the model never saw count as its last one.
+        Parameters
+        ----------
+        first : numpy.ndarray
+            The scores, from a host's ``train`` or ``cv``; or the labels, from ``LGBMRanker``.
+        second : lightgbm.Dataset, xgboost.DMatrix or numpy.ndarray
+            The data, from a host's ``train`` or ``cv``; or the scores, from ``LGBMRanker``.
+        weight : array-like, optional
+            Each row's weight, from ``LGBMRanker``.
+        group : array-like, optional
+            Each query's size, from ``LGBMRanker``.
+
+        Returns
+        -------
+        tuple
+            The metric's name and its mean over queries. For LightGBM a third item, True, says that
+            higher is better.
         """
-        if curve is None or queries.positions is None or self.conventions.propensities is not None:
-            return self
-        curve = np.pad(curve, (0, max(queries.positions.max() - len(curve), 0)), "edge")
-        return replace(
-            self, conventions=replace(self.conventions, propensities=curve, clip=curve.min())
-        )
-
-    def __call__(self, first: Any, second: Any, weight: Any = None, group: Any = None) -> Any:
-        """Serve as ``feval``, ``eval_metric`` or ``custom_metric``."""
         xgboost_traps.refuse_xgbranker()
         call = HostCall.read(first, second, weight, group).with_class_scores(second)
         traps.check_scoring(call)
         queries = self._cache.of_call(call, self.n_jobs)
-        scores = _mean_grades(call.scores) if call.has_class_probabilities else call.scores
+        scores = mean_grades(call.scores) if call.has_class_probabilities else call.scores
         value = self.mean(queries, call.on_its_device(scores), call.host)
         if call.host == "lightgbm":
             return self.name, value, True
         xgboost_traps.maximize_in_early_stopping(self, self.name, value)
         return self.name, value
 
-    def mean(self, queries: Queries, scores: Any, host: str | None = None) -> float:
-        """Return the mean over queries, for scores in query order."""
-        return float(self.divide(*self.sums(queries, scores, host)))
+    def with_propensities(self, curve: ArrayLike | None, queries: Queries) -> Metric:
+        """Return this metric weighted by a model's propensities, unless it has its own.
 
-    def sums(self, queries: Queries, scores: Any, host: str | None = None) -> tuple[float, float]:
-        """Return the weighted sum of the queries' values, and the sum of their weights."""
+        Parameters
+        ----------
+        curve : array-like or None
+            The model's propensities by display rank, already clipped. Display ranks that the model
+            never saw count as its last one.
+        queries : Queries
+            The rows that will be scored.
+
+        Returns
+        -------
+        Metric
+            The weighted metric; or this one, if there is no curve or the rows have no positions.
+        """
+        if curve is None or queries.positions is None or self.conventions.propensities is not None:
+            return self
+        n_unseen = max(queries.positions.max() - np.size(curve), 0)
+        extended = np.pad(np.asarray(curve), (0, n_unseen), "edge")
+        weighted = replace(self.conventions, propensities=tuple(extended), clip=extended.min())
+        return replace(self, conventions=weighted)
+
+    def mean(
+        self, queries: Queries, scores: np.ndarray | DeviceArray, host: str | None = None
+    ) -> float:
+        """Return the weighted mean over queries.
+
+        Parameters
+        ----------
+        queries : Queries
+            The labels and weights, arranged by query.
+        scores : numpy.ndarray or cupy.ndarray
+            One score for each row, or one for each grade of each row, in query order.
+        host : {"lightgbm", "xgboost"}, optional
+            The host that is calling, whose threads are then used.
+
+        Returns
+        -------
+        float
+            The metric's value.
+        """
+        total, weight = self.sums(queries, scores, host)
+        return float(self.divide(total, weight))
+
+    def sums(
+        self, queries: Queries, scores: np.ndarray | DeviceArray, host: str | None = None
+    ) -> tuple[float, float]:
+        """Return the two sums behind `mean`, which add up across the parts of a dataset.
+
+        Parameters
+        ----------
+        queries : Queries
+            The labels and weights, arranged by query.
+        scores : numpy.ndarray or cupy.ndarray
+            One score for each row, or one for each grade of each row, in query order.
+        host : {"lightgbm", "xgboost"}, optional
+            The host that is calling, whose threads are then used.
+
+        Returns
+        -------
+        total : float
+            The weighted sum of the queries' values.
+        weight : float
+            The sum of their weights.
+        """
         queries.require_groups(self.name)
         if np.ndim(scores) == 2 and np.shape(scores)[1] > 1:
             scores = expected_grades(scores)
-        on_device = self._per_query_on_device(queries, scores) if is_on_device(scores) else None
-        values, weights = on_device or self._per_query_on_host(queries, scores, host)
-        return (np.nan_to_num(values) * weights).sum(), weights.sum()
+        result = self._per_query_on_device(queries, scores) if is_on_device(scores) else None
+        if result is None:
+            scores = finite_array("Scores", scores, queries.n_rows)
+            run = rank_run(queries, scores, self.conventions, Threads(self.n_jobs, host))
+            result = self.per_query(run)
+        return (np.nan_to_num(result.values) * result.weights).sum(), result.weights.sum()
 
-    def _per_query_on_host(self, queries: Queries, scores: Any, host: str | None) -> PerQuery:
-        scores = finite_array("Scores", scores, queries.n_rows)
-        run = rank_run(queries, scores, self.conventions, Threads(self.n_jobs, host))
-        return self.per_query(run)
+    def divide(self, total: float, weight: float) -> float:
+        """Turn `sums` into a mean, or raise if no query counts.
 
-    def _per_query_on_device(self, queries: Queries, scores: Any) -> PerQuery | None:
-        """Return None where the CPU must take over, if only to say what is wrong."""
-        device = device_of(scores)
-        with device.active():
-            scores = presets.stored_scores(device.put_scores(scores), self.conventions)
-            run = queries.derived(_device_run, replace(self), device, scores.dtype)
-            if run is None or scores.shape != (queries.n_rows,) or not np.isfinite(scores).all():
-                return None
-            with run.lock:
-                run.rank(scores)
-                return self.per_query(run)
+        Parameters
+        ----------
+        total : float
+            The weighted sum of the queries' values.
+        weight : float
+            The sum of their weights.
 
-    def divide(self, total: Any, weight: float) -> Any:
-        """Turn `sums` into a mean."""
+        Returns
+        -------
+        float
+            The metric's value.
+        """
         if not weight:
             raise ValueError(
                 f"{self.name} is undefined: no query has a relevant row or a pair to order. "
@@ -129,17 +228,52 @@ class Metric(Value):
         return total / weight
 
     def per_query(self, run: Run | DeviceRun) -> PerQuery:
-        """Return each query's value and weight. A skipped query has NaN and 0."""
-        definition = DEFINITIONS[self.kind]
-        weighted = run.judged.propensities is not None
-        earned, possible, unweighted = definition.compute(run, self.k)
-        if_empty = {"skip": np.nan, "zero": 0.0, "one": float(not definition.zero_when_empty)}
-        values = np.full(len(earned), if_empty[self.conventions.empty])
-        np.divide(earned, possible, out=values, where=possible > 0)
-        weights = run.judged.queries.query_weights * ~np.isnan(values)
-        if weighted and unweighted is not None:
-            weights *= np.divide(possible, unweighted, out=np.ones(len(values)), where=possible > 0)
-        return values, weights
+        """Return each query's value and weight.
+
+        Parameters
+        ----------
+        run : Run or DeviceRun
+            Every query's rows, ranked under this metric's conventions.
+
+        Returns
+        -------
+        values : numpy.ndarray
+            Each query's value, which is NaN if the query is skipped.
+        weights : numpy.ndarray
+            Each query's weight in the mean, which is 0 if the query is skipped.
+        """
+        is_debiased = run.judgments.propensities is not None
+        ratio = DEFINITIONS[self.kind].compute(run, self.k)
+        not_empty = ratio.denominator > 0
+        values = np.full(len(not_empty), self._value_when_empty)
+        np.divide(ratio.numerator, ratio.denominator, out=values, where=not_empty)
+        weights = np.where(np.isnan(values), 0.0, run.judgments.queries.query_weights)
+        if is_debiased and ratio.plain_denominator is not None:
+            # A query's propensities cancel between its numerator and its denominator: wholly, if
+            # it has one click. This factor puts them back.
+            weights[not_empty] *= ratio.denominator[not_empty] / ratio.plain_denominator[not_empty]
+        return PerQuery(values, weights)
+
+    @property
+    def _value_when_empty(self) -> float:
+        if self.conventions.empty == "skip":
+            return np.nan
+        if self.conventions.empty == "zero" or DEFINITIONS[self.kind].zero_when_empty:
+            return 0.0
+        return 1.0
+
+    def _per_query_on_device(self, queries: Queries, scores: DeviceArray) -> PerQuery | None:
+        """Return None where the CPU must take over, if only to say what is wrong."""
+        device = device_of(scores)
+        with device.active():
+            scores = parity.stored_scores(device.put_scores(scores), self.conventions)
+            # The queries keep the key, so it is a copy, without the cache that keeps the queries.
+            run = queries.derived(_device_run, replace(self), device, scores.dtype)
+            if run is None or scores.shape != (queries.n_rows,) or not np.isfinite(scores).all():
+                return None
+            with run.lock:
+                run.set_scores(scores)
+                return self.per_query(run)
 
     @cached_property
     def _cache(self) -> QueryCache:
@@ -149,16 +283,10 @@ class Metric(Value):
 def _device_run(
     queries: Queries, measure: Metric, device: Device, score_dtype: np.dtype
 ) -> DeviceRun | None:
-    if DEFINITIONS[measure.kind].adds_up_clicks and measure.conventions.ties != "worst":
+    if DEFINITIONS[measure.kind].is_discounted_sum and measure.conventions.ties != "worst":
         return DeviceRun(device, queries.derived(Judgments, measure.conventions), score_dtype)
     warn_of_fallback(measure, "it has no GPU driver")
     return None
-
-
-def _mean_grades(probabilities: np.ndarray) -> np.ndarray:
-    """Return each row's expected grade. One-against-all probabilities need not add up to 1."""
-    grades = np.arange(probabilities.shape[1], dtype=np.float64)
-    return (probabilities * grades).sum(axis=1) / probabilities.sum(axis=1, dtype=np.float64)
 
 
 def metric(name: str | Metric, *, n_jobs: int | None = None, **options: Any) -> Metric:
@@ -166,13 +294,43 @@ def metric(name: str | Metric, *, n_jobs: int | None = None, **options: Any) -> 
 
     Parameters
     ----------
-    name : str
-        ``ndcg``, ``dcg``, ``map``, ``mrr``, ``err``, ``precision``, ``recall`` or ``hit_rate``,
-        with an optional cut-off as in ``ndcg@10``; or ``pair_accuracy``, ``auc``, ``kendall_tau``.
+    name : str or Metric
+        One of ``ndcg``, ``dcg``, ``map``, ``mrr``, ``err``, ``precision``, ``recall`` and
+        ``hit_rate``, with an optional cut-off as in ``ndcg@10``; or one of ``pair_accuracy``,
+        ``auc`` and ``kendall_tau``, which look at the whole list. A `Metric` is returned as it is.
     n_jobs : int, optional
-        Threads to use, as for objectives.
-    **options
-        ``gain``, ``ties``, ``empty``, ``preset`` and the other `Conventions`.
+        The number of threads. By default it is LightGBM's ``num_threads``, or else every core.
+    **options : dict
+        The conventions by which the metric is computed.
+
+        ``gain``, default ``"grades"``
+            What a label counts for in NDCG and DCG. ``"grades"`` is ``2**label - 1`` for whole
+            labels up to 31 or any labels up to 10, and refuses others. ``"exp"`` is the same
+            without that check. ``"linear"`` is the label itself, and ``"shifted"`` is the label
+            minus its query's lowest. A sequence gives the gain of each grade from 0.
+        ``ties``, default ``"average"``
+            How rows with equal scores are ranked. ``"average"`` is the exact mean over all their
+            orders, ``"order"`` keeps the order of the rows, and ``"worst"`` puts the lowest labels
+            first.
+        ``empty``, default ``"skip"``
+            Whether a query with no relevant row, or no pair, is left out (``"skip"``) or counts as
+            ``"zero"`` or ``"one"``. Its DCG and precision are 0 unless it is left out.
+        ``threshold``, default None
+            The lowest label that is relevant. By default any label above 0 is.
+        ``max_grade``, default 4
+            For ERR, the top of the label scale.
+        ``propensities``, default None
+            The chance that display ranks 1, 2, ... are examined. Clicks are divided by it.
+        ``clip``, default 0.02
+            Propensities below this are raised to it.
+        ``preset``, default None
+            Reproduce ``"lightgbm"``, ``"xgboost"``, ``"sklearn"`` or ``"trec_eval"``, or raise
+            where that tool's figure cannot be reproduced. Other options override its choices.
+
+    Returns
+    -------
+    Metric
+        An immutable object that both hosts can call.
 
     Examples
     --------
@@ -183,8 +341,8 @@ def metric(name: str | Metric, *, n_jobs: int | None = None, **options: Any) -> 
         if options:
             raise ValueError(f"{name!r} has its own conventions. Pass its name, or no options.")
         return name
-    kind, at, cutoff = str(name).strip().lower().partition("@")
-    if at and not cutoff.isdecimal():
+    kind, at_sign, cutoff = str(name).strip().lower().partition("@")
+    if at_sign and not cutoff.isdecimal():
         raise ValueError(f"The cut-off in {name!r} must be a whole number, as in 'ndcg@10'.")
-    k = int(cutoff) if at else None
+    k = int(cutoff) if at_sign else None
     return Metric(kind=kind, k=k, conventions=conventions(**options), n_jobs=n_jobs)

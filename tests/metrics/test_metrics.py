@@ -1,3 +1,5 @@
+"""The metrics against their definitions, and against other libraries' figures."""
+
 import itertools
 import pickle
 
@@ -31,41 +33,38 @@ def y(data):
 
 
 def test_values_worked_by_hand():
-    assert (
-        one_query([1, 0, 0], [0, 0, 0])
-        == one_query([0, 0, 1], [0, 0, 0])
-        == pytest.approx(0.7103, abs=1e-4)
-    )
+    all_tied = one_query([1, 0, 0], [0, 0, 0])
+    assert all_tied == pytest.approx(0.7103, abs=1e-4)
+    assert one_query([0, 0, 1], [0, 0, 0]) == all_tied
     assert one_query([1, 3], [1, 0]) == pytest.approx(0.7098, abs=1e-4)
     assert one_query([1, 3], [1, 0], gain="linear") == pytest.approx(0.7967, abs=1e-4)
     assert one_query([1], [0]) == 1
     assert one_query([0, 1], [1, 1 + 2**-52]) == 1
-    both = {
-        empty: br.evaluate([1, 0, 1, 0, 0, 0], [2, 0, 1, 0, 1, 2], group=[3, 3], empty=empty)[
-            "ndcg@10"
-        ]
-        for empty in ("skip", "one", "zero")
-    }
-    assert both == {"skip": 1, "one": 1, "zero": 0.5}
+
+
+@pytest.mark.parametrize(("empty", "expected"), [("skip", 1), ("one", 1), ("zero", 0.5)])
+def test_an_empty_query_beside_a_perfect_one(empty, expected):
+    result = br.evaluate([1, 0, 1, 0, 0, 0], [2, 0, 1, 0, 1, 2], group=[3, 3], empty=empty)
+    assert result["ndcg@10"] == expected
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if name != "kendall_tau"])
 def test_averaged_ties_are_the_mean_over_every_order_and_worst_is_the_least(name, rng):
     orders = np.array(list(itertools.permutations(range(6))))
     for _ in range(8):
-        y, scores = rng.permutation([0, 3, *rng.integers(3, size=4)]), rng.integers(3, size=6)
-        each = br.evaluate(
-            y[orders].ravel(), scores[orders].ravel(), group=[6] * 720, metrics=name, ties="order"
-        ).per_query[name]
-        averaged = br.evaluate(
-            y[orders].ravel(), scores[orders].ravel(), group=[6] * 720, metrics=name
-        ).per_query[name]
+        y = rng.permutation([0, 3, *rng.integers(3, size=4)])
+        scores = rng.integers(3, size=6)
+        every_order = (y[orders].ravel(), scores[orders].ravel())
+        options = {"group": [6] * len(orders), "metrics": name}
+        each = br.evaluate(*every_order, **options, ties="order").per_query[name]
+        averaged = br.evaluate(*every_order, **options).per_query[name]
         np.testing.assert_allclose(averaged, each.mean(), atol=1e-12)
         assert one_query(y, scores, name, ties="worst") == pytest.approx(each.min())
 
 
 def test_err_and_pair_accuracy_against_their_definitions(rng):
-    y, scores = rng.integers(5, size=40), rng.normal(size=40)
+    y = rng.integers(5, size=40)
+    scores = rng.normal(size=40)
     assert one_query(y, scores, "err") == pytest.approx(
         pairwise.expected_reciprocal_rank(y[np.argsort(-scores)])
     )
@@ -77,13 +76,10 @@ def test_err_and_pair_accuracy_against_their_definitions(rng):
 @pytest.mark.parametrize("name", ["ndcg", "map"])
 def test_the_lightgbm_preset(name, data, y, scores):
     params = {"objective": "lambdarank", "metric": name, "eval_at": [1, 5, 100], "verbose": -1}
-    theirs = lgb.Booster(
-        params, lgb.Dataset(data.X, y, group=data.group, init_score=scores)
-    ).eval_train()
-    ours = br.evaluate(
-        y, scores, qid=data.qid, metrics=[result[1] for result in theirs], preset="lightgbm"
-    )
-    assert dict(ours) == pytest.approx({result[1]: result[2] for result in theirs}, abs=1e-6)
+    booster = lgb.Booster(params, lgb.Dataset(data.X, y, group=data.group, init_score=scores))
+    theirs = {metric: value for _, metric, value, *_ in booster.eval_train()}
+    ours = br.evaluate(y, scores, qid=data.qid, metrics=list(theirs), preset="lightgbm")
+    assert dict(ours) == pytest.approx(theirs, abs=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -100,9 +96,8 @@ def test_the_xgboost_preset(ours, theirs, data, y, scores):
     matrix = xgb.DMatrix(data.X, y, group=data.group, base_margin=scores)
     params = {"objective": "rank:ndcg", "eval_metric": theirs, "eta": 0}
     expected = float(xgb.train(params, matrix, 1).eval(matrix).split(":")[-1])
-    assert br.evaluate(y, scores, qid=data.qid, metrics=ours, preset="xgboost")[
-        ours
-    ] == pytest.approx(expected, abs=1e-6)
+    result = br.evaluate(y, scores, qid=data.qid, metrics=ours, preset="xgboost")
+    assert result[ours] == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.filterwarnings("ignore:No positive class")
@@ -139,17 +134,15 @@ def test_the_trec_eval_preset_with_unretrieved_and_unjudged_documents(
     data, y, scores, rng, tmp_path
 ):
     scores = scores + 1e-3 * rng.integers(2, size=len(y))
-    rows = [
-        (f"q{q}", f"d{i}", int(label), s)
-        for i, (q, label, s) in enumerate(zip(data.qid, y, scores, strict=True))
-    ]
-    judged, ranked = ([row for row in rows if rng.random() < 0.7] for _ in range(2))
-    (tmp_path / "qrels").write_text("".join(f"{q} 0 {d} {label}\n" for q, d, label, _ in judged))
-    (tmp_path / "run").write_text("".join(f"{q} Q0 {d} 0 {s} tag\n" for q, d, _, s in ranked))
-    qrels, run = (
-        pytrec_eval.parse_qrel((tmp_path / "qrels").read_text().splitlines()),
-        pytrec_eval.parse_run((tmp_path / "run").read_text().splitlines()),
-    )
+    rows = range(len(y))
+    judged = [row for row in rows if rng.random() < 0.7]
+    retrieved = [row for row in rows if rng.random() < 0.7]
+    qrels_lines = [f"q{data.qid[row]} 0 d{row} {int(y[row])}\n" for row in judged]
+    run_lines = [f"q{data.qid[row]} Q0 d{row} 0 {scores[row]} tag\n" for row in retrieved]
+    (tmp_path / "qrels").write_text("".join(qrels_lines))
+    (tmp_path / "run").write_text("".join(run_lines))
+    qrels = pytrec_eval.parse_qrel(qrels_lines)
+    run = pytrec_eval.parse_run(run_lines)
     theirs = pytrec_eval.RelevanceEvaluator(qrels, set(TREC.values())).evaluate(run)
     joined = br.read_trec(tmp_path / "qrels", tmp_path / "run")
     ours = br.evaluate(
@@ -180,10 +173,10 @@ def test_trec_evals_own_expected_output(real, qrels, output, threshold):
         preset="trec_eval",
         threshold=threshold,
     )
-    expected = {
-        (line[0], line[1]): line[-1]
-        for line in map(str.split, (real / "trec-eval" / output).read_text().splitlines())
-    }
+    expected = {}
+    for line in (real / "trec-eval" / output).read_text().splitlines():
+        measure, query, *_, value = line.split()
+        expected[measure, query] = value
     for name, theirs in TREC.items():
         for query, value in {**ours.per_query[name], "all": ours[name]}.items():
             assert f"{value:.4f}" == expected[theirs, query]
@@ -199,25 +192,23 @@ def test_callback_scorer_and_evaluate_agree(name, data, y, scores):
     result = br.evaluate(y, scores, qid=data.qid, weight=weight, metrics=name)
     values = result.per_query[name].dropna()
     assert result[name] == pytest.approx(np.average(values, weights=1 + values.index % 3))
-    assert pickle.loads(pickle.dumps(br.metric(name)))(y, scores, weight, data.group) == (
-        name,
-        pytest.approx(result[name]),
-        True,
-    )
-    assert br.scorer(name)(Echo(), scores, y, qid=data.qid, sample_weight=weight) == pytest.approx(
-        result[name]
-    )
+    expected = pytest.approx(result[name])
+    callback = pickle.loads(pickle.dumps(br.metric(name)))
+    assert callback(y, scores, weight, data.group) == (name, expected, True)
+    assert br.scorer(name)(Echo(), scores, y, qid=data.qid, sample_weight=weight) == expected
 
 
 def test_one_huge_tie_takes_no_quadratic_work(rng):
     y = rng.integers(2, size=300_000)
     result = br.evaluate(y, np.zeros(len(y)), group=[len(y)], metrics=list(DEFINITIONS))
-    assert result["auc"] == 0.5 and result["map"] == pytest.approx(0.5, abs=0.01)
+    assert result["auc"] == 0.5
+    assert result["map"] == pytest.approx(0.5, abs=0.01)
     assert result["err"] == pytest.approx(np.log(32) / 31, abs=0.001)
 
 
 def test_propensity_weighting_recovers_the_unbiased_value(data):
-    curve, results = 1 / np.arange(1, 11), {}
+    curve = 1 / np.arange(1, 11)
+    results = {}
     for bias in (0, 1):
         log = br.simulate_clicks(
             data.y, data.X[:, 1], qid=data.qid, sessions=300, bias=bias, ranking_noise=0
@@ -241,10 +232,19 @@ def test_propensities_do_not_cancel_in_a_query_with_one_click():
         "propensities": [1, 0.25],
         "metrics": "ndcg@1",
     }
-    assert br.evaluate([1, 0, 0, 1], [0, 1, 0, 1], **arguments)["ndcg@1"] == pytest.approx(0.8)
-    assert br.evaluate([1, 0, 0, 1], [0, 1, 0, 1], clip=0.5, **arguments)[
-        "ndcg@1"
-    ] == pytest.approx(2 / 3)
+    clicks = [1, 0, 0, 1]
+    scores = [0, 1, 0, 1]
+    assert br.evaluate(clicks, scores, **arguments)["ndcg@1"] == pytest.approx(0.8)
+    assert br.evaluate(clicks, scores, clip=0.5, **arguments)["ndcg@1"] == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize(("ties", "credit"), [("average", 0.5 * 6), ("order", 2), ("worst", 0)])
+def test_pair_accuracy_on_given_pairs_with_tied_scores(ties, credit):
+    # The first pair is in order, the next two are tied, and the last is out of order.
+    pairs = br.Pairs(["q"] * 4, winner=list("abcd"), loser=list("bcba"), weight=[1, 2, 4, 8])
+    rows = {"qid": ["q"] * 4, "row_id": list("abcd"), "pairs": pairs}
+    result = br.evaluate(None, [2, 1, 1, 0], **rows, metrics="pair_accuracy", ties=ties)
+    assert result["pair_accuracy"] == pytest.approx((1 + credit) / 15)
 
 
 @pytest.mark.parametrize(

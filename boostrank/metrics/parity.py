@@ -1,4 +1,4 @@
-"""What a preset must do beyond its conventions: round as its tool does, or refuse.
+"""What a preset needs to match its tool, beyond its conventions: the same rounding, or a refusal.
 
 The checks run when a metric is computed, not when it is made, since most depend on the data.
 """
@@ -32,10 +32,10 @@ def check_auc(conventions: Conventions) -> None:
         )
 
 
-def check_cutoff(kind: str, k: int | None, judged: Judgments) -> None:
+def check_cutoff(kind: str, k: int | None, judgments: Judgments) -> None:
     """Raise if XGBoost's versions would disagree on a metric that has no cut-off."""
-    longest = judged.queries.longest
-    if judged.conventions.preset == "xgboost" and k is None and longest > _XGBOOST_CUTOFF:
+    longest = judgments.queries.longest
+    if judgments.conventions.preset == "xgboost" and k is None and longest > _XGBOOST_CUTOFF:
         raise ValueError(
             f"preset='xgboost' needs a cut-off for {kind}. Without one, XGBoost before 3.5 stops "
             f"at rank {_XGBOOST_CUTOFF}, and later versions score the whole list. Write "
@@ -43,12 +43,12 @@ def check_cutoff(kind: str, k: int | None, judged: Judgments) -> None:
         )
 
 
-def check_weights_of_empty_queries(is_empty: np.ndarray, judged: Judgments) -> None:
+def check_weights_of_empty_queries(is_empty: np.ndarray, judgments: Judgments) -> None:
     """Raise if a host's NDCG would be no weighted mean, and so differ from ours."""
-    conventions = judged.conventions
+    conventions = judgments.conventions
     if conventions.preset not in ("lightgbm", "xgboost") or conventions.empty != "one":
         return
-    if (judged.queries.query_weights[is_empty] != 1).any():
+    if (judgments.queries.query_weights[is_empty] != 1).any():
         raise ValueError(
             f"preset={conventions.preset!r} cannot reproduce a weighted ndcg when some query has "
             "no relevant row. LightGBM, and XGBoost before 3.5, leave out that query's weight, "
