@@ -18,9 +18,13 @@ from boostrank.objectives.pointwise import MSE, Pointwise
 _REGRESSION_WEIGHT = 0.15
 _FEW_QUERIES = 200
 _AMOUNT_LIMIT = 3.0  # In standard deviations. Prices and times have long tails.
+_LEAST_CLICK_RATE = 1e-12  # Gives a log with no clicks a finite shift.
+_LEAST_BIAS = 1e-6  # A blend takes no weight of 0.
 
 
 class _StandardisedMSE(MSE):
+    """Squared error against ``(label - mean) / spread``, clipped to plus or minus ``limit``."""
+
     mean: float
     spread: float
     limit: float = np.inf
@@ -43,45 +47,67 @@ class _ClickRate(Pointwise):
         return queries.derived(_amounts_as_clicks) if self.of_amounts else queries.labels
 
     def shift(self, queries: Queries) -> float:
-        return np.log(
-            max(queries.derived(_mean_target, self.of_amounts), 1e-12) / self.mean_propensity
-        )
+        """Make scores of 0 predict the mean click rate."""
+        click_rate = max(queries.derived(_mean_target, self.of_amounts), _LEAST_CLICK_RATE)
+        return np.log(click_rate / self.mean_propensity)
 
     @staticmethod
     def formula(target: Lanes, score: Lanes, precision: np.ndarray) -> tuple[Lanes, Lanes, Lanes]:
-        target, score = convert(target, precision), convert(score, precision)
+        target = convert(target, precision)
+        score = convert(score, precision)
         rate = np.exp(score)
+        loss = rate - target * score
+        slope = rate - target
         # The true curvature is the rate. Averaging in the target bounds a rare click's step.
-        return rate - target * score, rate - target, 0.5 * (rate + target)
+        curvature = 0.5 * (rate + target)
+        return loss, slope, curvature
 
 
 def _amounts_as_clicks(queries: Queries) -> np.ndarray:
     """Scale amounts so that the mean one counts as a click, whatever their unit."""
     labels = queries.labels
     queries.check_labels(labels >= 0, "0 or more to be corrected for position")
-    return labels / labels[labels > 0].mean() if labels.any() else labels
+    if not labels.any():
+        return labels
+    return labels / labels[labels > 0].mean()
 
 
 def _mean_target(queries: Queries, of_amounts: bool) -> float:
-    return (queries.derived(_amounts_as_clicks) if of_amounts else queries.labels).mean()
+    targets = queries.derived(_amounts_as_clicks) if of_amounts else queries.labels
+    return targets.mean()
 
 
 class Auto(Objective):
-    """`LambdaRank` on noisy ranks, plus squared error that fades as queries grow in number.
+    """The recommended objective: LambdaRank on noisy ranks, plus a little squared error.
 
-    Noise spreads the pair weights over the rankings that are nearly as likely as the current one.
-    Regression on standardised labels uses what the grades say across queries, which steadies small
-    data. Its weight is 0.15 up to 200 queries, and falls in proportion beyond. With position bias,
-    Poisson regression on the clicks takes over as the bias grows. The recipe may improve between
-    releases.
+    For scores ``s``, and labels that are standardised over the whole dataset, the loss is::
+
+        LambdaRank(noise=1, normalize="query") + weight * sum((s - standardised_labels)**2) / 2
+        weight = 0.15 * min(200 / n_queries, 1)
+
+    The noise spreads LambdaRank's pair weights (Burges 2010) over the rankings that are nearly as
+    likely as the current one. The squared error uses what the grades say across queries, which
+    steadies small data. With position bias, Poisson regression on the clicks takes its place, and
+    counts for more as the bias grows.
+
+    Labels must be 0 or more, unless the gain is ``"linear"`` or ``"shifted"``. The Hessian is the
+    diagonal with the pair weights held fixed. The recipe may improve between releases.
 
     Parameters
     ----------
-    k, random_state
-        As in `LambdaRank`.
+    k : int or None, default 30
+        A pair counts only if one of its rows is in the top ``k``, and the ideal DCG is cut there.
+        None means all pairs.
     gain : {"grades", "exp", "linear", "shifted"} or sequence, default "grades"
-        As in `LambdaRank`, but "linear" counts from each query's lowest label, so it takes any
-        labels, and neither their unit nor their level matters. A `Ranker` chooses by the labels.
+        What a label counts for. ``"grades"`` is ``2**label - 1`` for labels that can be grades, and
+        ``"exp"`` is the same without that check. ``"linear"`` and ``"shifted"`` are for amounts
+        such as prices. Both count from each query's lowest label, so neither the unit nor the level
+        of the labels matters. A sequence gives the gain of each grade from 0. A `Ranker` chooses
+        the gain by the labels.
+    random_state : int, default 0
+        The seed of the noise.
+    n_jobs : int, optional
+        The number of threads. By default it is LightGBM's ``num_threads``, or else every core.
 
     Examples
     --------
@@ -105,10 +131,6 @@ class Auto(Objective):
     def follows_ranks(self) -> bool:
         return True
 
-    def recipe_for(self, queries: Queries) -> Blend:
-        """Return the blend of objectives that this one stands for on these queries."""
-        return queries.derived(_recipe, self)
-
     def given_totals(self, totals: LabelTotals) -> Objective:
         mean = totals.labels / totals.n_rows
         spread = np.sqrt(max(totals.squares / totals.n_rows - mean**2, 0))
@@ -122,11 +144,11 @@ class Auto(Objective):
 
     def for_clicks(self, mean_propensity: float) -> Objective:
         # Pairs overrate a lone click far down the list, so they count less as the bias grows.
-        rates = (
-            _ClickRate(mean_propensity=mean_propensity, of_amounts=self._takes_amounts),
-            _REGRESSION_WEIGHT * max(1 - mean_propensity, 1e-6),
-        )
-        return Blend([(self._ranking, mean_propensity**2), rates], n_jobs=self.n_jobs)
+        ranking_weight = mean_propensity**2
+        regression_weight = _REGRESSION_WEIGHT * max(1 - mean_propensity, _LEAST_BIAS)
+        regression = _ClickRate(mean_propensity=mean_propensity, of_amounts=self._takes_amounts)
+        parts = [(self._ranking, ranking_weight), (regression, regression_weight)]
+        return Blend(parts, n_jobs=self.n_jobs)
 
     @property
     def _takes_amounts(self) -> bool:
@@ -136,7 +158,8 @@ class Auto(Objective):
     def _ranking(self) -> Objective:
         options = self.options()
         if self._takes_amounts:
-            # A level that a query's labels share would swell its ideal DCG, and mute its pairs.
+            # A level that a query's labels share would raise its ideal DCG, and so lower
+            # the weights of its pairs.
             options["gain"] = "shifted"
         return LambdaRank(**options, noise=1, normalize=self._normalize)
 
@@ -144,10 +167,10 @@ class Auto(Objective):
         return _AutoLoss(**self.options())
 
     def add_to_plan(self, plan: Plan, share: float) -> None:
-        self.recipe_for(plan.queries).add_to_plan(plan, share)
+        plan.queries.derived(_blend_for, self).add_to_plan(plan, share)
 
     def derive(self, request: Request) -> Terms:
-        return self.recipe_for(request.queries).derive(request)
+        return request.queries.derived(_blend_for, self).derive(request)
 
 
 class _AutoLoss(Auto):
@@ -156,9 +179,10 @@ class _AutoLoss(Auto):
     _normalize: ClassVar[bool | str] = False
 
 
-def _recipe(queries: Queries, auto: Auto) -> Blend:
+def _blend_for(queries: Queries, auto: Auto) -> Blend:
+    """Return the blend of objectives that ``auto`` stands for on these queries."""
     counted = queries.with_weight()
     labels = counted.labels
     # Equal labels can have a standard deviation of rounding error.
-    spread = labels.std() if np.ptp(labels) else 0.0
+    spread = labels.std() if labels.max() > labels.min() else 0.0
     return auto._with_regression(len(counted), labels.mean(), spread)

@@ -27,14 +27,29 @@ OBJECTIVES: dict[str, Callable[..., Objective]] = {
 
 
 def objective(name: str, **options: Any) -> Objective:
-    """Return an objective by name. ``"auto"`` is the recommended one.
+    """Return an objective by name.
+
+    Parameters
+    ----------
+    name : str
+        One of ``"auto"``, which is recommended, ``"lambdarank"``, ``"lambdaloss"``, ``"yetirank"``,
+        ``"ranknet"``, ``"ranksvm"``, ``"listnet"``, ``"xendcg"``, ``"query_mse"``, ``"mse"``,
+        ``"logistic"`` and ``"multiclass"``. Case does not matter.
+    **options : dict
+        The options of the objective's class, such as ``k`` for `LambdaRank`.
+
+    Returns
+    -------
+    Objective
+        The object that calling the class would give.
 
     Examples
     --------
     >>> objective("lambdarank", k=10)
     LambdaRank(k=10)
     """
-    return OBJECTIVES[choice("objective", str(name).lower(), OBJECTIVES)](**options)
+    name = choice("objective", str(name).lower(), OBJECTIVES)
+    return OBJECTIVES[name](**options)
 
 
 def resolve(given: Objective | str, random_state: int | None = None) -> Objective:
@@ -46,6 +61,7 @@ def resolve(given: Objective | str, random_state: int | None = None) -> Objectiv
             f"objective must be a name or an object such as LambdaRank(), not {given!r}. "
             "For your own loss, use PairObjective."
         )
-    made = objective(given)
-    seeded = random_state is not None and "random_state" in made.options()
-    return objective(given, random_state=random_state) if seeded else made
+    default = objective(given)
+    if random_state is not None and "random_state" in default.options():
+        return objective(given, random_state=random_state)
+    return default

@@ -15,6 +15,7 @@ from boostrank.core.queries import Queries
 LEAST_PROBABILITY = 1e-9  # Gives a class with no rows a finite start.
 _MAX_STEPS = 200
 _CLOSE_ENOUGH = 1e-6
+_TINY = 1e-300
 
 
 class Calibrated(Protocol):
@@ -43,15 +44,15 @@ def target_sums(parts: Parts, queries: Queries, n_outputs: int) -> np.ndarray:
 
 def best_constant(parts: Parts, sums: np.ndarray) -> np.ndarray:
     """Return the start score for `target_sums`: a scalar, or one value for each class."""
-    means = np.squeeze(sums[1:] / sums[0])
-    return _balancing_shift(parts, means, np.zeros((1, *means.shape)), None)
+    total_weight = sums[0]
+    mean_targets = np.squeeze(sums[1:] / total_weight)
+    one_row_of_zeros = np.zeros((1, *mean_targets.shape))
+    return _balancing_shift(parts, mean_targets, one_row_of_zeros, None)
 
 
 def best_shift(parts: Parts, queries: Queries, scores: np.ndarray) -> np.ndarray:
     """Return the constant that gives these scores the right level."""
-    targets = _targets(parts, queries, _n_outputs(scores))
-    means = np.average(targets, axis=0, weights=queries.weights)
-    return _balancing_shift(parts, means, scores, queries.weights)
+    return _balancing_shift(parts, _mean_targets(parts, queries, scores), scores, queries.weights)
 
 
 def is_far_off(parts: Parts, queries: Queries, scores: np.ndarray) -> bool:
@@ -68,10 +69,8 @@ def is_far_off(parts: Parts, queries: Queries, scores: np.ndarray) -> bool:
 
 def misses_mean(parts: Parts, queries: Queries, scores: np.ndarray, tolerance: float) -> bool:
     """Whether the mean prediction, or expected grade, is off by more than this share."""
-    targets = np.average(
-        _targets(parts, queries, _n_outputs(scores)), axis=0, weights=queries.weights
-    )
-    predicted = np.average(_predictions(parts, scores), axis=0, weights=queries.weights)
+    targets = _mean_targets(parts, queries, scores)
+    predicted = _mean_predictions(parts, scores, queries.weights)
     if scores.ndim == 2:
         grades = np.arange(scores.shape[1])
         targets = targets @ grades
@@ -92,28 +91,45 @@ def _predictions(parts: Parts, scores: np.ndarray) -> np.ndarray:
     return np.sum([weight * part.predictions(scores) for part, weight in parts], axis=0)
 
 
+def _mean_targets(parts: Parts, queries: Queries, scores: np.ndarray) -> np.ndarray:
+    targets = _targets(parts, queries, _n_outputs(scores))
+    return np.average(targets, axis=0, weights=queries.weights)
+
+
+def _mean_predictions(parts: Parts, scores: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    return np.average(_predictions(parts, scores), axis=0, weights=weights)
+
+
 def _balancing_shift(
     parts: Parts, mean_targets: np.ndarray, scores: np.ndarray, weights: np.ndarray | None
 ) -> np.ndarray:
+    """Return what must be added to the scores for the mean prediction to equal the mean target."""
+    if scores.ndim == 2:
+        return _shift_of_each_class(parts, mean_targets, scores, weights)
+
     from scipy import optimize  # It is slow to import, and ranking objectives never need it.
 
-    def mean_predictions(shift: np.ndarray | float) -> np.ndarray:
-        return np.average(_predictions(parts, scores + shift), axis=0, weights=weights)
-
     def excess(shift: float) -> float:
-        return float(mean_predictions(shift) - mean_targets)
+        return float(_mean_predictions(parts, scores + shift, weights) - mean_targets)
 
-    if scores.ndim == 2:
-        # Iterative scaling of the classes' probabilities. From equal scores, one step is exact.
-        shifts = np.zeros(scores.shape[1])
-        for _ in range(_MAX_STEPS):
-            step = np.log(mean_targets / np.maximum(mean_predictions(shifts), 1e-300))
-            shifts += step
-            if np.ptp(step) < _CLOSE_ENOUGH:
-                break
-        return shifts
-    reach = 1.0
-    while excess(-reach) > 0 or excess(reach) < 0:
-        reach *= 2
-    root = optimize.brentq(excess, -reach, reach, xtol=1e-300, maxiter=_MAX_STEPS, disp=False)
+    # Predictions rise with the scores, so a wide enough interval holds the root.
+    bound = 1.0
+    while excess(-bound) > 0 or excess(bound) < 0:
+        bound *= 2
+    # Labels can be of any size, so only the relative tolerance may end the search.
+    root = optimize.brentq(excess, -bound, bound, xtol=_TINY, maxiter=_MAX_STEPS, disp=False)
     return np.asarray(root)
+
+
+def _shift_of_each_class(
+    parts: Parts, mean_targets: np.ndarray, scores: np.ndarray, weights: np.ndarray | None
+) -> np.ndarray:
+    """Scale the classes' probabilities iteratively. From equal scores, one step is exact."""
+    shifts = np.zeros(scores.shape[1])
+    for _ in range(_MAX_STEPS):
+        predicted = _mean_predictions(parts, scores + shifts, weights)
+        step = np.log(mean_targets / np.maximum(predicted, _TINY))
+        shifts += step
+        if np.ptp(step) < _CLOSE_ENOUGH:  # A step that all classes share changes no probability.
+            break
+    return shifts

@@ -32,6 +32,8 @@ _METRICS = ("ndcg", "map", "mrr", "err")
 
 
 class _Pairwise(Objective):
+    """An objective whose work is all done by the `PairRecipe` that its options stand for."""
+
     random_state: int = 0
 
     def __post_init__(self) -> None:
@@ -40,12 +42,12 @@ class _Pairwise(Objective):
         self._check_option("random_state", whole_number, least=0)
         self._recipe  # noqa: B018  # Building it checks the options.
 
-    def recipe(self) -> PairRecipe:
+    def _build_recipe(self) -> PairRecipe:
         raise NotImplementedError
 
     @cached_property
     def _recipe(self) -> PairRecipe:
-        recipe = self.recipe()._replace(seed=self.random_state)
+        recipe = self._build_recipe()._replace(seed=self.random_state)
         if not isinstance(recipe.selection, Selection):
             raise TypeError(
                 "selection must be AllPairs(), TopK(k=...), LambdaEx(k=...) or SampledPairs(), "
@@ -63,7 +65,9 @@ class _Pairwise(Objective):
         return self._recipe.follows_ranks
 
     def as_true_loss(self) -> Objective:
-        return replace(self, normalize=False) if self._recipe.damps else self  # type: ignore
+        if self._recipe.damps:
+            return replace(self, normalize=False)  # type: ignore
+        return self
 
     def derive(self, request: Request) -> Terms:
         return self._recipe.derive(request)
@@ -73,6 +77,8 @@ class _Pairwise(Objective):
 
 
 class _Unweighted(_Pairwise):
+    """The options of the objectives in which every pair has the same weight."""
+
     normalize: bool = True
     selection: Selection | None = None
 
@@ -90,20 +96,29 @@ class _Unweighted(_Pairwise):
 
 
 class RankNet(_Unweighted):
-    """``log(1 + exp(-sigma * margin))`` over pairs (Burges et al. 2005).
+    """Logistic loss over pairs of rows (Burges et al. 2005).
 
-    Only the order of labels matters. The Hessian is the exact diagonal.
+    Two rows of a query form a pair if row ``i`` has a higher label than row ``j``. With scores
+    ``s``, the pair costs::
+
+        log(1 + exp(-sigma * (s_i - s_j)))
+
+    Any labels will do, since only their order matters, and `Pairs` can be given too. The Hessian is
+    the exact diagonal.
 
     Parameters
     ----------
     sigma : float, default 1.0
-        Steepness of the loss.
+        The steepness of the loss.
     normalize : bool, default True
-        Multiply a query with ``P`` pairs by ``log2(1 + P) / P``, so long ones do not dominate.
+        Multiply the loss of a query with ``P`` pairs by ``log2(1 + P) / P``, so that long queries
+        do not dominate.
     selection : Selection, optional
-        `SampledPairs`, `TopK` or `LambdaEx` in place of `AllPairs`.
+        Which pairs count: `SampledPairs`, `TopK` or `LambdaEx` in place of `AllPairs`.
     random_state : int, default 0
-        Seed of a random selection.
+        The seed of a random selection.
+    n_jobs : int, optional
+        The number of threads. By default it is LightGBM's ``num_threads``, or else every core.
 
     Examples
     --------
@@ -117,22 +132,37 @@ class RankNet(_Unweighted):
         self._check_option("sigma", number)
         super().__post_init__()
 
-    def recipe(self) -> PairRecipe:
+    def _build_recipe(self) -> PairRecipe:
         return self._with_loss(LogisticLoss(sigma=self.sigma))
 
 
 class RankSVM(_Unweighted):
-    """``max(0, margin - z)**2`` over pairs with score difference ``z`` (Joachims 2002).
+    """Hinge loss over pairs of rows, squared by default (Joachims 2002).
 
-    Only the order of labels matters. The Hessian is the exact diagonal. All pairs of a long query
-    take O(n log n). Other options are those of `RankNet`.
+    Two rows of a query form a pair if row ``i`` has a higher label than row ``j``. With scores
+    ``s``, the pair costs::
+
+        max(0, margin - (s_i - s_j))**2
+
+    Any labels will do, since only their order matters, and `Pairs` can be given too. The Hessian of
+    the squared hinge is the exact diagonal. All the pairs of a long query take O(n log n) time.
 
     Parameters
     ----------
     margin : float, default 1.0
-        The lead at which a pair costs nothing.
+        The difference in score at which a pair costs nothing.
     squared : bool, default True
-        False gives the plain hinge, with Hessian ``1 / margin`` for each pair that falls short.
+        False gives the plain hinge. That has no curvature, so each pair that falls short of the
+        margin reports a Hessian of ``1 / margin``.
+    normalize : bool, default True
+        Multiply the loss of a query with ``P`` pairs by ``log2(1 + P) / P``, so that long queries
+        do not dominate.
+    selection : Selection, optional
+        Which pairs count: `SampledPairs`, `TopK` or `LambdaEx` in place of `AllPairs`.
+    random_state : int, default 0
+        The seed of a random selection.
+    n_jobs : int, optional
+        The number of threads. By default it is LightGBM's ``num_threads``, or else every core.
 
     Examples
     --------
@@ -148,12 +178,14 @@ class RankSVM(_Unweighted):
         self._check_option("squared", flag)
         super().__post_init__()
 
-    def recipe(self) -> PairRecipe:
+    def _build_recipe(self) -> PairRecipe:
         loss = SquaredHingeLoss if self.squared else HingeLoss
         return self._with_loss(loss(margin=self.margin))
 
 
 class _Weighted(_Pairwise):
+    """The options of the objectives that weight a pair by the labels and ranks of its rows."""
+
     k: int | None = 30
     gain: Gain = DEFAULT_GAIN
     normalize: bool | str = True
@@ -172,50 +204,67 @@ class _Weighted(_Pairwise):
         return PairRecipe(loss, weighting, selection, self.normalize, self.noise)
 
     def _refuse_if_set(self, option: str, where: str) -> None:
+        """Raise if an option that would be ignored has been changed from its default."""
         value = getattr(self, option)
         means_the_default = option == "gain" and value == "exp"
         if value != getattr(type(self), option) and not means_the_default:
             raise ValueError(f"{option} has no effect {where}. Remove it.")
 
-    def _swap(self, metric: str, threshold: float | None = None, max_grade: float = 4) -> Weighting:
-        return {
-            "ndcg": NDCGSwap(k=self.k, gain=self.gain),
-            "map": MAPSwap(threshold=threshold),
-            "mrr": MRRSwap(threshold=threshold),
-            "err": ERRSwap(max_grade=max_grade),
-        }[metric]
+    def _swap_weighting(
+        self, metric: str, threshold: float | None = None, max_grade: float = 4
+    ) -> Weighting:
+        if metric == "ndcg":
+            return NDCGSwap(k=self.k, gain=self.gain)
+        if metric == "map":
+            return MAPSwap(threshold=threshold)
+        if metric == "mrr":
+            return MRRSwap(threshold=threshold)
+        return ERRSwap(max_grade=max_grade)
 
 
 class LambdaRank(_Weighted):
-    """RankNet's derivatives, each pair weighted by what a swap does to a metric (Burges 2010).
+    """RankNet, with each pair weighted by what swapping its rows does to a metric (Burges 2010).
 
-    With no arguments this is LightGBM's ``lambdarank``. Labels must be 0 or more. The Hessian is
-    the diagonal with the weights held fixed.
+    Two rows of a query form a pair if row ``i`` has a higher label than row ``j``. With scores
+    ``s`` and current ranks ``r``, the pair costs, for NDCG::
+
+        weight * log(1 + exp(-sigma * (s_i - s_j)))
+        weight = (gain_i - gain_j) / ideal_dcg * abs(discount(r_i) - discount(r_j))
+        discount(r) = 1 / log2(1 + r)
+
+    With no arguments this is LightGBM's ``lambdarank``. Labels must be 0 or more, unless the gain
+    is ``"shifted"``. The Hessian is the diagonal with the weights held fixed.
 
     Parameters
     ----------
     k : int or None, default 30
-        A pair needs a row in the top ``k``, and the ideal DCG is cut there. None means all pairs.
+        A pair counts only if one of its rows is in the top ``k``, and the ideal DCG is cut there.
+        None means all pairs.
     sigma : float, default 1.0
-        Steepness of the loss.
+        The steepness of the loss.
     gain : {"grades", "exp", "linear", "shifted"} or sequence, default "grades"
-        ``2**label - 1`` for labels that can be grades; the same for any label; the label itself;
-        the label minus its query's lowest; or a table by grade.
+        What a label counts for in NDCG. ``"grades"`` is ``2**label - 1`` for whole labels up to 31
+        or any labels up to 10, and refuses others. ``"exp"`` is the same without that check.
+        ``"linear"`` is the label itself, and ``"shifted"`` is the label minus its query's lowest. A
+        sequence gives the gain of each grade from 0.
     normalize : {True, "query", False}, default True
-        "query" multiplies a query by ``log2(1 + S) / S``, where ``S`` is twice the sum of its
-        pairs' pulls. True also divides each pair by ``0.01 + |margin|``.
+        ``"query"`` multiplies a query by ``log2(1 + S) / S``, where ``S`` is twice the sum of its
+        pairs' absolute gradients. True, as in LightGBM, also divides each weight by
+        ``0.01 + abs(s_i - s_j)``. False gives the textbook form.
     metric : {"ndcg", "map", "mrr", "err"}, default "ndcg"
-        The metric to aim at.
+        The metric whose change weights the pairs.
     threshold : float, optional
-        For MAP and MRR, the lowest relevant label. By default any above 0 is relevant.
-    max_grade : float, default 4
+        For MAP and MRR, the lowest relevant label. By default any label above 0 is relevant.
+    max_grade : float, default 4.0
         For ERR, the top of the label scale.
     noise : float, default 0.0
         Rank by the scores plus logistic noise of this scale, drawn afresh each round.
     selection : Selection, optional
-        `LambdaEx`, `SampledPairs` or `AllPairs` in place of ``TopK(k=k)``.
+        Which pairs count: `LambdaEx`, `SampledPairs` or `AllPairs` in place of ``TopK(k=k)``.
     random_state : int, default 0
-        Seed of the noise and of a random selection.
+        The seed of the noise and of a random selection.
+    n_jobs : int, optional
+        The number of threads. By default it is LightGBM's ``num_threads``, or else every core.
 
     Examples
     --------
@@ -236,20 +285,53 @@ class LambdaRank(_Weighted):
         self._check_option("max_grade", number, most=MAX_GRADE_LIMIT)
         super().__post_init__()
 
-    def recipe(self) -> PairRecipe:
+    def _build_recipe(self) -> PairRecipe:
         applies_to = {"gain": ["ndcg"], "threshold": ["map", "mrr"], "max_grade": ["err"]}
         for option, metrics in applies_to.items():
             if self.metric not in metrics:
                 self._refuse_if_set(option, f"with metric={self.metric!r}")
-        weighting = self._swap(self.metric, self.threshold, self.max_grade)
+        weighting = self._swap_weighting(self.metric, self.threshold, self.max_grade)
         return self._with_parts(LogisticLoss(sigma=self.sigma), weighting)
 
 
 class LambdaLoss(_Weighted):
-    """NDCG-Loss2++ (Wang et al. 2018): `LambdaRank` with extra weight on nearby ranks.
+    """NDCG-Loss2++: LambdaRank with extra weight on rows of nearby ranks (Wang et al. 2018).
 
-    For rows ``d`` ranks apart, ``mu * (discount(d) - discount(d + 1))`` is added to their
-    difference in discount. Labels, the Hessian and other options are as in `LambdaRank`.
+    Two rows of a query form a pair if row ``i`` has a higher label than row ``j``. With scores
+    ``s`` and current ranks ``r`` that are ``d`` apart, the pair costs::
+
+        weight * log(1 + exp(-sigma * (s_i - s_j)))
+        weight = (gain_i - gain_j) / ideal_dcg * (abs(discount(r_i) - discount(r_j)) + mu * extra)
+        extra = discount(d) - discount(d + 1)
+        discount(r) = 1 / log2(1 + r)
+
+    Labels must be 0 or more, unless the gain is ``"shifted"``. The Hessian is the diagonal with the
+    weights held fixed.
+
+    Parameters
+    ----------
+    mu : float, default 5.0
+        How much extra weight rows of nearby ranks get. With 0, this is `LambdaRank`.
+    k : int or None, default 30
+        A pair counts only if one of its rows is in the top ``k``, and the ideal DCG is cut there.
+        None means all pairs.
+    sigma : float, default 1.0
+        The steepness of the loss.
+    gain : {"grades", "exp", "linear", "shifted"} or sequence, default "grades"
+        What a label counts for: ``2**label - 1`` for labels that can be grades, the same for any
+        labels, the label itself, or the label minus its query's lowest. A sequence gives the gain
+        of each grade from 0.
+    normalize : {True, "query", False}, default True
+        ``"query"`` scales down queries whose gradients are large, and True also scales down pairs
+        whose scores are far apart. `LambdaRank` gives both formulas. False does neither.
+    noise : float, default 0.0
+        Rank by the scores plus logistic noise of this scale, drawn afresh each round.
+    selection : Selection, optional
+        Which pairs count: `LambdaEx`, `SampledPairs` or `AllPairs` in place of ``TopK(k=k)``.
+    random_state : int, default 0
+        The seed of the noise and of a random selection.
+    n_jobs : int, optional
+        The number of threads. By default it is LightGBM's ``num_threads``, or else every core.
 
     Examples
     --------
@@ -265,13 +347,19 @@ class LambdaLoss(_Weighted):
         self._check_option("mu", number, zero=True)
         super().__post_init__()
 
-    def recipe(self) -> PairRecipe:
+    def _build_recipe(self) -> PairRecipe:
         weighting = NDCGBound(k=self.k, gain=self.gain, mu=self.mu)
         return self._with_parts(LogisticLoss(sigma=self.sigma), weighting)
 
 
 class YetiRank(_Pairwise):
     """RankNet on the neighbours in several noisy rankings (Gulin et al. 2011).
+
+    Each round, a query is ranked ``draws`` times by its scores ``s`` plus logistic noise. The rows
+    at ranks ``t`` and ``t + 1`` form a pair. If row ``i`` has the higher label ``y``, the pair
+    costs::
+
+        decay**(t - 1) * (y_i - y_j) * log(1 + exp(-(s_i - s_j))) / draws
 
     Any labels will do. The Hessian is the diagonal with the pairs held fixed.
 
@@ -280,9 +368,11 @@ class YetiRank(_Pairwise):
     draws : int, default 10
         How many rankings to draw each round.
     decay : float, default 0.85
-        Neighbours at ranks ``t`` and ``t + 1`` weigh ``decay**(t - 1)`` times their label gap.
+        What a pair counts for, relative to one that is a rank higher. It is above 0 and at most 1.
     random_state : int, default 0
-        Seed of the noise.
+        The seed of the noise.
+    n_jobs : int, optional
+        The number of threads. By default it is LightGBM's ``num_threads``, or else every core.
 
     Examples
     --------
@@ -298,7 +388,7 @@ class YetiRank(_Pairwise):
         self._check_option("decay", number, most=1)
         super().__post_init__()
 
-    def recipe(self) -> PairRecipe:
+    def _build_recipe(self) -> PairRecipe:
         neighbours = NoisyNeighbours(draws=self.draws, decay=self.decay)
         return PairRecipe(LogisticLoss(), Uniform(), neighbours)
 
@@ -306,16 +396,43 @@ class YetiRank(_Pairwise):
 class PairObjective(_Weighted):
     """Your own mix of a pair loss, a weighting and a selection, compiled into one loop.
 
-    Other options are those of `LambdaRank`, except that ``k`` is None by default. With no
-    weighting, ``normalize`` is that of `RankNet`.
+    Two rows of a query form a pair if row ``i`` has a higher label than row ``j``. With scores
+    ``s``, each selected pair costs::
+
+        weight * pair_loss(s_i - s_j)
+
+    With no weighting, every weight is 1, any labels will do, and `Pairs` can be given too. With
+    one, labels must be as for `LambdaRank`. The Hessian is the weighted sum of the loss's
+    curvatures, with the weights held fixed. `check_objective` tests the derivatives of your own
+    loss.
 
     Parameters
     ----------
-    pair_loss : {"logistic", "squared_hinge", "hinge"} or function, default "logistic"
-        A function takes the margin and returns the loss, its slope and its curvature.
-    weighting : {None, "ndcg", "map", "mrr", "err"} or function, default None
-        A function takes ``(upper, lower)``, the higher- and the lower-ranked row, each with
-        ``label``, ``gain``, ``rank`` and ``discount``, and returns the pair's weight.
+    pair_loss : {"logistic", "squared_hinge", "hinge"} or callable, default "logistic"
+        A function takes the margin ``s_i - s_j``, and returns the loss, its slope and its
+        curvature.
+    weighting : {"ndcg", "map", "mrr", "err"} or callable, optional
+        A name weights each pair by what swapping its rows does to that metric. A function takes
+        ``(upper, lower)``, the higher- and the lower-ranked row, and returns the pair's weight.
+        Each row has a ``label``, ``gain``, ``rank`` and ``discount``, where ``gain`` is counted
+        from the query's lowest and divided by its ideal DCG.
+    k : int, optional
+        A pair counts only if one of its rows is in the top ``k``, and the ideal DCG is cut there.
+        By default all pairs count.
+    gain : {"grades", "exp", "linear", "shifted"} or sequence, default "grades"
+        What a label counts for, if the weighting is ``"ndcg"`` or a function. `LambdaRank`
+        describes each choice.
+    normalize : {True, "query", False}, default True
+        With a weighting, this scales pairs and queries as in `LambdaRank`. With none, it multiplies
+        a query with ``P`` pairs by ``log2(1 + P) / P``, as in `RankNet`. False turns it off.
+    noise : float, default 0.0
+        Rank by the scores plus logistic noise of this scale, drawn afresh each round.
+    selection : Selection, optional
+        Which pairs count: `LambdaEx`, `SampledPairs` or `AllPairs` in place of ``TopK(k=k)``.
+    random_state : int, default 0
+        The seed of the noise and of a random selection.
+    n_jobs : int, optional
+        The number of threads. By default it is LightGBM's ``num_threads``, or else every core.
 
     Examples
     --------
@@ -331,9 +448,12 @@ class PairObjective(_Weighted):
     def takes_pairs(self) -> bool:
         return self.weighting is None
 
-    def recipe(self) -> PairRecipe:
-        own = self.pair_loss
-        loss = own if callable(own) else LOSSES[choice("pair_loss", own, LOSSES)]()
+    def _build_recipe(self) -> PairRecipe:
+        loss: PairLoss | Function
+        if callable(self.pair_loss):
+            loss = self.pair_loss
+        else:
+            loss = LOSSES[choice("pair_loss", self.pair_loss, LOSSES)]()
         if self.weighting is None:
             self._refuse_ndcg_options()
             return self._with_parts(loss, Uniform())
@@ -343,7 +463,7 @@ class PairObjective(_Weighted):
         metric = choice("weighting", self.weighting, _METRICS)
         if metric != "ndcg":
             self._refuse_ndcg_options()
-        return self._with_parts(loss, self._swap(metric))
+        return self._with_parts(loss, self._swap_weighting(metric))
 
     def _refuse_ndcg_options(self) -> None:
         where = f"with weighting={self.weighting!r}"
