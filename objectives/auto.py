@@ -6,17 +6,20 @@ Unlike the other references, these take a whole dataset, with one query number p
 
 import numpy as np
 
-from objectives.pairwise import discount, gaps, logistic, ranks, top_k
-
-Derivatives = tuple[np.ndarray, np.ndarray]
+from objectives.pairwise import (
+    Derivatives,
+    logistic,
+    normalised_derivatives,
+    pair_sum,
+    swap_ndcg,
+    top_k,
+)
 
 
 def pair_weights(y: np.ndarray, noisy: np.ndarray, k: int | None, amounts: bool) -> np.ndarray:
-    """|ΔNDCG| under the noisy ranks, for one query's pairs that have a row in the top ``k``."""
+    """LambdaRank's weights under the noisy ranks, for one query."""
     gains = y - y.min() if amounts else 2**y - 1
-    ideal = np.sum((np.sort(gains)[::-1] * discount(np.arange(1, len(y) + 1)))[:k])
-    swaps = np.abs(gaps(gains)) * np.abs(gaps(discount(ranks(noisy)))) / (ideal or 1)
-    return swaps * (gaps(y) > 0) * top_k(noisy, k)
+    return np.where(top_k(noisy, k), swap_ndcg(gains, noisy, k), 0)
 
 
 def ranking_gradients(
@@ -27,13 +30,7 @@ def ranking_gradients(
     for query in np.unique(qid):
         rows = qid == query
         weights = pair_weights(y[rows], noisy[rows], k, amounts)
-        upset = 1 / (1 + np.exp(gaps(s[rows])))
-        slopes = weights * upset
-        curvatures = slopes * (1 - upset)
-        total = 2 * slopes.sum()
-        factor = np.log2(1 + total) / total if total > 0 else 1
-        grad[rows] = factor * (slopes.sum(axis=0) - slopes.sum(axis=1))
-        hess[rows] = factor * (curvatures.sum(axis=0) + curvatures.sum(axis=1))
+        grad[rows], hess[rows] = normalised_derivatives(y[rows], s[rows], weights)
     return grad, hess
 
 
@@ -64,10 +61,12 @@ def loss(
     y: np.ndarray, s: np.ndarray, noisy: np.ndarray, qid: np.ndarray, k: int | None = 30
 ) -> float:
     """What the linear backend and PyTorch minimise on grades: no factor per query."""
-    total = regression_weight(qid) * np.sum((s - regression_targets(y, False)) ** 2) / 2
+    errors = s - regression_targets(y, amounts=False)
+    total = regression_weight(qid) * np.sum(errors**2) / 2
     for query in np.unique(qid):
         rows = qid == query
-        total += np.sum(pair_weights(y[rows], noisy[rows], k, False) * logistic(gaps(s[rows])))
+        weights = pair_weights(y[rows], noisy[rows], k, amounts=False)
+        total += pair_sum(y[rows], s[rows], logistic, weights)
     return total
 
 
@@ -75,9 +74,15 @@ def click_gradients(
     y: np.ndarray, s: np.ndarray, noisy: np.ndarray, qid: np.ndarray, propensity: np.ndarray
 ) -> Derivatives:
     """What the trees are given where each row was examined with a known propensity."""
-    shown = s + np.log(propensity)
-    grad, hess = ranking_gradients(y, shown, noisy, qid, 30, False)
-    mean = propensity.mean()
-    rate = np.exp(shown) * y.mean() / mean
-    weight = 0.15 * (1 - mean)
-    return mean**2 * grad + weight * (rate - y), mean**2 * hess + weight * (rate + y) / 2
+    biased_scores = s + np.log(propensity)
+    ranking_grad, ranking_hess = ranking_gradients(
+        y, biased_scores, noisy, qid, k=30, amounts=False
+    )
+    ranking_weight = propensity.mean() ** 2
+
+    rate = np.exp(biased_scores) * y.mean() / propensity.mean()
+    poisson_weight = 0.15 * (1 - propensity.mean())
+
+    grad = ranking_weight * ranking_grad + poisson_weight * (rate - y)
+    hess = ranking_weight * ranking_hess + poisson_weight * (rate + y) / 2
+    return grad, hess

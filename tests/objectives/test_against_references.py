@@ -18,20 +18,21 @@ def normalised(loss):
 
 
 def swapping(metric):
-    weights = {}
+    known_weights = {}  # Finite differences ask for the same slow weights many times.
 
     def loss(y, s, held):
-        if (*y, *held) not in weights:
-            weights[(*y, *held)] = pairwise.swap_weights(y, held, metric) * pairwise.top_k(held, 30)
-        return pairwise.pair_sum(y, s, pairwise.logistic, weights[(*y, *held)])
+        key = (*y, *held)
+        if key not in known_weights:
+            swaps = pairwise.swap_weights(y, held, metric)
+            known_weights[key] = np.where(pairwise.top_k(held, 30), swaps, 0)
+        return pairwise.pair_sum(y, s, pairwise.logistic, known_weights[key])
 
     return loss
 
 
 def lambda_ex(y, s, held):
-    return pairwise.pair_sum(
-        y, s, pairwise.logistic, pairwise.ndcg_weights(y, held, 4) * pairwise.lambda_ex(y, held, 4)
-    )
+    weights = np.where(pairwise.lambda_ex(y, held, 4), pairwise.ndcg_weights(y, held, 4), 0)
+    return pairwise.pair_sum(y, s, pairwise.logistic, weights)
 
 
 textbook = partial(br.LambdaRank, normalize=False)
@@ -62,9 +63,17 @@ CASES = {
 
 
 def differences(loss, scores, step=1e-4):
+    """Return the slope and the curvature by each score, from central differences."""
     nudges = step * np.eye(scores.size).reshape(-1, *scores.shape)
-    up, down = (np.array([loss(scores + sign * nudge) for nudge in nudges]) for sign in (1, -1))
-    return (up - down) / (2 * step), (up - 2 * loss(scores) + down) / step**2
+    up = np.array([loss(scores + nudge) for nudge in nudges])
+    down = np.array([loss(scores - nudge) for nudge in nudges])
+    slopes = (up - down) / (2 * step)
+    curvatures = (up - 2 * loss(scores) + down) / step**2
+    return slopes, curvatures
+
+
+def rows_by_query(sizes):
+    return np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
 
 
 @pytest.mark.parametrize("objective", CASES, ids=repr)
@@ -75,21 +84,23 @@ def differences(loss, scores, step=1e-4):
 )
 def test_matches_finite_differences(objective, grades, rng):
     sizes = [1, 2, 7, 16, 17, 45]
-    y, scores = rng.choice(grades, sum(sizes)).astype(float), 0.7 * rng.normal(size=sum(sizes))
+    y = rng.choice(grades, sum(sizes)).astype(float)
+    scores = 0.7 * rng.normal(size=sum(sizes))
     grad, hess = objective.gradients(y, scores, group=sizes)
     total = 0
-    for rows in np.split(np.arange(len(y)), np.cumsum(sizes)[:-1]):
+    for rows in rows_by_query(sizes):
         loss = partial(CASES[objective], y[rows], held=scores[rows])
         slopes, curvatures = differences(loss, scores[rows])
         np.testing.assert_allclose(grad[rows], slopes, rtol=1e-4, atol=1e-5)
-        if getattr(objective, "squared", True):
+        if getattr(objective, "squared", True):  # The plain hinge reports a made-up curvature.
             np.testing.assert_allclose(hess[rows], curvatures, rtol=1e-3, atol=1e-4)
         total += loss(scores[rows])
     assert objective.loss(y, scores, group=sizes) == pytest.approx(total, rel=1e-10)
 
 
 def test_multiclass_matches_finite_differences(rng):
-    y, scores = rng.integers(3, size=9), rng.normal(size=(9, 3))
+    y = rng.integers(3, size=9)
+    scores = rng.normal(size=(9, 3))
     expected = differences(partial(pointwise.multiclass, y), scores)
     np.testing.assert_allclose(
         np.reshape(br.Multiclass().gradients(y, scores), (2, -1)), expected, atol=1e-5
@@ -131,25 +142,21 @@ SCORES = {
 @pytest.mark.parametrize(("k", "sigma"), [(30, 1), (3, 2)])
 def test_lambdarank_is_lightgbms_formula(kind, short, k, sigma, rng):
     sizes = rng.permutation([*range(1, 70, 3), 300, 1100, *rng.integers(1, 33, short)])
-    y, scores = rng.integers(5, size=sizes.sum()).astype(float), SCORES[kind](rng, sizes.sum())
-    results = np.array(br.LambdaRank(k=k, sigma=sigma).gradients(y, scores, group=sizes))
-    for rows in np.split(np.arange(len(y)), np.cumsum(sizes)[:-1]):
-        for ours, expected in zip(
-            results[:, rows],
-            pairwise.lightgbm_gradients(y[rows], scores[rows], k, sigma),
-            strict=True,
-        ):
+    y = rng.integers(5, size=sizes.sum()).astype(float)
+    scores = SCORES[kind](rng, sizes.sum())
+    grad, hess = br.LambdaRank(k=k, sigma=sigma).gradients(y, scores, group=sizes)
+    for rows in rows_by_query(sizes):
+        expected_grad, expected_hess = pairwise.lightgbm_gradients(y[rows], scores[rows], k, sigma)
+        for ours, expected in [(grad[rows], expected_grad), (hess[rows], expected_hess)]:
             assert np.abs(ours - expected).max() <= 2e-5 * np.abs(expected).max() + 1e-20
 
 
 @pytest.mark.parametrize("objective", [br.RankNet(), br.RankSVM(), br.LambdaLoss()], ids=repr)
 def test_bundled_queries_agree_with_single_ones(objective, rng):
     sizes = rng.integers(1, 36, 2600)
-    y, scores, cut = (
-        rng.integers(3, size=sizes.sum()),
-        rng.normal(size=sizes.sum()),
-        sizes[:1000].sum(),
-    )
+    y = rng.integers(3, size=sizes.sum())
+    scores = rng.normal(size=sizes.sum())
+    cut = sizes[:1000].sum()  # A thousand queries are too few to be bundled.
     bundled = np.array(objective.gradients(y, scores, group=sizes))
     np.testing.assert_allclose(
         bundled[:, :cut], objective.gradients(y[:cut], scores[:cut], group=sizes[:1000]), atol=1e-5
@@ -159,19 +166,20 @@ def test_bundled_queries_agree_with_single_ones(objective, rng):
 @pytest.mark.parametrize("squared", [True, False])
 @pytest.mark.parametrize("grades", [5, 10**6])
 def test_the_ranksvm_sweep_is_exact(squared, grades, rng):
-    y, scores = (
-        rng.integers(grades, size=2500).astype(float),
-        1e4 + rng.integers(-40, 40, 2500) / 16,
-    )
-    objective, power = br.RankSVM(squared=squared, normalize=False), 1 + squared
-    shortfall = (pairwise.gaps(y) > 0) * np.maximum(1 - pairwise.gaps(scores), 0)
-    pulls, active = power * shortfall ** (power - 1) * (shortfall > 0), power * (shortfall > 0)
-    expected = pulls.sum(0) - pulls.sum(1), active.sum(0) + active.sum(1)
+    y = rng.integers(grades, size=2500).astype(float)
+    scores = 1e4 + rng.integers(-40, 40, 2500) / 16
+    objective = br.RankSVM(squared=squared, normalize=False)
+    shortfalls = pairwise.only_pairs(y, np.maximum(1 - pairwise.gaps(scores), 0))
+    falls_short = np.where(shortfalls > 0, 1.0, 0.0)
+    if squared:
+        expected = pairwise.row_derivatives(-2 * shortfalls, 2 * falls_short)
+    else:
+        expected = pairwise.row_derivatives(-falls_short, falls_short)
     np.testing.assert_allclose(
         objective.gradients(y, scores, group=[2500]), expected, rtol=1e-6, atol=1e-3
     )
     assert objective.loss(y, scores, group=[2500]) == pytest.approx(
-        pairwise.ranksvm(y, scores, power=power), rel=1e-10
+        pairwise.ranksvm(y, scores, power=2 if squared else 1), rel=1e-10
     )
 
 
@@ -183,19 +191,19 @@ def mean_gradient(objective, y, scores, copies=20_000):
 
 
 def test_random_objectives_have_the_right_expectation(rng):
-    y, scores = np.array([0, 2, 1, 0, 3, 0.0]), rng.normal(size=6)
+    y = np.array([0, 2, 1, 0, 3, 0.0])
+    scores = rng.normal(size=6)
     noisy = scores + rng.logistic(size=(20_000, 6))
-    yeti, fuzzy = (
-        pairwise.yetirank_weights(y, noisy),
-        np.mean([pairwise.ndcg_weights(y, row) for row in noisy], axis=0),
-    )
-    targets = np.mean([t / t.sum() for t in 2**y - rng.random((20_000, 6))], axis=0)
+    yeti_weights = pairwise.yetirank_weights(y, noisy)
+    noisy_ndcg_weights = np.mean([pairwise.ndcg_weights(y, row) for row in noisy], axis=0)
+    noisy_gains = 2**y - rng.random((20_000, 6))
+    targets = np.mean(noisy_gains / noisy_gains.sum(axis=1, keepdims=True), axis=0)
     cases = {
         br.RankNet(normalize=False, selection=br.SampledPairs(per_row=2)): partial(
             pairwise.ranknet, y
         ),
-        br.YetiRank(): lambda s: pairwise.pair_sum(y, s, pairwise.logistic, yeti),
-        textbook(noise=1): lambda s: pairwise.pair_sum(y, s, pairwise.logistic, fuzzy),
+        br.YetiRank(): lambda s: pairwise.pair_sum(y, s, pairwise.logistic, yeti_weights),
+        textbook(noise=1): lambda s: pairwise.pair_sum(y, s, pairwise.logistic, noisy_ndcg_weights),
         br.XENDCG(newton=False): partial(listwise.cross_entropy, targets),
     }
     for objective, loss in cases.items():
@@ -207,9 +215,8 @@ def test_random_objectives_have_the_right_expectation(rng):
 
 def test_xendcg_lifts_small_gains_to_the_size_of_its_noise(rng):
     scores = rng.normal(size=4)
-    small, clicks = (
-        br.XENDCG().gradients([label, 0, label, 0], scores, group=[4]) for label in (1e-6, 1)
-    )
+    small = br.XENDCG().gradients([1e-6, 0, 1e-6, 0], scores, group=[4])
+    clicks = br.XENDCG().gradients([1, 0, 1, 0], scores, group=[4])
     np.testing.assert_allclose(small, clicks)
     y = np.array([0.3, 0, 0.1, 0.2])
     draws = rng.random((2000, 4))
@@ -219,10 +226,10 @@ def test_xendcg_lifts_small_gains_to_the_size_of_its_noise(rng):
 
 
 def test_xendcg_corrects_its_gradient_by_newton(rng):
-    y, scores = rng.integers(4, size=20), rng.normal(size=20)
-    plain, corrected = (
-        br.XENDCG(newton=flag).gradients(y, scores, group=[20])[0] for flag in (False, True)
-    )
+    y = rng.integers(4, size=20)
+    scores = rng.normal(size=20)
+    plain, _ = br.XENDCG(newton=False).gradients(y, scores, group=[20])
+    corrected, _ = br.XENDCG(newton=True).gradients(y, scores, group=[20])
     np.testing.assert_allclose(corrected, listwise.newton_corrected(plain, scores), atol=1e-6)
 
 
@@ -250,7 +257,8 @@ def test_a_loss_takes_only_weights_that_are_even_in_a_query():
 
 
 def test_long_queries_work_and_too_many_pairs_are_refused(rng):
-    y, scores = rng.integers(3, size=200_000), rng.normal(size=200_000)
+    y = rng.integers(3, size=200_000)
+    scores = rng.normal(size=200_000)
     for objective in (
         br.LambdaRank(),
         br.RankSVM(),
@@ -258,6 +266,7 @@ def test_long_queries_work_and_too_many_pairs_are_refused(rng):
         br.RankNet(selection=br.SampledPairs(per_row=1)),
     ):
         grad = objective.gradients(y, scores, group=[len(y)])[0].astype(float)
-        assert abs(grad.sum()) < 1e-4 * np.abs(grad).sum() and grad @ (y - 1) < 0
+        assert abs(grad.sum()) < 1e-4 * np.abs(grad).sum()
+        assert grad @ (y - 1) < 0
     with pytest.raises(ValueError, match="SampledPairs"):
         br.RankNet().gradients(y, scores, group=[len(y)])

@@ -14,7 +14,9 @@ from objectives import auto
 def dataset(rng, n_queries):
     sizes = [45, 1, *rng.integers(2, 20, n_queries - 2)]
     qid = np.repeat(np.arange(n_queries), sizes)
-    return rng.integers(5, size=len(qid)).astype(float), rng.normal(size=len(qid)), qid
+    y = rng.integers(5, size=len(qid)).astype(float)
+    scores = rng.normal(size=len(qid))
+    return y, scores, qid
 
 
 def with_noise(scores, qid, seed=0):
@@ -48,10 +50,10 @@ def test_gradients_on_amounts_of_any_unit_and_level(rng, gain):
 
 def test_values_worked_by_hand():
     # The pair weighs 1 - 1 / log2(3) = 0.36907, and so does S. The targets are 1 and -1.
-    pull = 0.5 * np.log2(1.36907)
+    slope = 0.5 * np.log2(1.36907)
     grad, hess = br.Auto().gradients([1, 0], [0, 0], group=[2])
-    assert_close(grad, [-pull - 0.15, pull + 0.15])
-    assert_close(hess, [pull / 2 + 0.15] * 2)
+    assert_close(grad, [-slope - 0.15, slope + 0.15])
+    assert_close(hess, [slope / 2 + 0.15] * 2)
 
 
 def test_the_true_loss_keeps_the_regression_term(rng):
