@@ -1,20 +1,27 @@
 """What all rankers share: ranking, scoring and saving."""
 
-from collections.abc import Callable, Sequence
+from __future__ import annotations
+
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from boostrank.core.atomic_write import PathLike
 from boostrank.core.cuda.arrays import on_host
 from boostrank.core.gains import Gain
+from boostrank.core.pairs import Pairs
 from boostrank.core.queries import Queries
 from boostrank.core.runtime.threads import Threads
 from boostrank.core.simd.ranking import rank_queries
+from boostrank.core.typing import Column, Features
 from boostrank.estimators.features.columns import query_ids, require_ids
 from boostrank.estimators.host_arguments import refuse_unknown
+from boostrank.estimators.saving.file_format import SavedModel, write_model
 from boostrank.estimators.selection.scoring import SCORE_METADATA, mean_score
 from boostrank.estimators.selection.search_guard import Split
 from boostrank.estimators.training.label_scale import (
@@ -26,43 +33,103 @@ from boostrank.estimators.training.label_scale import (
 from boostrank.metrics.metric import Metric
 from boostrank.objectives.base import Objective
 
-FIT_METADATA = (*SCORE_METADATA, "groups")
-VALIDATION_METADATA = tuple(f"{name}_val" for name in ("X", "y", *FIT_METADATA))
+FIT_METADATA: tuple[str, ...] = (*SCORE_METADATA, "groups")
+VALIDATION_METADATA: tuple[str, ...] = tuple(f"{name}_val" for name in ("X", "y", *FIT_METADATA))
+NO_LABELS: np.ndarray = np.zeros(0)
 
 
 class BaseRanker(BaseEstimator):
-    """Subclasses supply ``fit``, ``predict(X, qid=)`` and ``qid_column``."""
+    """Subclasses supply ``fit``, `predict`, `_saved_model` and the three options below."""
 
     __metadata_request__predict = {"qid": True}  # noqa: RUF012
     __metadata_request__score = dict.fromkeys(SCORE_METADATA, True)
 
-    qid_column: Any
+    objective: Objective | str
+    eval_metric: str | Metric | None
+    qid_column: str | int | None
+
     # One metric for all of a search's candidates, whatever gain or eval_metric each is given.
     _search_metric: Metric | None = None
     # A digest of labels that the next fit may not see, but that its metric must suit.
-    _other_labels: Sequence[float] | np.ndarray = ()
+    _other_labels: np.ndarray = NO_LABELS
 
-    def predict(self, X: Any, qid: Any = None) -> np.ndarray:
+    def predict(self, X: Features, qid: Column | None = None) -> np.ndarray:
+        """Return a score for each row.
+
+        Parameters
+        ----------
+        X : array-like or data frame
+            The rows to score.
+        qid : array-like, optional
+            Each row's query id.
+
+        Returns
+        -------
+        ndarray
+            The scores. Within a query, a higher one ranks first.
+        """
         raise NotImplementedError
 
-    def rank(self, X: Any, qid: Any = None, **unknown: object) -> np.ndarray:
-        """Return each row's rank in its query, from 1. Tied rows keep their order."""
+    def rank(self, X: Features, qid: Column | None = None, **unknown: object) -> np.ndarray:
+        """Return each row's rank within its query.
+
+        Parameters
+        ----------
+        X : array-like or data frame
+            The rows to rank, with the features that ``fit`` was given.
+        qid : array-like, optional
+            Each row's query id. By default the ids are read from ``qid_column``.
+        **unknown : object
+            Any other argument raises a ``TypeError`` that says what to write instead.
+
+        Returns
+        -------
+        ndarray of int
+            The ranks, in the order of the rows. The best row of a query has rank 1, and rows with
+            equal scores keep their order.
+        """
         self._refuse_unknown(BaseRanker.rank, unknown)
         qid = require_ids(query_ids(X, qid, self.qid_column), "rank")
         return ranks_within(self.predict(X, qid=qid), qid)
 
     def score(
         self,
-        X: Any,
-        y: Any = None,
-        qid: Any = None,
-        sample_weight: Any = None,
-        position: Any = None,
-        row_id: Any = None,
-        pairs: Any = None,
+        X: Features,
+        y: Column | None = None,
+        qid: Column | None = None,
+        sample_weight: Column | None = None,
+        position: Column | None = None,
+        row_id: Column | None = None,
+        pairs: Pairs | None = None,
         **unknown: object,
     ) -> float:
-        """Return the mean of ``metric_``, which validation used. Pairs alone get pair accuracy."""
+        """Return the mean of ``metric_``, which validation used, over the queries.
+
+        Parameters
+        ----------
+        X : array-like or data frame
+            The rows to score, with the features that ``fit`` was given.
+        y : array-like, optional
+            Each row's label. Without labels, the result is the accuracy on ``pairs``.
+        qid : array-like, optional
+            Each row's query id. By default the ids are read from ``qid_column``.
+        sample_weight : array-like, optional
+            Each row's weight. A query counts by the mean weight of its rows.
+        position : array-like, optional
+            The display rank, from 1, at which each row was shown. Clicks are then weighted by the
+            ranker's ``propensities_``.
+        row_id : array-like, optional
+            The ids by which ``pairs`` names the rows.
+        pairs : Pairs, optional
+            Explicit preferences between rows.
+        **unknown : object
+            Any other argument raises a ``TypeError`` that says what to write instead.
+
+        Returns
+        -------
+        float
+            The metric's mean. Higher is better.
+        """
         self._refuse_unknown(BaseRanker.score, unknown)
         return mean_score(
             self,
@@ -76,12 +143,32 @@ class BaseRanker(BaseEstimator):
             pairs=pairs,
         )
 
+    def save(self, path: PathLike) -> None:
+        """Write the fitted model to one file, which ``boostrank.load`` reads.
+
+        The file holds no pickle and no code, and every later release opens it.
+
+        Parameters
+        ----------
+        path : str or path
+            Where to write. A file that is already there is replaced only by a complete one.
+        """
+        check_is_fitted(self)
+        write_model(path, self._saved_model())
+
+    def _saved_model(self) -> SavedModel:
+        """Return what the model file holds of this fitted ranker."""
+        raise NotImplementedError
+
     def _metric_for(self, labels: np.ndarray | None) -> Metric:
         """Return the metric to score by. Only a model of format 1, which has none, reads labels."""
         measure = self._search_metric or getattr(self, "metric_", None)
+        if measure is None:
+            known_labels = NO_LABELS if labels is None else labels
+            measure = _metric_of_fit(self.eval_metric, self.objective, known_labels)
         if labels is None:
-            return replace(measure or self._requested_metric(), kind="pair_accuracy", k=None)
-        return measure or self._requested_metric(labels)
+            return replace(measure, kind="pair_accuracy", k=None)
+        return measure
 
     def _gain_for(self, labels: np.ndarray) -> Gain:
         """Return the metric's gain, or if it uses none, the one that suited the fit's labels."""
@@ -92,66 +179,60 @@ class BaseRanker(BaseEstimator):
 
     @property
     def _default_gain(self) -> Gain | None:
+        """The gain that suited the fit's labels. A model of format 1 did not record it."""
         return getattr(self, "settings_", {}).get("default_gain")
-
-    def _requested_metric(self, labels: Sequence[float] | np.ndarray = ()) -> Metric:
-        """Return the metric that a fit on these labels would have."""
-        eval_metric = getattr(self, "eval_metric", None)
-        return _suited(eval_metric, getattr(self, "objective", None), labels)
 
     def _refuse_unknown(self, method: Callable[..., object], unknown: dict[str, object]) -> None:
         if unknown:
             refuse_unknown(method, unknown, self._get_param_names())
 
     def __sklearn_clone__(self) -> Self:
-        twin = super().__sklearn_clone__()
+        """Clone. If that is for a split of a search, check the split and note all its labels."""
+        clone = super().__sklearn_clone__()
         if len(self._other_labels):  # A search or a cascade inside a fold clones again.
-            twin._other_labels = self._other_labels
-        if (split := Split.being_cloned_for()) is None:
-            return twin
+            clone._other_labels = self._other_labels
+        split = Split.being_cloned_for()
+        if split is None:
+            return clone
         alias = self.get_metadata_routing().fit.requests.get("qid")
         split.check(self.qid_column, alias if isinstance(alias, str) else "qid")
         split.score_as_fitted()
-        labels = twin._other_labels = np.append(self._other_labels, split.labels)
-        if split.replaces_the_ranker:
-            twin._search_metric = _suited(None, None, labels)
+        labels = np.append(self._other_labels, split.labels)
+        clone._other_labels = labels
+        if split.replaces_the_ranker:  # Its rivals are other rankers, with options of their own.
+            clone._search_metric = _metric_of_fit(None, "auto", labels)
         elif split.has_candidates:
-            twin._search_metric = self._requested_metric(labels)
-        return twin
+            clone._search_metric = _metric_of_fit(self.eval_metric, self.objective, labels)
+        return clone
 
-    def save(self, path: PathLike) -> None:
-        """Write the fitted model to one file, atomically. `load` reads it."""
-        from boostrank.estimators.saving.model_file import save
-
-        save(self, path)
-
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
         return tags
 
 
-def _suited(
-    eval_metric: str | Metric | None,
-    objective: Objective | str | None,
-    labels: Sequence[float] | np.ndarray,
+def _metric_of_fit(
+    eval_metric: str | Metric | None, objective: Objective | str, labels: np.ndarray
 ) -> Metric:
+    """Return the metric that a fit with these options would have, on these labels if any."""
     measure = requested_metric(eval_metric, objective)
     if not len(labels):
         return measure
-    return metric_for(measure, np.asarray(labels), is_default=eval_metric is None)
+    return metric_for(measure, labels, is_default=eval_metric is None)
 
 
-def unlabelled_queries(qid: Any, n_rows: int) -> Queries:
+def unlabelled_queries(qid: Column, n_rows: int) -> Queries:
     """Arrange rows by query where there are no labels."""
     return Queries.build(np.zeros(n_rows), qid=qid)
 
 
-def ranks_within(scores: np.ndarray, qid: Any) -> np.ndarray:
+def ranks_within(scores: np.ndarray, qid: Column) -> np.ndarray:
     """Return each score's rank in its query, from 1."""
     scores = on_host(scores)
     queries = unlabelled_queries(qid, len(scores))
+    rows_by_rank = rank_queries(queries, queries.arrange(scores), Threads()).rows
     ranks = np.empty(len(scores), np.int64)
-    ranks[rank_queries(queries, queries.arrange(scores), Threads()).rows] = queries.places() + 1
+    ranks[rows_by_rank] = queries.places() + 1
     return queries.restore(ranks)

@@ -1,6 +1,8 @@
 """Two rankers in a row."""
 
-from typing import Any, Self
+from __future__ import annotations
+
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 from sklearn.base import clone
@@ -12,14 +14,22 @@ from boostrank.core.cuda.arrays import is_on_device
 from boostrank.core.cuda.device import device_of, working_beside
 from boostrank.core.gains import Gain
 from boostrank.core.ids import id_array
+from boostrank.core.typing import Column, Features
 from boostrank.estimators.base import FIT_METADATA, BaseRanker, ranks_within
 from boostrank.estimators.features.columns import query_ids, require_ids
 from boostrank.estimators.ranker import Ranker
+from boostrank.estimators.saving.file_format import SavedModel
 from boostrank.estimators.training.label_scale import weighted_digest
 from boostrank.metrics.metric import Metric
 from boostrank.objectives.base import Objective
 
-_PER_ROW = ("X", "y", "qid", "sample_weight", "position", "groups")
+T = TypeVar("T")
+
+# The arguments of `Ranker.fit` by name. Each has a type of its own there.
+_FitKeywords: TypeAlias = dict[str, Any]
+
+_ROUTED = ("qid", "sample_weight", "position", "groups")
+_ROUTED_FOR_VALIDATION = tuple(f"{name}_val" for name in ("X", "y", *_ROUTED))
 
 
 class CascadeRanker(BaseRanker):
@@ -30,87 +40,154 @@ class CascadeRanker(BaseRanker):
 
     Parameters
     ----------
-    first, second : Ranker
-        They are cloned, and fitted as ``first_`` and ``second_``.
+    first : Ranker
+        The ranker that sees every row.
+    second : Ranker
+        The ranker that orders the rows that are kept. It needs the same ``qid_column``.
     keep : int, default 100
         How many rows of each query reach the second ranker.
+
+    Attributes
+    ----------
+    first_ : Ranker
+        A fitted clone of ``first``.
+    second_ : Ranker
+        A fitted clone of ``second``.
     """
 
-    __metadata_request__fit = dict.fromkeys([*_PER_ROW[2:], *(f"{n}_val" for n in _PER_ROW)], True)
+    __metadata_request__fit = dict.fromkeys([*_ROUTED, *_ROUTED_FOR_VALIDATION], True)
 
-    needs_qid = True
+    first_: Ranker
+    second_: Ranker
 
     def __init__(self, first: Ranker, second: Ranker, keep: int = 100) -> None:
-        self.first, self.second, self.keep = first, second, keep
+        self.first = first
+        self.second = second
+        self.keep = keep
+
+    @property
+    def needs_qid(self) -> bool:
+        """Whether ``predict`` needs query ids, which for a cascade it always does."""
+        return True
 
     @property
     def qid_column(self) -> str | int | None:  # type: ignore[override]
+        """The column of ``X`` from which both rankers read the query ids, if any."""
         return self.first.qid_column
 
     @property
-    def eval_metric(self) -> str | Metric | None:
-        """The second ranker makes the final order, so its metric judges the cascade."""
+    def eval_metric(self) -> str | Metric | None:  # type: ignore[override]
+        """The ``eval_metric`` of the second ranker, which makes the final order."""
         return self.second.eval_metric
 
     @property
-    def objective(self) -> Objective | str:
+    def objective(self) -> Objective | str:  # type: ignore[override]
+        """The ``objective`` of the second ranker, which makes the final order."""
         return self.second.objective
 
     @property
-    def metric_(self) -> Metric:
+    def metric_(self) -> Metric | None:
+        """The metric that ``score`` measures, which is the fitted second ranker's."""
         return self.second_.metric_
 
     @property
     def _default_gain(self) -> Gain | None:
         return self.second_._default_gain
 
-    def fit(self, X: Any, y: Any, qid: Any = None, **metadata: Any) -> Self:
-        """Fit both rankers. The arguments are those of `Ranker.fit`, except for pairs.
+    def fit(self, X: Features, y: Column, qid: Column | None = None, **metadata: object) -> Self:
+        """Fit both rankers. If anything fails, the cascade stays as it was.
 
-        If anything fails, the cascade stays as it was.
+        Parameters
+        ----------
+        X : array-like or data frame
+            The features, with a row for each item of each query.
+        y : array-like
+            Each row's label. Higher is better.
+        qid : array-like, optional
+            Each row's query id. By default the ids are read from ``qid_column``.
+        **metadata : object
+            The other arguments of ``Ranker.fit``, except for ``pairs`` and ``pairs_val``.
+
+        Returns
+        -------
+        CascadeRanker
+            This cascade, fitted.
         """
         whole_number("keep", self.keep)
         if metadata.get("pairs") is not None or metadata.get("pairs_val") is not None:
             raise ValueError("CascadeRanker learns from labels, not from pairs.")
         if self.first.qid_column != self.second.qid_column:
             raise ValueError("Give both rankers the same qid_column, or one would learn from ids.")
-        given = {"X": X, "y": y, "qid": qid, **metadata}
+        given: _FitKeywords = {"X": X, "y": y, "qid": qid, **metadata}
         first = clone(self.first).fit(**given)
         second = clone(self.second)
-        for suffix in ("", "_val") if given.get("X_val") is not None else ("",):
-            # The second ranker's metric judges all the rows, not only those that it trains on.
+        kept = dict(given)
+        suffixes = [""] if given.get("X_val") is None else ["", "_val"]
+        for suffix in suffixes:
+            # The second ranker's metric must suit all the rows, not only those that it trains on.
             labels = weighted_digest(given.get("y" + suffix), given.get("sample_weight" + suffix))
             second._other_labels = np.append(second._other_labels, labels)
-            ids = query_ids(given["X" + suffix], given.get("qid" + suffix), self.qid_column)
-            kept = np.flatnonzero(first.rank(given["X" + suffix], ids) <= self.keep)
-            for name in (name + suffix for name in ("X", "y", *FIT_METADATA)):
-                if given.get(name) is not None:
-                    given[name] = _rows_of(given[name], kept)
-        second.fit(**given)
+            kept |= self._kept_rows(first, given, suffix)
+        second.fit(**kept)
         # One update, so that a failure or an interrupt never leaves stages from different fits.
         self.__dict__.update(first_=first, second_=second)
         return self
 
-    def predict(self, X: Any, qid: Any = None, **unknown: object) -> np.ndarray:
-        """Return minus each row's final rank, since the two rankers' scores share no scale."""
+    def _kept_rows(self, first: Ranker, given: _FitKeywords, suffix: str) -> _FitKeywords:
+        """Return the arguments whose names end in ``suffix``, for the rows that ``first`` keeps."""
+        ranks = first.rank(given["X" + suffix], given.get("qid" + suffix))
+        rows = np.flatnonzero(ranks <= self.keep)
+        names = [name + suffix for name in ("X", "y", *FIT_METADATA)]
+        return {name: _take(given[name], rows) for name in names if given.get(name) is not None}
+
+    def predict(self, X: Features, qid: Column | None = None, **unknown: object) -> np.ndarray:
+        """Return minus each row's final rank, since the two rankers' scores share no scale.
+
+        Parameters
+        ----------
+        X : array-like or data frame
+            The rows to score, with the features that ``fit`` was given.
+        qid : array-like, optional
+            Each row's query id. By default the ids are read from ``qid_column``.
+        **unknown : object
+            Any other argument raises a ``TypeError`` that says what to write instead.
+
+        Returns
+        -------
+        ndarray
+            The scores, in the order of the rows: -1 for the best row of a query, then -2, and so
+            on. For ``X`` on a GPU, they are a CuPy array on that GPU.
+        """
         self._refuse_unknown(CascadeRanker.predict, unknown)
         check_is_fitted(self)
         qid = require_ids(query_ids(X, qid, self.qid_column), "CascadeRanker.predict")
         ranks = self.first_.rank(X, qid)
         kept = np.flatnonzero(ranks <= self.keep)
         kept = kept[np.argsort(ranks[kept], kind="stable")]  # The first ranker breaks ties.
-        ids = id_array(qid)[kept]
-        ranks[kept] = ranks_within(self.second_.predict(_rows_of(X, kept), qid=ids), ids)
+        kept_ids = id_array(qid)[kept]
+        second_scores = self.second_.predict(_take(X, kept), qid=kept_ids)
+        ranks[kept] = ranks_within(second_scores, kept_ids)
         scores = -ranks.astype(np.float64)
         return device_of(X).put(scores) if is_on_device(X) else scores
 
-    def export(self, *args: Any, **kwargs: Any) -> None:
-        """Refuse, since no other runtime runs two models in a row."""
+    def export(self, *args: object, **kwargs: object) -> None:
+        """Raise a ``ValueError``, since no other runtime runs two models in a row.
+
+        Export ``first_`` and ``second_`` one by one instead.
+
+        Parameters
+        ----------
+        *args, **kwargs : object
+            The arguments of ``Ranker.export``. They are not used.
+        """
         raise ValueError(
             "A CascadeRanker cannot be exported. Export first_ and second_ one by one."
         )
 
+    def _saved_model(self) -> SavedModel:
+        return SavedModel([self.first_._saved_stage(), self.second_._saved_stage()], int(self.keep))
 
-def _rows_of(values: Any, rows: np.ndarray) -> Any:
+
+def _take(values: T, rows: np.ndarray) -> T:
     with working_beside(values):
         return _safe_indexing(values, rows)

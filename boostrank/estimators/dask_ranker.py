@@ -1,30 +1,52 @@
 """`Ranker` for data that lives on a Dask cluster."""
 
-from dataclasses import replace
+from __future__ import annotations
+
+import inspect
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-import pandas as pd
 
-from boostrank.core.runtime.threads import Threads
+from boostrank.core.typing import Column, Features
 from boostrank.estimators.base import FIT_METADATA, VALIDATION_METADATA
-from boostrank.estimators.dask_data import Roles, Source, encoded_parts, labels_of, survey
-from boostrank.estimators.features.columns import columns_of
+from boostrank.estimators.features.columns import columns_of, require_ids
 from boostrank.estimators.ranker import Ranker
-from boostrank.estimators.training import defaults
-from boostrank.estimators.training.fit_data import Encoded
-from boostrank.estimators.training.fitting import Fit
-from boostrank.estimators.training.value_loss import ValueLoss
-from boostrank.hosts import dask as cluster
-from boostrank.metrics.metric import Metric
-from boostrank.objectives.base import Objective, Request
+from boostrank.estimators.training.datasets.cluster import (
+    ClusterData,
+    ClusterRows,
+    encode_frame,
+    labels_of,
+)
+from boostrank.estimators.training.pipeline import run_pipeline
+from boostrank.estimators.training.result import FitResult
+from boostrank.hosts.dask.cluster import current_client, run_watched
+from boostrank.hosts.dask.frames import (
+    DaskColumn,
+    DaskFrame,
+    DaskSeries,
+    FrameWithRoles,
+    Roles,
+    example_rows,
+    is_frame,
+    lazy_scores,
+)
 
-_RANKER_ARGUMENTS = {*FIT_METADATA, *VALIDATION_METADATA, "init_model"}
+_ARGUMENTS_OF_RANKER_FIT = {*FIT_METADATA, *VALIDATION_METADATA, "init_model"}
 
 
+def _with_ranker_parameters(cls: type[DaskRanker]) -> type[DaskRanker]:
+    """Append the Parameters and Attributes of `Ranker`'s docstring, which hold here too."""
+    if cls.__doc__ and Ranker.__doc__:  # Python's -OO removes docstrings.
+        text = inspect.cleandoc(Ranker.__doc__)
+        sections = text[text.index("Parameters\n") : text.index("Examples\n")]
+        cls.__doc__ = f"{inspect.cleandoc(cls.__doc__)}\n\n{sections.rstrip()}\n"
+    return cls
+
+
+@_with_ranker_parameters
 class DaskRanker(Ranker):
-    """A `Ranker` that trains on a Dask DataFrame, on the current client's cluster.
+    """A ``Ranker`` that trains on a Dask DataFrame, on the current client's cluster.
 
     Rows may be in any order and partitioning, and never gather on the client. It takes the same
     parameters and saves the same file. Positions, pairs, ``relative_features``, ``init_model``,
@@ -34,144 +56,163 @@ class DaskRanker(Ranker):
 
     def fit(  # type: ignore[override]
         self,
-        X: Any,
-        y: Any = None,
-        qid: Any = None,
+        X: DaskFrame,
+        y: DaskColumn | None = None,
+        qid: DaskColumn | None = None,
         *,
-        sample_weight: Any = None,
-        groups: Any = None,
-        X_val: Any = None,
-        y_val: Any = None,
-        qid_val: Any = None,
-        sample_weight_val: Any = None,
-        **unsupported: Any,
+        sample_weight: DaskColumn | None = None,
+        groups: DaskColumn | None = None,
+        X_val: DaskFrame | None = None,
+        y_val: DaskColumn | None = None,
+        qid_val: DaskColumn | None = None,
+        sample_weight_val: DaskColumn | None = None,
+        **unsupported: object,
     ) -> Self:
-        """Train. Each per-row argument is the name of a column of ``X``, or a Dask Series.
+        """Train on the cluster. If anything fails, the ranker stays as it was.
 
-        A name applies to ``X_val`` too, unless its ``_val`` twin is given.
+        Each argument with a value for each row is a Dask Series, or the name of a column of the
+        frame. A column that is named is not a feature.
+
+        Parameters
+        ----------
+        X : dask.dataframe.DataFrame
+            The features, with a row for each item of each query.
+        y : str or dask.dataframe.Series, optional
+            Each row's label. Higher is better. Leaving it out raises a ``ValueError``.
+        qid : str or dask.dataframe.Series, optional
+            Each row's query id. By default the ids are read from ``qid_column``.
+        sample_weight : str or dask.dataframe.Series, optional
+            Each row's weight, for LightGBM only. A query whose rows all weigh zero is dropped.
+        groups : str or dask.dataframe.Series, optional
+            A unit coarser than the query, such as a user, which the validation split keeps whole.
+        X_val : dask.dataframe.DataFrame, optional
+            The features of a validation set, to use in place of ``validation_fraction``.
+        y_val, qid_val, sample_weight_val : str or dask.dataframe.Series, optional
+            The labels, query ids and weights of ``X_val``. By default each is read from the column
+            whose name was given for ``X``.
+        **unsupported : object
+            Any other argument of ``Ranker.fit`` raises a ``ValueError``, unless it is None.
+
+        Returns
+        -------
+        DaskRanker
+            This ranker, fitted.
         """
-        unknown = {name: v for name, v in unsupported.items() if name not in _RANKER_ARGUMENTS}
-        self._refuse_unknown(DaskRanker.fit, unknown)
-        options = {
-            "relative_features": self.relative_features or None,
-            "callbacks": self.callbacks,
-            "device": None if self.device == "cpu" else self.device,
-            "propensities": self.propensities,
-        }
-        refused = [name for name, value in (unsupported | options).items() if value is not None]
-        if refused or self.backend == "linear":
-            raise ValueError(
-                f"DaskRanker does not support {(refused or ['the linear backend'])[0]}. Use "
-                "Ranker, on one machine."
-            )
-        fit = Fit(self)
-        client = cluster.current_client()
-        roles = Roles(self.qid_column if qid is None else qid, y, sample_weight, groups)
-        source = Source.of(X, roles, self.qid_column)
-        held = None
+        self._refuse_unsupported(unsupported)
+        options = self._options()
+        client = current_client()
+        roles = Roles(self._ids(qid), y, sample_weight, groups)
+        training = _with_roles(X, roles)
+        validation = None
         if X_val is not None:
-            twins = Roles(
-                _own_or_named(qid_val, roles.qid),
-                _own_or_named(y_val, roles.label),
-                _own_or_named(sample_weight_val, roles.weight),
+            validation_roles = Roles(
+                qid=_given_or_named(qid_val, roles.qid),
+                label=_given_or_named(y_val, roles.label),
+                weight=_given_or_named(sample_weight_val, roles.weight),
             )
-            held = Source.of(X_val, twins, self.qid_column)
-        self.__dict__.update(cluster.watched(client, lambda: _train(client, fit, source, held)))
+            validation = _with_roles(X_val, validation_roles)
+
+        def fit_on_cluster() -> FitResult:
+            rows = ClusterRows.of(client, training, options.qid_column)
+            data = ClusterData(rows, validation, is_weighted=training.has("weight"))
+            return run_pipeline(options, data, self._other_labels)
+
+        self._set_result(run_watched(client, fit_on_cluster))
         return self
 
-    def predict(self, X: Any, qid: Any = None, **unknown: object) -> Any:
-        """Return a lazy Series for a Dask DataFrame, and an array for anything else."""
+    def predict(
+        self, X: DaskFrame | Features, qid: Column | None = None, **unknown: object
+    ) -> DaskSeries | np.ndarray:
+        """Return a score for each row, in the order given.
+
+        Parameters
+        ----------
+        X : dask.dataframe.DataFrame, array-like or data frame
+            The rows to score, with the features that ``fit`` was given.
+        qid : array-like, optional
+            Each row's query id. The scores do not depend on it.
+        **unknown : object
+            Any other argument raises a ``TypeError`` that says what to write instead.
+
+        Returns
+        -------
+        dask.dataframe.Series or ndarray
+            A lazy Series for a Dask DataFrame, and an array for anything else.
+        """
         self._refuse_unknown(DaskRanker.predict, unknown)
-        if not cluster.is_frame(X):
+        if not is_frame(X):
             return super().predict(X, qid)
         self._check_fitted()
-        self.schema_.locate(columns_of(X._meta_nonempty))
-        return X.map_partitions(partial(_predict, ranker=self), meta=("score", "f8"))
+        self.schema_.locate(columns_of(example_rows(X)))  # A missing column raises now, not later.
+        return lazy_scores(X, partial(Ranker.predict, self))
 
-    def score(self, X: Any, y: Any = None, qid: Any = None, sample_weight: Any = None) -> float:  # type: ignore[override]
-        """Return the mean of ``metric_`` over all workers' queries. Arguments are as in `fit`."""
-        if not cluster.is_frame(X):
+    def score(  # type: ignore[override]
+        self,
+        X: DaskFrame | Features,
+        y: DaskColumn | Column | None = None,
+        qid: DaskColumn | Column | None = None,
+        sample_weight: DaskColumn | Column | None = None,
+    ) -> float:
+        """Return the mean of ``metric_`` over the queries of all the workers.
+
+        For a Dask DataFrame, each of the other arguments is a Dask Series or the name of a column.
+        For any other ``X`` they are arrays, as in ``Ranker.score``.
+
+        Parameters
+        ----------
+        X : dask.dataframe.DataFrame, array-like or data frame
+            The rows to score, with the features that ``fit`` was given.
+        y : str, dask.dataframe.Series or array-like, optional
+            Each row's label. Leaving it out raises a ``ValueError``.
+        qid : str, dask.dataframe.Series or array-like, optional
+            Each row's query id. By default the ids are read from ``qid_column``.
+        sample_weight : str, dask.dataframe.Series or array-like, optional
+            Each row's weight. A query counts by the mean weight of its rows.
+
+        Returns
+        -------
+        float
+            The metric's mean. Higher is better.
+        """
+        if not is_frame(X):
             return super().score(X, y, qid, sample_weight)
         self._check_fitted()
-        client = cluster.current_client()
-        roles = Roles(self.qid_column if qid is None else qid, y, sample_weight)
-        partitions = Source.of(X, roles, self.qid_column).partitions(client)
-        parts = encoded_parts(client, partitions, self.schema_)
-        measure = self._metric_for(labels_of(client, parts))
-        return float(_staged_means(client, parts, self.model_, measure, every_round=False)[0])
+        client = current_client()
+        source = _with_roles(X, Roles(self._ids(qid), y, sample_weight))
+        encoded = encode_frame(client, source, self.schema_)
+        return encoded.mean(self.model_, self._metric_for(labels_of(encoded)))
+
+    def _ids(self, qid: DaskColumn | None) -> DaskColumn | None:
+        return self.qid_column if qid is None else qid
+
+    def _refuse_unsupported(self, arguments: dict[str, object]) -> None:
+        """Raise for the arguments of ``Ranker.fit``, and the options, that need one machine."""
+        unknown = {
+            name: value for name, value in arguments.items() if name not in _ARGUMENTS_OF_RANKER_FIT
+        }
+        self._refuse_unknown(DaskRanker.fit, unknown)
+        is_used = {name: value is not None for name, value in arguments.items()}
+        is_used |= {
+            "relative_features": bool(self.relative_features),
+            "callbacks": self.callbacks is not None,
+            "device": self.device not in (None, "cpu"),
+            "propensities": self.propensities is not None,
+            "the linear backend": self.backend == "linear",
+        }
+        for name, used in is_used.items():
+            if used:
+                raise ValueError(f"DaskRanker does not support {name}. Use Ranker, on one machine.")
 
 
-def _own_or_named(own: Any, of_training: Any) -> Any:
+def _with_roles(X: DaskFrame, roles: Roles) -> FrameWithRoles:
+    if not is_frame(X):
+        raise TypeError("DaskRanker.fit takes a Dask DataFrame. For other data, use Ranker.")
+    require_ids(roles.qid, "DaskRanker")
+    return FrameWithRoles.of(X, roles)
+
+
+def _given_or_named(given: DaskColumn | None, of_training: DaskColumn | None) -> DaskColumn | None:
     """Return a validation argument, or else the column's name that training was given."""
-    return of_training if own is None and isinstance(of_training, str) else own
-
-
-def _train(client: Any, fit: Fit, source: Source, held: Source | None) -> dict[str, Any]:
-    partitions = source.partitions(client)
-    schema, totals, labels = survey(client, source, partitions, fit.ranker.allow_perfect_features)
-    size = defaults.Size(int(totals.n_queries), int(totals.n_rows), len(schema.names))
-
-    fraction = 0.0 if held is not None else fit.validation_fraction(size)
-    train = encoded_parts(client, partitions, schema, (fraction, 1.0), fit.seed)
-    valid = []
-    if held is not None:
-        valid = encoded_parts(client, held.partitions(client), schema)
-    elif fraction:
-        valid = encoded_parts(client, partitions, schema, (0.0, fraction), fit.seed)
-    fit.suit_labels(np.append(labels, labels_of(client, valid)))
-    patience = fit.patience(sum(part.n_queries for part in valid))
-    told = fit.settings(schema, size, labels.max(), patience is not None)
-    # Every round is paid for, so the default is the length used without early stopping.
-    told = replace(told, common=fit.settings(schema, size, labels.max(), False).common)
-    if isinstance(told.objective, Objective):
-        told = replace(told, objective=told.objective.given_totals(totals))
-        # An error inside the host's training would leave the other workers waiting.
-        client.gather(
-            [
-                client.submit(_try_objective, part.future, told.objective, told.n_outputs)
-                for part in train
-            ]
-        )
-    model = cluster.train(client, fit.backend, told, train, len(schema.names), source.is_weighted)
-
-    values = _staged_means(client, valid, model, fit.metric, every_round=True) if valid else []
-    losses = None
-    if fit.stops_by_loss(patience):
-        loss = ValueLoss(fit.objective, raw_scores=True)
-        losses = _staged_means(client, valid, model, loss, every_round=True)
-    monitor = fit.replay(values, losses, patience)
-    model = model.cut(monitor.rounds_to_keep) if patience else model
-    return fit.results(schema, told, model, monitor) | {"round_seconds_": []}
-
-
-def _try_objective(part: Encoded, objective: Objective, n_outputs: int) -> None:
-    shape = (part.queries.n_rows, n_outputs)[: objective.score_dimensions]
-    objective.terms(Request(part.queries, np.zeros(shape), Threads(1)))
-
-
-def _staged_means(
-    client: Any,
-    parts: list[cluster.Part],
-    model: Any,
-    measure: Metric | ValueLoss,
-    every_round: bool,
-) -> list[float]:
-    """Return the metric over all parts, after every round or after the last."""
-    shared = client.scatter(model, hash=False)
-    futures = [
-        client.submit(_staged_sums, part.future, shared, measure, every_round) for part in parts
-    ]
-    sums, weights = np.sum(client.gather(futures), axis=0).T
-    return [measure.divide(total, weights[0]) for total in sums]
-
-
-def _staged_sums(
-    part: Encoded, model: Any, measure: Metric | ValueLoss, every_round: bool
-) -> list[tuple[float, float]]:
-    stages = model.stages(part.X) if every_round else [model.predict(part.X, Threads().count)]
-    return [measure.sums(part.queries, scores) for scores in stages]
-
-
-def _predict(frame: pd.DataFrame, ranker: Ranker) -> pd.Series:
-    scores = Ranker.predict(ranker, frame) if len(frame) else np.zeros(0)
-    return pd.Series(scores, frame.index, name="score")
+    if given is None and isinstance(of_training, str):
+        return of_training
+    return given

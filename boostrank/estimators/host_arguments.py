@@ -49,17 +49,19 @@ _ADVICE = {
 
 
 def refuse_unknown(
-    method: Callable[..., object], unknown: Collection[str], settings: Collection[str]
+    method: Callable[..., object], unknown: Collection[str], options: Collection[str]
 ) -> None:
-    """Raise for arguments that a ranker's method does not take. ``settings`` are the ranker's."""
-    if unknown:
-        advice = dict.fromkeys(_advice(method, name, settings) for name in unknown)
-        names = ", ".join(f"{name}=" for name in unknown)
-        who = method.__qualname__.removesuffix(".__init__").removeprefix("BaseRanker.")
-        raise TypeError(f"{who} does not take {names}. {' '.join(advice)}")
+    """Raise for arguments that a ranker's method does not take. ``options`` are the ranker's."""
+    if not unknown:
+        return
+    advice = [_advice(method, name, options) for name in unknown]
+    distinct_advice = " ".join(dict.fromkeys(advice))
+    names = ", ".join(f"{name}=" for name in unknown)
+    who = method.__qualname__.removesuffix(".__init__").removeprefix("BaseRanker.")
+    raise TypeError(f"{who} does not take {names}. {distinct_advice}")
 
 
-def refuses_unknown(constructor: Callable[P, None]) -> Callable[P, None]:
+def explains_unknown_arguments(constructor: Callable[P, None]) -> Callable[P, None]:
     """Make a constructor explain unknown arguments. scikit-learn forbids ``**kwargs`` there."""
     known = inspect.signature(constructor).parameters
 
@@ -71,13 +73,14 @@ def refuses_unknown(constructor: Callable[P, None]) -> Callable[P, None]:
     return checked
 
 
-def _advice(method: Callable[..., object], name: str, settings: Collection[str]) -> str:
+def _advice(method: Callable[..., object], name: str, options: Collection[str]) -> str:
     if name in _ADVICE:
         return _ADVICE[name]
-    if name in settings:
+    if name in options:
         return f"Set it on the ranker, as in Ranker({name}=...)."
     known = list(inspect.signature(method).parameters)
-    if close := difflib.get_close_matches(name, known, n=1, cutoff=0.85):
+    close = difflib.get_close_matches(name, known, n=1, cutoff=0.85)
+    if close:
         return f"Did you mean {close[0]}=?"
     if method.__name__ == "__init__":
         return f"A parameter of LightGBM or XGBoost goes in params={{{name!r}: ...}}."

@@ -1,11 +1,14 @@
 """The scikit-learn ranker."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
@@ -15,30 +18,53 @@ from boostrank.core.atomic_write import PathLike
 from boostrank.core.cuda.arrays import is_on_device, on_host
 from boostrank.core.cuda.device import device_of, working_beside
 from boostrank.core.gains import expected_grades
+from boostrank.core.pairs import Pairs
 from boostrank.core.propensities import DEFAULT_CLIP
 from boostrank.core.queries import Queries
 from boostrank.core.runtime.interrupts import kept_interrupts
 from boostrank.core.runtime.threads import Threads
+from boostrank.core.typing import Column, Features, Matrix
 from boostrank.core.value import Value
 from boostrank.estimators.base import (
     FIT_METADATA,
+    NO_LABELS,
     VALIDATION_METADATA,
     BaseRanker,
     unlabelled_queries,
 )
 from boostrank.estimators.features.columns import columns_of, query_ids, require_ids
-from boostrank.estimators.host_arguments import refuses_unknown
+from boostrank.estimators.features.schema import Schema
+from boostrank.estimators.host_arguments import explains_unknown_arguments
 from boostrank.estimators.saving.export import export
+from boostrank.estimators.saving.file_format import SavedModel, SavedStage, read_model
 from boostrank.estimators.selection.selectors import called_by_selector, refuse_moving_id_column
-from boostrank.estimators.training.fit_data import Rows, encode
-from boostrank.estimators.training.fitting import Fit, feature_type
-from boostrank.estimators.training.settings import seed_of
+from boostrank.estimators.training.datasets.arguments import FitArguments
+from boostrank.estimators.training.datasets.local import LocalData
+from boostrank.estimators.training.fit_data import encode, feature_type
+from boostrank.estimators.training.options import (
+    MonotoneConstraints,
+    Options,
+    RandomState,
+    TreeOptions,
+    backend_and_objective,
+    seed_of,
+    training_device,
+)
+from boostrank.estimators.training.pipeline import run_pipeline
+from boostrank.estimators.training.result import FitResult
+from boostrank.hosts.contract import Booster, HostCallback, Model, ParameterValue
 from boostrank.metrics.metric import Metric
+from boostrank.objectives.base import Objective
 from boostrank.objectives.pointwise import Logistic, Multiclass
 from boostrank.objectives.registry import resolve
 
+if TYPE_CHECKING:
+    from boostrank.hosts import linear
 
-def _gives_probabilities(ranker: "Ranker") -> bool:
+_OBJECTIVE_PREFIX = "objective__"
+
+
+def _gives_probabilities(ranker: Ranker) -> bool:
     objective = getattr(ranker, "objective_", ranker.objective)
     return isinstance(objective, Logistic | Multiclass) or objective in ("logistic", "multiclass")
 
@@ -47,76 +73,100 @@ class Ranker(BaseRanker):
     """Learn to rank with LightGBM, XGBoost or a linear model.
 
     ``X`` may be NumPy, CuPy, SciPy sparse, pandas, polars or pyarrow, with missing values and text
-    columns. Query ids may have any type and any order. A setting left at None is chosen from the
-    data's size, and recorded in ``settings_``.
+    columns. Query ids may have any type and any order. A tree setting that is left at None is
+    chosen from the data's size, and recorded in ``settings_``.
 
     Parameters
     ----------
     objective : Objective or str, default "auto"
-        One of boostrank's, its name, or a built-in such as ``"lightgbm:lambdarank"``.
+        One of boostrank's objectives, the name of one, or a host's built-in objective such as
+        ``"lightgbm:lambdarank"``.
     backend : {"lightgbm", "xgboost", "linear"}, optional
-        By default LightGBM, or the host of a built-in objective, or XGBoost for a GPU.
-    n_estimators, learning_rate : optional
-        The most boosting rounds, and the shrinkage of each.
-    num_leaves, max_depth : int, optional
-        Limits on trees, which grow best leaf first. A depth of -1 is no limit.
-    min_child_weight, reg_alpha, reg_lambda : float, optional
-        The least sum of Hessians in a leaf, and L1 and L2 penalties on leaf values.
-    subsample, colsample_bytree : float, optional
-        The shares of rows and of features that each tree sees.
+        What learns the model. By default it is LightGBM, or the host of a built-in objective, or
+        XGBoost for a GPU.
+    n_estimators : int, optional
+        The most boosting rounds.
+    learning_rate : float, optional
+        The factor by which each tree's values are shrunk.
+    num_leaves : int, optional
+        The most leaves in a tree. Trees grow best leaf first.
+    max_depth : int, optional
+        The most levels in a tree. By default it is -1, which sets no limit.
+    min_child_weight : float, optional
+        The least sum of Hessians in a leaf.
+    subsample : float, optional
+        The share of the rows that each tree sees.
+    colsample_bytree : float, optional
+        The share of the features that each tree sees.
+    reg_alpha : float, optional
+        The L1 penalty on leaf values.
+    reg_lambda : float, optional
+        The L2 penalty on leaf values.
     max_bin : int, optional
-        The most histogram bins per feature.
+        The most histogram bins for each feature.
     monotone_constraints : dict or sequence, optional
-        1, 0 or -1, by feature name or for each feature.
+        Makes the score only rise (1) or only fall (-1) with a feature, or leaves it free (0). Give
+        a dict by feature name, or a value for each feature.
     C : float, optional
-        For the linear backend, which minimises ``|w|**2 / 2 + C * loss``. The default is 1.
+        The inverse of the penalty of the linear backend, which minimises
+        ``|w|**2 / 2 + C * loss``. By default it is 1.
     early_stopping_rounds : int, "auto" or None, default "auto"
-        Stop this long after the best validation score, and cut the model to that round. "auto"
-        does so only with 500 or more validation queries, since fewer mostly pick noise.
+        Stop this many rounds after the best validation score, and cut the model to the best round.
+        ``"auto"`` waits 50 rounds, and stops only with 500 or more validation queries, since fewer
+        mostly pick noise. None never stops early.
     validation_fraction : float, optional
-        The share of queries to hold out when ``X_val`` is not given. By default a tenth if
-        ``early_stopping_rounds`` is a number, or if the data is large and ``n_estimators`` is None.
+        The share of the queries to hold out when ``X_val`` is not given. By default it is a tenth
+        if ``early_stopping_rounds`` is a number, or if the data is large and ``n_estimators`` is
+        None. Otherwise nothing is held out.
     eval_metric : str or Metric, optional
-        The metric of validation and of `score`. By default NDCG@10, with the objective's gain, or a
-        linear one for labels that are not grades; pair accuracy for pairs or negative labels.
+        The metric of validation and of ``score``. By default it is NDCG@10, with the objective's
+        gain, or with a linear gain for labels that are not grades. For pairs or negative labels
+        the default is pair accuracy.
     relative_features : bool, default False
-        Add each numeric feature's percentile within its query. `predict` then needs ids.
+        Whether to add each numeric feature's percentile within its query as another feature.
+        ``predict`` then needs query ids.
     qid_column : str or int, optional
-        The column of ``X`` that holds query ids. It is never a feature.
+        The column of ``X`` that holds the query ids. It is never a feature.
     allow_perfect_features : bool or list, default False
         A feature that orders the labels of every query without a mistake, or nearly equals them,
-        was most likely computed from them, so `fit` refuses it. List the columns that are sound,
+        was most likely computed from them, so ``fit`` refuses it. List the columns that are sound,
         or allow all with True. A listed column is also kept if it equals the ids or positions.
-    propensities : sequence, optional
-        With ``position=``, the known chance that display ranks 1, 2, ... are examined.
+    propensities : array-like, optional
+        For a fit with ``position=``, the known chance that display ranks 1, 2, ... are examined.
+        By default the chances are learned from the clicks.
     propensity_clip : float, default 0.02
         The floor on propensities, known or learned.
     params : dict, optional
-        Other parameters for the host. One that is unknown or would have no effect raises.
+        Other parameters for the host. One that is unknown, or would have no effect, raises.
     callbacks : list, optional
-        The host's own callbacks. They see the validation set as ``"valid"``.
+        The host's own callbacks. They see the validation set under the name ``"valid"``.
     device : {"cpu", "cuda", "cuda:N"}, optional
-        Where to train; by default on the CPU. A GPU needs XGBoost and the ``[cuda]`` extra. The
-        fitted model needs neither a GPU nor the extra.
+        Where to train. By default it is the CPU. A GPU needs XGBoost and the ``[cuda]`` extra, but
+        the fitted model needs neither a GPU nor the extra.
     n_jobs : int, optional
-        Threads to use. By default, every core.
-    random_state : int, default 0
-        Seeds the host, the validation split, and an objective given by name.
+        The number of threads. By default every core is used.
+    random_state : int, RandomState or None, default 0
+        The seed of the host, of the validation split, and of an objective that is given by name.
     verbose : bool, default False
-        Show a progress bar.
+        Whether to show a progress bar.
 
     Attributes
     ----------
-    booster_ : the host's model, which takes the matrix that `encode` returns
-    best_iteration_ : int, the number of rounds that the model has
-    evals_result_ : dict, ``{"valid": {metric: [value after each round]}}``
-    feature_importances_ : ndarray, each feature's share of the total gain
-    feature_names_ : list, the features used, in order
-    categories_ : dict, each text feature's known values
-    coef_, intercept_ : for the linear backend, in the features' own units
-    propensities_ : ndarray or None, the propensity of display ranks 1, 2, ...
-    metric_ : Metric, what validation and `score` measure
-    objective_, backend_, settings_ : what the options resolved to
+    backend_ : str
+        The backend that trained the model.
+    objective_ : Objective or str
+        The objective, with the gain that suited the labels. A built-in stays a name.
+    metric_ : Metric
+        What validation and ``score`` measure. It is None in a model loaded from format 1.
+    settings_ : dict
+        The settings that the host was given, defaults included.
+    best_iteration_ : int
+        The number of rounds that the model has.
+    evals_result_ : dict
+        The validation score after each round, as ``{"valid": {metric: [values]}}``. It is empty
+        if there was no validation set.
+    propensities_ : ndarray or None
+        The propensity of display ranks 1, 2, ..., after a fit with ``position=``.
 
     Examples
     --------
@@ -125,19 +175,28 @@ class Ranker(BaseRanker):
     [2, 1, 1, 2]
     """
 
-    objective: Any
-    eval_metric: str | Metric | None
-    metric_: Metric
-
     __metadata_request__fit = dict.fromkeys(
         [*FIT_METADATA, *VALIDATION_METADATA, "init_model"], True
     )
     __metadata_request__predict_proba = {"qid": True}  # noqa: RUF012
 
-    @refuses_unknown
+    # The fields of a `FitResult`. `_set_result` writes them, and `_result` reads them.
+    model_: Model
+    schema_: Schema
+    backend_: str
+    objective_: Objective | str
+    metric_: Metric | None
+    settings_: dict[str, ParameterValue]
+    relative_: bool
+    best_iteration_: int
+    evals_result_: dict[str, dict[str, list[float]]]
+    propensities_: np.ndarray | None
+    round_seconds_: list[float]
+
+    @explains_unknown_arguments
     def __init__(
         self,
-        objective: Any = "auto",
+        objective: Objective | str = "auto",
         *,
         backend: str | None = None,
         n_estimators: int | None = None,
@@ -150,99 +209,172 @@ class Ranker(BaseRanker):
         reg_alpha: float | None = None,
         reg_lambda: float | None = None,
         max_bin: int | None = None,
-        monotone_constraints: Any = None,
+        monotone_constraints: MonotoneConstraints | None = None,
         C: float | None = None,
         early_stopping_rounds: int | str | None = "auto",
         validation_fraction: float | None = None,
-        eval_metric: Any = None,
+        eval_metric: str | Metric | None = None,
         relative_features: bool = False,
         qid_column: str | int | None = None,
         allow_perfect_features: bool | Sequence[str | int] = False,
-        propensities: Any = None,
+        propensities: ArrayLike | None = None,
         propensity_clip: float = DEFAULT_CLIP,
-        params: dict[str, Any] | None = None,
-        callbacks: list[Any] | None = None,
+        params: dict[str, ParameterValue] | None = None,
+        callbacks: list[HostCallback] | None = None,
         device: str | None = None,
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: RandomState = 0,
         verbose: bool = False,
     ) -> None:
-        arguments = locals()
-        for name in Ranker._get_param_names():
-            setattr(self, name, arguments[name])
+        self.objective = objective
+        self.backend = backend
+        self.n_estimators = n_estimators
+        self.learning_rate = learning_rate
+        self.num_leaves = num_leaves
+        self.max_depth = max_depth
+        self.min_child_weight = min_child_weight
+        self.subsample = subsample
+        self.colsample_bytree = colsample_bytree
+        self.reg_alpha = reg_alpha
+        self.reg_lambda = reg_lambda
+        self.max_bin = max_bin
+        self.monotone_constraints = monotone_constraints
+        self.C = C
+        self.early_stopping_rounds = early_stopping_rounds
+        self.validation_fraction = validation_fraction
+        self.eval_metric = eval_metric
+        self.relative_features = relative_features
+        self.qid_column = qid_column
+        self.allow_perfect_features = allow_perfect_features
+        self.propensities = propensities
+        self.propensity_clip = propensity_clip
+        self.params = params
+        self.callbacks = callbacks
+        self.device = device
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the parameters; with ``deep``, also ``objective__k`` and its like."""
+    def get_params(self, deep: bool = True) -> dict[str, ParameterValue]:
+        """Return the ranker's parameters.
+
+        Parameters
+        ----------
+        deep : bool, default True
+            Whether to add the options of an objective that was given as an object, under names
+            such as ``objective__k``.
+
+        Returns
+        -------
+        dict
+            The value of each parameter, by its name.
+        """
         params = super().get_params(deep)
         if deep and isinstance(self.objective, Value):
-            params |= {f"objective__{name}": v for name, v in self.objective.options().items()}
+            for name, value in self.objective.options().items():
+                params[_OBJECTIVE_PREFIX + name] = value
         return params
 
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters. ``objective__k`` and its like set a changed copy of the objective."""
-        nested = [name for name in params if name.startswith("objective__")]
-        options = {name.removeprefix("objective__"): params.pop(name) for name in nested}
-        super().set_params(**params)
-        if options:
+    def set_params(self, **params: ParameterValue) -> Self:
+        """Set some of the ranker's parameters.
+
+        Parameters
+        ----------
+        **params : object
+            The new values. A name such as ``objective__k`` sets an option on a copy of the
+            objective, even if that was given by name.
+
+        Returns
+        -------
+        Ranker
+            This ranker.
+        """
+        own_params = {}
+        objective_options = {}
+        for name, value in params.items():
+            if name.startswith(_OBJECTIVE_PREFIX):
+                objective_options[name.removeprefix(_OBJECTIVE_PREFIX)] = value
+            else:
+                own_params[name] = value
+        super().set_params(**own_params)
+        if objective_options:
             objective = resolve(self.objective, seed_of(self.random_state))
-            if unknown := sorted(options.keys() - objective.options().keys()):
-                raise ValueError(
-                    f"{objective!r} has no option {unknown[0]!r}. It has "
-                    f"{list(objective.options())}."
-                )
-            self.objective = replace(objective, **options)
+            known = list(objective.options())
+            for name in sorted(objective_options):
+                if name not in known:
+                    raise ValueError(f"{objective!r} has no option {name!r}. It has {known}.")
+            self.objective = replace(objective, **objective_options)
         return self
 
     def fit(
         self,
-        X: Any,
-        y: Any = None,
-        qid: Any = None,
+        X: Features,
+        y: Column | None = None,
+        qid: Column | None = None,
         *,
-        sample_weight: Any = None,
-        position: Any = None,
-        row_id: Any = None,
-        pairs: Any = None,
-        groups: Any = None,
-        X_val: Any = None,
-        y_val: Any = None,
-        qid_val: Any = None,
-        sample_weight_val: Any = None,
-        position_val: Any = None,
-        row_id_val: Any = None,
-        pairs_val: Any = None,
-        groups_val: Any = None,
-        init_model: Any = None,
+        sample_weight: Column | None = None,
+        position: Column | None = None,
+        row_id: Column | None = None,
+        pairs: Pairs | None = None,
+        groups: Column | None = None,
+        X_val: Features | None = None,
+        y_val: Column | None = None,
+        qid_val: Column | None = None,
+        sample_weight_val: Column | None = None,
+        position_val: Column | None = None,
+        row_id_val: Column | None = None,
+        pairs_val: Pairs | None = None,
+        groups_val: Column | None = None,
+        init_model: Ranker | PathLike | None = None,
         **unknown: object,
     ) -> Self:
         """Train. If anything fails, the ranker stays as it was.
 
         Parameters
         ----------
-        X, y, qid : array-like
-            Features, labels and query ids. A column of ``X`` that holds the values of ``y``,
-            ``qid`` or ``position`` is not a feature, unless ``allow_perfect_features`` lists it.
+        X : array-like or data frame
+            The features, with a row for each item of each query. A column that holds the values of
+            ``y``, ``qid`` or ``position`` is not a feature, unless ``allow_perfect_features``
+            lists it.
+        y : array-like, optional
+            Each row's label. Higher is better. It may be left out if there are ``pairs``.
+        qid : array-like, optional
+            Each row's query id. By default the ids are read from ``qid_column``.
         sample_weight : array-like, optional
-            One weight per row. A query whose rows all weigh zero is dropped.
+            Each row's weight. Only their ratios matter. A query whose rows all weigh zero is
+            dropped.
         position : array-like, optional
-            The display rank, from 1, at which each row was shown. Corrects clicks for it.
-        pairs, row_id : Pairs and array-like, optional
-            Explicit preferences, and the ids by which they name rows. ``y`` may then be None.
+            The display rank, from 1, at which each row was shown. Clicks are corrected for it.
+        row_id : array-like, optional
+            The ids by which ``pairs`` names the rows.
+        pairs : Pairs, optional
+            Explicit preferences between rows.
         groups : array-like, optional
-            A unit coarser than the query, which the validation split keeps whole.
-        X_val, y_val, qid_val, ... : optional
-            A validation set, to use in place of ``validation_fraction``.
+            A unit coarser than the query, such as a user, which the validation split keeps whole.
+        X_val : array-like or data frame, optional
+            The features of a validation set, to use in place of ``validation_fraction``.
+        y_val, qid_val, sample_weight_val : array-like, optional
+            The labels, query ids and weights of the rows of ``X_val``.
+        position_val, row_id_val : array-like, optional
+            The display ranks and ids of the rows of ``X_val``.
+        pairs_val : Pairs, optional
+            Preferences between rows of ``X_val``. Without these or ``y_val``, ``pairs`` is used.
+        groups_val : array-like, optional
+            The groups of the rows of ``X_val``. One that is also in ``groups`` raises.
         init_model : Ranker or path, optional
-            A fitted model to add rounds to. It is left unchanged.
+            A fitted or saved model to add rounds to. It is left unchanged.
+        **unknown : object
+            Any other argument raises a ``TypeError`` that says what to write instead.
+
+        Returns
+        -------
+        Ranker
+            This ranker, fitted.
         """
         self._refuse_unknown(Ranker.fit, unknown)
         refuse_moving_id_column(self.qid_column)
-        if isinstance(init_model, str | os.PathLike):
-            from boostrank.estimators.saving.model_file import load
-
-            init_model = load(init_model)
-        rows = Rows(X, y, qid, sample_weight, position, row_id, pairs, groups)
-        validation = Rows(
+        training = FitArguments(X, y, qid, sample_weight, position, row_id, pairs, groups)
+        validation = FitArguments(
             X_val,
             y_val,
             qid_val,
@@ -252,16 +384,31 @@ class Ranker(BaseRanker):
             pairs_val,
             groups_val,
         )
-        rows.check_aligned()
-        validation.check_aligned("_val")
-        with kept_interrupts():  # The update frees the old booster, which can swallow Ctrl-C too.
-            self.__dict__.update(Fit(self, init_model).run(rows, validation))
+        with kept_interrupts():  # Freeing the old booster can swallow Ctrl-C too.
+            options = self._options()
+            earlier = None if init_model is None else _result_of(init_model)
+            data = LocalData.of(training, validation, options.qid_column)
+            self._set_result(run_pipeline(options, data, self._other_labels, earlier))
         return self
 
-    def predict(self, X: Any, qid: Any = None, **unknown: object) -> np.ndarray:
-        """Return a score for each row, in the order given. Only ``relative_features`` needs ids.
+    def predict(self, X: Features, qid: Column | None = None, **unknown: object) -> np.ndarray:
+        """Return a score for each row, in the order given.
 
-        For ``X`` on a GPU, the scores are a CuPy array on that GPU.
+        Parameters
+        ----------
+        X : array-like or data frame
+            The rows to score, with the features that ``fit`` was given.
+        qid : array-like, optional
+            Each row's query id, which only ``relative_features`` needs. By default the ids are
+            read from ``qid_column``.
+        **unknown : object
+            Any other argument raises a ``TypeError`` that says what to write instead.
+
+        Returns
+        -------
+        ndarray
+            The scores. Within a query, a higher one ranks first. A multiclass model gives the
+            expected grade. For ``X`` on a GPU, the scores are a CuPy array on that GPU.
         """
         self._refuse_unknown(Ranker.predict, unknown)
         scores = self._raw_scores(X, qid)
@@ -271,90 +418,271 @@ class Ranker(BaseRanker):
         return device_of(X).put(scores) if is_on_device(X) else scores
 
     @available_if(_gives_probabilities)
-    def predict_proba(self, X: Any, qid: Any = None) -> np.ndarray:
-        """Return the probability of each grade; for ``logistic``, of irrelevant and of relevant."""
-        scores = on_host(self._raw_scores(X, qid))
-        if scores.ndim == 1:
-            scores = np.column_stack([np.zeros(len(scores)), scores])
-        return special.softmax(scores, axis=1)
+    def predict_proba(self, X: Features, qid: Column | None = None) -> np.ndarray:
+        """Return probabilities. Only the objectives ``logistic`` and ``multiclass`` have them.
 
-    def encode(self, X: Any, qid: Any = None) -> Any:
-        """Return the matrix of numbers that ``booster_``, or an exported model, takes."""
+        Parameters
+        ----------
+        X : array-like or data frame
+            The rows to score, with the features that ``fit`` was given.
+        qid : array-like, optional
+            Each row's query id, which only ``relative_features`` needs.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The probability of each grade. For ``logistic``, the two columns are for an irrelevant
+            and for a relevant row.
+        """
+        logits = on_host(self._raw_scores(X, qid))
+        if logits.ndim == 1:  # A logistic score is the log odds against a class whose logit is 0.
+            logits = np.column_stack([np.zeros(len(logits)), logits])
+        return special.softmax(logits, axis=1)
+
+    def encode(self, X: Features, qid: Column | None = None) -> Matrix:
+        """Return the matrix of numbers that ``booster_``, or an exported model, takes.
+
+        Parameters
+        ----------
+        X : array-like or data frame
+            The rows to encode, with the features that ``fit`` was given.
+        qid : array-like, optional
+            Each row's query id, which only ``relative_features`` needs.
+
+        Returns
+        -------
+        ndarray or sparse matrix
+            A column for each of ``feature_names_``, followed by any relative features. Text
+            becomes its index in ``categories_``.
+        """
         matrix, queries = self._encode(X, qid)
         return matrix if queries is None else queries.restore(matrix)
 
-    def explain(self, X: Any, qid: Any = None) -> np.ndarray:
-        """Return SHAP contributions centred within each query, one column per ``feature_names_``.
+    def explain(self, X: Features, qid: Column | None = None) -> np.ndarray:
+        """Return what each feature adds to each row's score, compared with the rest of its query.
 
-        A row's values add up to its score minus its query's mean score.
+        Parameters
+        ----------
+        X : array-like or data frame
+            The rows to explain, with the features that ``fit`` was given.
+        qid : array-like, optional
+            Each row's query id. By default the ids are read from ``qid_column``.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features)
+            SHAP contributions, centred within each query, with a column for each of
+            ``feature_names_``. A row's values add up to its score minus its query's mean score.
         """
         qid = require_ids(query_ids(X, qid, self.qid_column), "explain")
         matrix = on_host(self.encode(X, qid))
         if self.settings_["n_outputs"] > 1:
             raise ValueError("A multiclass model's expected grade is no sum of contributions.")
         queries = unlabelled_queries(qid, matrix.shape[0])
-        values = queries.arrange(self._by_feature(self.model_.contributions(matrix, self._threads)))
-        return queries.restore(
-            values - queries.spread(queries.sums(values) / queries.sizes[:, None])
-        )
+        contributions = self._by_feature(self.model_.contributions(matrix, self._n_threads))
+        contributions = queries.arrange(contributions)
+        query_means = queries.sums(contributions) / queries.sizes[:, None]
+        return queries.restore(contributions - queries.spread(query_means))
 
     def export(self, path: PathLike, to: str | None = None, *, codes: bool = False) -> None:
         """Write the model for another runtime, after checking that it scores rows alike.
 
+        The exported model takes the features in the order of ``feature_names_``.
+
         Parameters
         ----------
-        path : path
+        path : str or path
+            Where to write. An XGBoost model is JSON if the name ends in ``.json``, or else UBJSON.
         to : {"lightgbm", "xgboost", "onnx"}, optional
-            By default the ranker's own backend. The model takes ``feature_names_`` in order.
+            The format. By default it is that of the ranker's own backend.
         codes : bool, default False
-            Allow features that the model does not take as they are: text, which it takes as indices
-            into ``categories_``, and values too fine for float32. `encode` gives both.
+            Whether to allow features that the model does not take as they are. Those are text,
+            which it takes as indices into ``categories_``, and values too fine for float32.
+            ``encode`` gives both.
         """
         self._check_fitted()
-        export(self, path, to or self.backend_, codes)
+        export(self._result(), self.params, path, to or self.backend_, codes)
 
-    def _encode(self, X: Any, qid: Any) -> tuple[Any, Queries | None]:
+    @property
+    def needs_qid(self) -> bool:
+        """Whether ``predict`` needs query ids, as it does with ``relative_features``."""
+        return bool(getattr(self, "relative_", self.relative_features))
+
+    @property
+    def booster_(self) -> Booster:
+        """The host's own model, which takes the matrix that ``encode`` returns."""
         self._check_fitted()
-        columns, dtype = columns_of(X), feature_type(self.backend_)
+        return self.model_.booster
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each feature's share of the total gain, in the order of ``feature_names_``."""
+        self._check_fitted()
+        gains = self._by_feature(self.model_.importances())
+        total = gains.sum()
+        shares = gains / total if total else gains
+        if not self._reports_every_column:
+            return shares
+        by_column = np.zeros(self.schema_.input_width)
+        by_column[self.schema_.indices] = shares
+        return by_column
+
+    @property
+    def feature_names_(self) -> list[str]:
+        """The names of the features that the model uses, in order."""
+        return list(self.schema_.names)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The names of the features, as scikit-learn reads them, after a fit on named columns."""
+        if not self.schema_.by_name:
+            raise AttributeError("The ranker was fitted without column names.")
+        names = self.schema_.input_names if self._reports_every_column else self.schema_.names
+        return np.array(names, object)
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns that ``predict`` needs."""
+        return len(self.feature_names_in_) if self.schema_.by_name else self.schema_.input_width
+
+    @property
+    def categories_(self) -> dict[str, list[str]]:
+        """The known values of each text feature, in the order of their codes."""
+        names = self.schema_.names
+        vocabularies = self.schema_.vocabularies
+        return {names[feature]: list(values) for feature, values in vocabularies.items()}
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """The linear backend's weights in the features' own units, then one for each category."""
+        coef = self._linear_model().coef
+        is_one_per_column = coef.shape[-1] == len(self.schema_.numeric) == self.n_features_in_
+        if not is_one_per_column and called_by_selector():
+            # A selector would take them for the columns' own. It now reads feature_importances_.
+            raise AttributeError("The coefficients do not match the columns of X one to one.")
+        return coef
+
+    @property
+    def intercept_(self) -> np.ndarray:
+        """The linear backend's constant term, or for ``multiclass``, one for each grade."""
+        return self._linear_model().intercept
+
+    def _options(self) -> Options:
+        """Return the parameters, checked. scikit-learn allows no checks before ``fit``."""
+        seed = seed_of(self.random_state)
+        backend, objective = backend_and_objective(self.backend, self.objective, self.device, seed)
+        trees = TreeOptions(
+            n_estimators=self.n_estimators,
+            learning_rate=self.learning_rate,
+            num_leaves=self.num_leaves,
+            max_depth=self.max_depth,
+            min_child_weight=self.min_child_weight,
+            subsample=self.subsample,
+            colsample_bytree=self.colsample_bytree,
+            reg_alpha=self.reg_alpha,
+            reg_lambda=self.reg_lambda,
+            max_bin=self.max_bin,
+        )
+        return Options(
+            backend=backend,
+            objective=objective,
+            trees=trees,
+            monotone_constraints=self.monotone_constraints,
+            C=self.C,
+            early_stopping_rounds=self.early_stopping_rounds,
+            validation_fraction=self.validation_fraction,
+            eval_metric=self.eval_metric,
+            relative_features=self.relative_features,
+            qid_column=self.qid_column,
+            allow_perfect_features=self.allow_perfect_features,
+            propensities=self.propensities,
+            propensity_clip=self.propensity_clip,
+            params=self.params,
+            callbacks=self.callbacks,
+            device=training_device(self.device, backend, self.params),
+            n_jobs=self.n_jobs,
+            seed=seed,
+            verbose=bool(self.verbose),
+        )
+
+    def _set_result(self, result: FitResult) -> None:
+        """Set the fitted attributes in one update, so that an interrupt cannot mix two fits."""
+        self.__dict__.update(
+            model_=result.model,
+            schema_=result.schema,
+            backend_=result.backend,
+            objective_=result.objective,
+            metric_=result.metric,
+            settings_=result.settings,
+            relative_=result.relative_features,
+            best_iteration_=result.best_iteration,
+            evals_result_=result.evals_result,
+            propensities_=result.propensities,
+            round_seconds_=result.round_seconds,
+            _other_labels=NO_LABELS,  # They were meant for this fit only.
+        )
+
+    def _result(self) -> FitResult:
+        return FitResult(
+            model=self.model_,
+            schema=self.schema_,
+            backend=self.backend_,
+            objective=self.objective_,
+            metric=self.metric_,
+            settings=self.settings_,
+            relative_features=self.relative_,
+            best_iteration=self.best_iteration_,
+            evals_result=self.evals_result_,
+            propensities=self.propensities_,
+            round_seconds=self.round_seconds_,
+        )
+
+    def _saved_stage(self) -> SavedStage:
+        # A subclass may have other parameters, but it is loaded as a plain Ranker.
+        params = {name: getattr(self, name) for name in Ranker._get_param_names()}
+        return SavedStage(params, self._result())
+
+    def _saved_model(self) -> SavedModel:
+        return SavedModel([self._saved_stage()], keep=None)
+
+    def _encode(self, X: Features, qid: Column | None) -> tuple[Matrix, Queries | None]:
+        """Return the matrix, and the queries if its rows had to be put in their order."""
+        self._check_fitted()
+        columns = columns_of(X)
+        dtype = feature_type(self.backend_)
         if not self.relative_:
             return self.schema_.encode(columns, dtype), None
         check_aligned(X=X, qid=qid)
-        qid = require_ids(
-            query_ids(columns, qid, self.qid_column), "With relative_features, predict"
+        qid = query_ids(columns, qid, self.qid_column)
+        qid = require_ids(qid, "With relative_features, predict")
+        queries = unlabelled_queries(qid, columns.n_rows)
+        (encoded,) = encode(
+            self.schema_, columns, [queries], dtype, relative=True, n_jobs=self.n_jobs
         )
-        return encode(
-            self.schema_,
-            columns,
-            [unlabelled_queries(qid, columns.n_rows)],
-            dtype,
-            True,
-            self.n_jobs,
-        )[0]
+        return encoded.X, queries
 
-    def _raw_scores(self, X: Any, qid: Any) -> np.ndarray:
+    def _raw_scores(self, X: Features, qid: Column | None) -> np.ndarray:
         matrix, queries = self._encode(X, qid)
         if self.backend_ != "xgboost":  # No other host reads a matrix on a GPU.
             matrix = on_host(matrix)
-        scores = self.model_.predict(matrix, self._threads)
+        scores = self.model_.predict(matrix, self._n_threads)
         return scores if queries is None else queries.restore(scores)
 
     def _by_feature(self, values: np.ndarray) -> np.ndarray:
-        """Credit each standing to the feature that it came from."""
-        width = len(self.schema_.names)
-        own = values[..., :width].astype(np.float64)
+        """Add the value of each relative feature to that of the feature that it came from."""
+        n_features = len(self.schema_.names)
+        by_feature = values[..., :n_features].astype(np.float64)
         if self.relative_:
-            own[..., self.schema_.numeric] += values[..., width:]
-        return own
+            by_feature[..., self.schema_.numeric] += values[..., n_features:]
+        return by_feature
 
-    def _check_fitted(self) -> None:
-        if not self.__sklearn_is_fitted__():
-            raise NotFittedError("This Ranker is not fitted yet. Call fit first.")
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "model_" in vars(self)
+    def _linear_model(self) -> linear.Model:
+        if self.backend_ != "linear":
+            raise AttributeError('Only backend="linear" has coefficients.')
+        return cast("linear.Model", self.model_)
 
     @property
-    def _threads(self) -> int:
+    def _n_threads(self) -> int:
         return Threads(self.n_jobs).count
 
     @property
@@ -366,63 +694,22 @@ class Ranker(BaseRanker):
         """
         schema = self.schema_
         knows_columns = not schema.by_name or schema.input_names is not None
-        return knows_columns and len(schema.names) < schema.input_width and called_by_selector()
+        has_other_columns = len(schema.names) < schema.input_width
+        return knows_columns and has_other_columns and called_by_selector()
 
-    @property
-    def needs_qid(self) -> bool:
-        return bool(getattr(self, "relative_", self.relative_features))
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError("This Ranker is not fitted yet. Call fit first.")
 
-    @property
-    def booster_(self) -> Any:
-        self._check_fitted()
-        return self.model_.booster
+    def __sklearn_is_fitted__(self) -> bool:
+        return "model_" in vars(self)
 
-    @property
-    def feature_importances_(self) -> np.ndarray:
-        self._check_fitted()
-        gains = self._by_feature(self.model_.importances())
-        shares = gains / (gains.sum() or 1)
-        if not self._reports_every_column:
-            return shares
-        by_column = np.zeros(self.schema_.input_width)
-        by_column[self.schema_.indices] = shares
-        return by_column
 
-    @property
-    def feature_names_(self) -> list[str]:
-        return list(self.schema_.names)
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        if not self.schema_.by_name:
-            raise AttributeError("The ranker was fitted without column names.")
-        names = self.schema_.input_names if self._reports_every_column else self.schema_.names
-        return np.array(names, object)
-
-    @property
-    def n_features_in_(self) -> int:
-        return len(self.feature_names_in_) if self.schema_.by_name else self.schema_.input_width
-
-    @property
-    def categories_(self) -> dict[str, list[str]]:
-        return {
-            self.schema_.names[f]: list(values) for f, values in self.schema_.vocabularies.items()
-        }
-
-    @property
-    def coef_(self) -> np.ndarray:
-        coef = self._linear_model().coef
-        one_per_column = coef.shape[-1] == len(self.schema_.numeric) == self.n_features_in_
-        if not one_per_column and called_by_selector():
-            # A selector would take them for the columns' own. It now reads feature_importances_.
-            raise AttributeError("The coefficients do not match the columns of X one to one.")
-        return coef
-
-    @property
-    def intercept_(self) -> Any:
-        return self._linear_model().intercept
-
-    def _linear_model(self) -> Any:
-        if self.backend_ != "linear":
-            raise AttributeError('Only backend="linear" has coefficients.')
-        return self.model_
+def _result_of(init_model: Ranker | PathLike) -> FitResult:
+    if isinstance(init_model, str | os.PathLike):
+        saved = read_model(init_model)
+        if not saved.is_cascade:
+            return saved.stages[0].result
+    elif isinstance(init_model, Ranker) and init_model.__sklearn_is_fitted__():
+        return init_model._result()
+    raise TypeError("init_model must be a fitted Ranker, or the path of a saved one.")

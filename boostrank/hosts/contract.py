@@ -1,12 +1,14 @@
 """What an estimator asks of a host, and what it gets back."""
 
+from __future__ import annotations
+
 import importlib
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from types import ModuleType
-from typing import Any, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 
@@ -15,12 +17,20 @@ from boostrank.core.cuda.arrays import is_on_device, on_host
 from boostrank.core.cuda.device import Device
 from boostrank.core.queries import Queries
 from boostrank.core.runtime import openmp
+from boostrank.core.typing import Matrix
 from boostrank.hosts.monitor import Monitor
 from boostrank.objectives.base import Gradients, Objective
 from boostrank.objectives.start_score import Parts, best_shift, is_far_off
 
 BACKENDS = ("lightgbm", "xgboost", "linear")
 MAX_DENSE_CELLS = 1_000_000_000
+
+# These belong to the hosts, which have no type in common and need not be installed.
+Booster: TypeAlias = Any  # LightGBM's or XGBoost's own model, or boostrank's linear one.
+HostCallback: TypeAlias = Any  # A function for LightGBM, or a TrainingCallback for XGBoost.
+ParameterValue: TypeAlias = Any  # A number, a word or a list, as the parameter requires.
+OnnxModel: TypeAlias = Any  # An onnx.ModelProto.
+OnnxInput: TypeAlias = Any  # The name of an input, paired with its type in onnxmltools.
 
 
 def host(backend: str) -> ModuleType:
@@ -32,26 +42,67 @@ def host(backend: str) -> ModuleType:
 class Model(Protocol):
     """A trained scoring function over an encoded matrix."""
 
-    booster: Any
+    @property
+    def booster(self) -> Booster:
+        """The host's own model."""
 
     @property
-    def n_rounds(self) -> int: ...
-    def predict(self, X: Any, n_threads: int) -> np.ndarray: ...
-    def contributions(self, X: Any, n_threads: int) -> np.ndarray: ...
-    def importances(self) -> np.ndarray: ...
-    def split_points(self) -> tuple[np.ndarray, np.ndarray]: ...
-    def to_bytes(self) -> bytes: ...
+    def n_rounds(self) -> int:
+        """The number of boosting rounds, or of the optimiser's steps."""
+
+    def predict(self, X: Matrix, n_threads: int) -> np.ndarray:
+        """Return each row's raw score, or for a multiclass model, a score for each grade."""
+
+    def contributions(self, X: Matrix, n_threads: int) -> np.ndarray:
+        """Return what each feature adds to each row's score."""
+
+    def importances(self) -> np.ndarray:
+        """Return each feature's total gain, or the size of its weights."""
+
+    def split_points(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return features, and for each a value near which the score changes."""
+
+    def to_onnx(self, inputs: list[OnnxInput]) -> OnnxModel:
+        """Return the model in ONNX."""
+
+    def to_bytes(self) -> bytes:
+        """Return the model in the host's own file format."""
+
     @classmethod
-    def from_bytes(cls, content: bytes) -> Self: ...
+    def from_bytes(cls, content: bytes) -> Self:
+        """Undo `to_bytes`."""
+
+
+class TreeModel(Model, Protocol):
+    """A model of boosted trees."""
+
+    def stages(self, X: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield the scores after each round."""
+
+    def cut(self, n_rounds: int) -> Self:
+        """Return the first rounds."""
+
+    def shifted(self, shift: np.ndarray) -> Self:
+        """Return the model with a constant added to each output."""
+
+    def plain_predict(self, X: np.ndarray) -> np.ndarray:
+        """Predict as somebody who has only the exported file would."""
+
+
+class Encoded(NamedTuple):
+    """A matrix and its queries, in the same row order."""
+
+    X: Matrix
+    queries: Queries
 
 
 @dataclass(frozen=True)
 class TrainingSettings:
     """How to train. ``common`` has the estimator's own names; ``params`` has the host's."""
 
-    common: Mapping[str, Any]
+    common: Mapping[str, ParameterValue]
     chosen: frozenset[str]  # The common settings that the user gave.
-    params: Mapping[str, Any]
+    params: Mapping[str, ParameterValue]
     seed: int
     n_threads: int
     objective: Objective | str  # A string is the host's built-in.
@@ -59,11 +110,12 @@ class TrainingSettings:
     monotone: Sequence[int] | None = None
     n_outputs: int = 1
     stops_early: bool = False
-    host_defaults: Mapping[str, Any] = field(default_factory=dict)
+    host_defaults: Mapping[str, ParameterValue] = field(default_factory=dict)
     loss_scale: float = 1.0  # The factor by which `objective` exceeds the user's.
 
     @property
     def built_in(self) -> str | None:
+        """The name of the host's own objective, if that is what trains."""
         return self.objective if isinstance(self.objective, str) else None
 
     @property
@@ -73,17 +125,24 @@ class TrainingSettings:
 
     def merged(
         self, names: Mapping[str, str], canonical: Callable[[str], str], reserved: Mapping[str, str]
-    ) -> dict[str, Any]:
-        """Return the common settings under the host's ``names``, overlaid with ``params``."""
-        result = {**self.host_defaults, **{names[n]: self.common[n] for n in names}}
-        taken = {names[name]: name for name in self.chosen & names.keys()}
+    ) -> dict[str, ParameterValue]:
+        """Return the common settings under the host's ``names``, overlaid with ``params``.
+
+        ``canonical`` gives the host's main name for an alias. ``reserved`` maps each parameter that
+        ``params`` may not set to the ranker's option for it.
+        """
+        result = dict(self.host_defaults)
+        for ours, theirs in names.items():
+            result[theirs] = self.common[ours]
+        set_by = {names[ours]: ours for ours in self.chosen & names.keys()}
         for key, value in self.params.items():
             name = canonical(key)
             if name in reserved:
                 raise ValueError(f"params cannot set {key!r}. Use the ranker's {reserved[name]}.")
-            if name in taken:
-                raise ValueError(f"{key!r} in params repeats {taken[name]}. Keep one of them.")
-            result[name], taken[name] = value, repr(key)
+            if name in set_by:
+                raise ValueError(f"{key!r} in params repeats {set_by[name]}. Keep one of them.")
+            result[name] = value
+            set_by[name] = repr(key)
         return result
 
     def given(self, names: Mapping[str, str], canonical: Callable[[str], str]) -> set[str]:
@@ -104,13 +163,14 @@ class Training:
     """One fit. Matrices are encoded and in query order."""
 
     settings: TrainingSettings
-    X: Any
+    X: Matrix
     queries: Queries
-    gradients: Callable[[Any, str], Gradients] | None
+    # It takes the scores and the host's name. A built-in objective has none.
+    gradients: Callable[[np.ndarray, str], Gradients] | None
     monitor: Monitor
-    X_val: Any = None
-    init_model: Any = None
-    callbacks: Sequence[Any] = ()
+    X_val: Matrix | None = None
+    init_model: TreeModel | None = None
+    callbacks: Sequence[HostCallback] = ()
     score_offsets: np.ndarray | None = None  # What `gradients` adds to each row's score, if any.
     device: Device | None = None  # The GPU to train on. The matrices may be there already.
     abandoned: threading.Event = field(default_factory=threading.Event)  # Set to end it early.
@@ -121,12 +181,13 @@ class Training:
         objective = self.settings.objective
         if isinstance(objective, str) or self.init_model is not None:
             return np.zeros(())
-        if self.score_offsets is not None and (parts := objective.calibrated_parts()):
+        parts = objective.calibrated_parts()
+        if parts and self.score_offsets is not None:
             return best_shift(parts, self.queries, self.score_offsets)
         return objective.start_score(self.queries, self.settings.n_outputs)
 
     @cached_property
-    def earlier_model(self) -> Any:
+    def earlier_model(self) -> TreeModel | None:
         """The model to add rounds to, moved to these labels' level if it is far from it."""
         parts = self.settings.calibrated_parts
         if self.init_model is None or not parts:
@@ -144,7 +205,7 @@ def start_of_rows(start: np.ndarray, n_rows: int) -> np.ndarray | None:
     return np.full((n_rows, *start.shape), start) if start.any() else None
 
 
-def dense(X: Any, why: str) -> np.ndarray:
+def dense(X: Matrix, why: str) -> np.ndarray:
     """Return a matrix as an array, refusing a sparse one that would not fit."""
     if isinstance(X, np.ndarray) or is_on_device(X):
         return X

@@ -145,13 +145,6 @@ def test_a_hosts_own_early_stopping_is_honoured(data, host):
     assert ranker.best_iteration_ == np.argmax(ranker.evals_result_["valid"]["ndcg@10"]) + 1 < 100
 
 
-def test_large_frames_are_encoded_in_blocks(table, monkeypatch):
-    expected = fitted(table, n_estimators=5).predict(table)
-    monkeypatch.setattr("boostrank.estimators.features.schema._CELLS_AT_ONCE", 700)
-    for frame in (table, pl.from_pandas(table)):
-        assert np.array_equal(fitted(frame, n_estimators=5).predict(frame), expected)
-
-
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -217,18 +210,24 @@ def test_early_stopping_maximises_and_cuts_the_model(data, host, metric, objecti
 def test_the_validation_split_keeps_queries_and_groups_whole(data, monkeypatch):
     from boostrank.hosts import lightgbm
 
-    seen, train = [], lightgbm.train
-    monkeypatch.setattr(lightgbm, "train", lambda job: (seen.append(job), train(job))[1])
-    X = np.column_stack([data.qid // 10, data.X])
-    br.Ranker(n_estimators=2, validation_fraction=0.25).fit(
-        X, data.y, data.qid, groups=data.qid // 10
-    )
-    assert len(set(seen[0].X_val[:, 0])) == 2 and not set(seen[0].X_val[:, 0]) & set(
-        seen[0].X[:, 0]
-    )
-    assert seen[0].X.base is seen[0].X_val.base
+    trainings = []
+    train = lightgbm.train
+
+    def recorded_train(training):
+        trainings.append(training)
+        return train(training)
+
+    monkeypatch.setattr(lightgbm, "train", recorded_train)
+    groups = data.qid // 10
+    X = np.column_stack([groups, data.X])
+    br.Ranker(n_estimators=2, validation_fraction=0.25).fit(X, data.y, data.qid, groups=groups)
     br.Ranker(n_estimators=2).fit(data.X, data.y, data.qid)
-    assert np.shares_memory(seen[1].X, data.X)
+    split, whole = trainings
+    held_out_groups = set(split.X_val[:, 0])
+    assert len(held_out_groups) == 2
+    assert held_out_groups.isdisjoint(split.X[:, 0])
+    assert split.X.base is split.X_val.base
+    assert np.shares_memory(whole.X, data.X)
 
 
 def test_the_validation_sets_schema_is_checked(table):

@@ -2,15 +2,17 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from boostrank.estimators.features.schema import Schema
+from boostrank.estimators.saving.json_values import Json
 from boostrank.hosts.contract import Model
 
 _SAVED_ROWS = 16
 _SAVED_CELLS = 8192  # A wide model gets fewer rows, so that its file stays small.
+_LARGEST_VALUE = 1e38  # Its neighbours are still finite in float32.
 _TOLERANCE = 1e-4  # Another release or processor may add the trees up in another order.
 
 
@@ -32,12 +34,13 @@ class Probes:
         width = len(model.importances())
         if n_rows is None:
             n_rows = min(max(_SAVED_CELLS // width, 2), _SAVED_ROWS)
-        candidates = _telling_values(model, schema)
+        candidates = _values_to_try(model, schema)
         features = sorted(candidates)
         rng = np.random.default_rng(0)
         values = np.empty((n_rows, len(features)), np.float32)
         for column, feature in enumerate(features):
-            values[:, column] = rng.choice(np.append(candidates[feature], [0, np.nan]), n_rows)
+            choices = np.append(candidates[feature], [0, np.nan])
+            values[:, column] = rng.choice(choices, n_rows)
         return cls(width, features, values)
 
     def matrix(self) -> np.ndarray:
@@ -46,14 +49,13 @@ class Probes:
         matrix[:, self.features] = self.values
         return matrix
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> Json:
         """Return plain lists, with None for a missing value."""
-        # By way of text, a float32 keeps its few digits.
-        values = [[None if np.isnan(v) else float(str(v)) for v in row] for row in self.values]
+        values = [[_json_number(value) for value in row] for row in self.values]
         return {"width": self.width, "features": self.features, "values": values}
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> Self:
+    def from_json(cls, saved: Json) -> Self:
         """Undo `to_json`."""
         return cls(saved["width"], saved["features"], np.array(saved["values"], np.float32))
 
@@ -71,15 +73,21 @@ def same_scores(found: np.ndarray, expected: np.ndarray) -> bool:
     )
 
 
-def _telling_values(model: Model, schema: Schema) -> dict[int, np.ndarray]:
+def _json_number(value: np.float32) -> float | None:
+    """Return None for NaN. By way of text, any other float32 keeps its few digits."""
+    return None if np.isnan(value) else float(str(value))
+
+
+def _values_to_try(model: Model, schema: Schema) -> dict[int, np.ndarray]:
     """Return, for each feature that matters, the values at which a score may change."""
     thresholds_of = defaultdict(list)
     for feature, threshold in zip(*model.split_points(), strict=True):
         # LightGBM reads anything within 1e-35 of zero as zero, and has thresholds there.
-        thresholds_of[int(feature)].append(threshold if abs(threshold) > 1e-30 else -1.0)
+        is_clear_of_zero = abs(threshold) > 1e-30
+        thresholds_of[int(feature)].append(threshold if is_clear_of_zero else -1.0)
     candidates = {}
     for feature, thresholds in thresholds_of.items():
-        points = np.clip(thresholds, -1e38, 1e38).astype(np.float32)
+        points = np.clip(thresholds, -_LARGEST_VALUE, _LARGEST_VALUE).astype(np.float32)
         below = np.nextafter(points, np.float32(-np.inf))
         above = np.nextafter(points, np.float32(np.inf))
         candidates[feature] = np.concatenate([below, points, above, [1]])

@@ -1,1 +1,1 @@
-"""From the arguments of ``fit`` to a trained model."""
+"""From a ranker's options and data to a trained model. Start reading at pipeline.py."""

@@ -1,13 +1,18 @@
 """The default training recipe. docs/quality.md has the measurements behind it."""
 
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from boostrank.hosts.contract import ParameterValue
 
 PATIENCE = 50
 VALIDATION_FRACTION = 0.1
-QUERIES_TO_STOP_ON = (
-    500  # On fewer, the best round is mostly noise, and a fixed length does better.
-)
+# On fewer queries, the best round is mostly noise, and a fixed number of rounds does better.
+QUERIES_TO_STOP_ON = 500
+C = 1.0
+
 _MANY_ROWS = 500_000
+_DEEPEST_FULL_TREE = 12
 
 
 class Size(NamedTuple):
@@ -19,6 +24,7 @@ class Size(NamedTuple):
 
     @property
     def is_large(self) -> bool:
+        """Whether there is enough data for larger trees and a higher learning rate."""
         return self.n_queries >= 2000 and self.n_rows >= 20_000
 
     @property
@@ -32,29 +38,41 @@ def holds_out(size: Size) -> bool:
     return size.n_queries * VALIDATION_FRACTION >= QUERIES_TO_STOP_ON
 
 
-def tree_settings(size: Size, chosen: dict[str, Any], stops_early: bool) -> dict[str, Any]:
+def tree_settings(
+    size: Size, chosen: Mapping[str, ParameterValue], stops_early: bool
+) -> dict[str, ParameterValue]:
     """Return the settings common to both hosts, with ``chosen`` in place of the defaults."""
-    large = size.is_large
-    leaves = 7 if not large else 15 if size.n_rows < _MANY_ROWS else 31
-    if chosen.get("max_depth", -1) > 0:  # Whoever sets only the depth expects to get it.
-        leaves = 2 ** min(chosen["max_depth"], 12)
     return {
-        "n_estimators": 2000 if stops_early else 150 if large else 400,
-        "learning_rate": 0.2 if large else 0.05,
-        "num_leaves": leaves,
+        "n_estimators": _n_estimators(size, stops_early),
+        "learning_rate": 0.2 if size.is_large else 0.05,
+        "num_leaves": _num_leaves(size, chosen.get("max_depth", -1)),
         "max_depth": -1,
         "min_child_weight": 1e-3,
         "subsample": 1.0,
         "colsample_bytree": 0.5 if size.is_wide else 0.8,
         "reg_alpha": 0.0,
-        "reg_lambda": 10.0 if large else 3.0,
-        "max_bin": 63 if large or size.is_wide else 255,
+        "reg_lambda": 10.0 if size.is_large else 3.0,
+        "max_bin": 63 if size.is_large or size.is_wide else 255,
         **chosen,
     }
 
 
-def host_settings(backend: str, size: Size) -> dict[str, Any]:
-    """Return the defaults that only one host has."""
+def _n_estimators(size: Size, stops_early: bool) -> int:
+    if stops_early:
+        return 2000
+    return 150 if size.is_large else 400
+
+
+def _num_leaves(size: Size, max_depth: int) -> int:
+    if max_depth > 0:  # Whoever sets only the depth expects to get it.
+        return 2 ** min(max_depth, _DEEPEST_FULL_TREE)
+    if not size.is_large:
+        return 7
+    return 15 if size.n_rows < _MANY_ROWS else 31
+
+
+def backend_defaults(backend: str, size: Size) -> dict[str, ParameterValue]:
+    """Return the defaults for parameters that only this backend has."""
     if backend != "lightgbm":
         return {}
     return {

@@ -63,29 +63,36 @@ def objective_for(objective: Objective, labels: np.ndarray) -> Objective:
 
 def check_built_in(name: str, labels: np.ndarray) -> None:
     """Raise for LightGBM's XE-NDCG on amounts. The other built-ins with a gain check their own."""
-    if "xendcg" in name.replace("_", "") and gain_for(labels) != DEFAULT_GAIN:
+    is_xendcg = "xendcg" in name.replace("_", "")  # Its aliases include xe_ndcg_mart.
+    if is_xendcg and gain_for(labels) != DEFAULT_GAIN:
         raise ValueError(
             f"lightgbm:{name} raises 2 to the power of each label, so it needs grades, and these "
             'labels are amounts. Use objective="auto", or turn them into grades.'
         )
 
 
-def _gains_used(objective: Objective | str | None) -> set[Gain]:
+def _gains_used(objective: Objective | str) -> set[Gain]:
     """Return the gains that affect an objective. Some that take one aim at MAP, or at nothing."""
     if isinstance(objective, Blend):
         return {gain for part, _ in objective.parts for gain in _gains_used(part)}
-    options = objective.options() if isinstance(objective, Objective) else {}
+    if not isinstance(objective, Objective):
+        return set()
+    options = objective.options()
+    if "gain" not in options:
+        return set()
+    # PairObjective calls what it aims at its weighting, and LambdaRank calls it its metric.
     aim = options.get("weighting", options.get("metric", "ndcg"))
-    if "gain" in options and (aim == "ndcg" or callable(aim)):
-        return {options["gain"]}
-    return set()
+    is_users_function = callable(aim)  # It is handed each row's gain.
+    return {options["gain"]} if aim == "ndcg" or is_users_function else set()
 
 
-def requested_metric(eval_metric: str | Metric | None, objective: Objective | str | None) -> Metric:
+def requested_metric(eval_metric: str | Metric | None, objective: Objective | str) -> Metric:
     """Return ``eval_metric``, or else NDCG@10, with the gain that the objective was given."""
     measure = metric("ndcg@10" if eval_metric is None else eval_metric)
-    stated = _gains_used(objective) - {DEFAULT_GAIN}
-    return with_gain(measure, stated.pop()) if len(stated) == 1 else measure
+    stated_gains = _gains_used(objective) - {DEFAULT_GAIN}
+    if len(stated_gains) != 1:  # The parts of a blend may disagree.
+        return measure
+    return with_gain(measure, stated_gains.pop())
 
 
 def metric_for(measure: Metric, labels: np.ndarray, *, is_default: bool) -> Metric:
@@ -98,8 +105,8 @@ def metric_for(measure: Metric, labels: np.ndarray, *, is_default: bool) -> Metr
 def with_gain(measure: Metric, gain: Gain) -> Metric:
     """Return the metric with this gain, if it uses one and was given none."""
     conventions = measure.conventions
-    is_open = conventions.gain == DEFAULT_GAIN and conventions.preset is None
-    if measure.kind not in METRICS_WITH_GAIN or not is_open:
+    has_own_gain = conventions.gain != DEFAULT_GAIN or conventions.preset is not None
+    if measure.kind not in METRICS_WITH_GAIN or has_own_gain:
         return measure
     return replace(measure, conventions=replace(conventions, gain=gain))
 

@@ -17,9 +17,12 @@ from boostrank.objectives.blend import Blend
 from boostrank.objectives.listwise import QueryMSE
 from boostrank.objectives.pointwise import MSE
 
-# Each is the least and the most that the highest label may exceed the lowest by.
-_ORDINARY_RANGE = (0.25, 1e9)
-_POSSIBLE_RANGE = (1e-12, 1e15)  # Beyond it, the scaled Hessians do not fit float32.
+# A range is the highest label minus the lowest. Ordinary ones need no scaling.
+_SMALLEST_ORDINARY_RANGE = 0.25
+_LARGEST_ORDINARY_RANGE = 1e9
+# Beyond these, the scaled Hessians do not fit float32.
+_SMALLEST_RANGE = 1e-12
+_LARGEST_RANGE = 1e15
 _FEWEST_STEPS = 256  # Of float32, between the lowest label and the highest.
 
 
@@ -40,9 +43,9 @@ def for_xgboost(
         _check_level(labels)
     if isinstance(objective, str) or not _is_squared_error(objective):
         return settings
-    if _ORDINARY_RANGE[0] <= label_range <= _ORDINARY_RANGE[1]:
+    if _SMALLEST_ORDINARY_RANGE <= label_range <= _LARGEST_ORDINARY_RANGE:
         return settings
-    if not _POSSIBLE_RANGE[0] <= label_range <= _POSSIBLE_RANGE[1]:
+    if not _SMALLEST_RANGE <= label_range <= _LARGEST_RANGE:
         raise ValueError(
             f"The labels span {label_range:.3g}, a scale at which XGBoost cannot work out squared "
             f'errors. Divide them by {label_range:.0e}, or use backend="lightgbm".'

@@ -1,13 +1,41 @@
-"""Score the validation set after each round."""
+"""Whether to hold out queries and stop early, and how those queries are scored after each round."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from boostrank.core.queries import Queries
+from boostrank.estimators.training import defaults
+from boostrank.estimators.training.options import Options
 from boostrank.metrics.metric import Metric
 from boostrank.objectives.clicks.position_bias import PositionBias
+
+
+def hold_out_fraction(options: Options, size: defaults.Size) -> float:
+    """Return the share of queries to hold out where there is no ``X_val``."""
+    must_stop_early = isinstance(options.early_stopping_rounds, int)
+    if options.validation_fraction is not None:
+        if must_stop_early and options.validation_fraction == 0:
+            raise ValueError("early_stopping_rounds needs X_val, or a validation_fraction above 0.")
+        return options.validation_fraction
+    rounds_are_open = (
+        options.backend != "linear"
+        and options.early_stopping_rounds == "auto"
+        and options.trees.n_estimators is None
+    )
+    if must_stop_early or (rounds_are_open and defaults.holds_out(size)):
+        return defaults.VALIDATION_FRACTION
+    return 0.0
+
+
+def patience_for(options: Options, n_validation_queries: int) -> int | None:
+    """Return how many rounds without progress end the training, if any do."""
+    rounds = options.early_stopping_rounds
+    if isinstance(rounds, int):
+        return rounds
+    if rounds == "auto" and n_validation_queries >= defaults.QUERIES_TO_STOP_ON:
+        return defaults.PATIENCE
+    return None
 
 
 class ValidationScore:
@@ -18,23 +46,27 @@ class ValidationScore:
     """
 
     def __init__(self, measure: Metric, queries: Queries, bias: PositionBias | None) -> None:
-        self._plain = self._measure = measure
-        self._queries, self._bias = queries, bias
-        self._curve: np.ndarray | None = None
+        self._unweighted = measure
+        self._measure = measure
+        self._queries = queries
+        # Validation labels without positions are judgments, which need no correction.
+        self._bias = None if queries.positions is None else bias
+        self._propensities: np.ndarray | None = None
         self._shift = 0.0
 
-    def __call__(self, scores: Any, host: str) -> float:
-        if self._bias is None or self._bias.propensities is self._curve:
-            return self._value(scores, host)
-        if self._queries.positions is None:  # Judged labels, which need no correction.
-            return self._value(scores, host)
-        before = None if self._curve is None else self._value(scores, host)
-        self._curve = self._bias.propensities
-        self._measure = self._plain.with_propensities(self._curve, self._queries)
-        self._queries = replace(self._queries)  # Drops what was derived from the old curve.
-        if before is not None:
-            self._shift += before - self._value(scores, host)
+    def __call__(self, scores: np.ndarray, host: str) -> float:
+        if self._bias is not None and self._bias.propensities is not self._propensities:
+            is_first_curve = self._propensities is None
+            before = None if is_first_curve else self._value(scores, host)
+            self._weigh_by(self._bias.propensities)
+            if before is not None:
+                self._shift += before - self._value(scores, host)
         return self._value(scores, host)
 
-    def _value(self, scores: Any, host: str) -> float:
+    def _weigh_by(self, propensities: np.ndarray) -> None:
+        self._propensities = propensities
+        self._measure = self._unweighted.with_propensities(propensities, self._queries)
+        self._queries = replace(self._queries)  # A copy drops what was derived from the old curve.
+
+    def _value(self, scores: np.ndarray, host: str) -> float:
         return self._measure.mean(self._queries, scores, host) + self._shift

@@ -5,9 +5,7 @@ ranking metric comes too early for it.
 """
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy import special
@@ -15,14 +13,12 @@ from scipy import special
 from boostrank.core.cuda.arrays import on_host
 from boostrank.core.queries import Queries
 from boostrank.core.runtime.threads import Threads
-from boostrank.hosts.contract import Training
-from boostrank.hosts.monitor import Monitor
+from boostrank.hosts.contract import Training, TreeModel
 from boostrank.objectives.base import Objective, Request
 from boostrank.objectives.start_score import best_shift, misses_mean
 
-Score = Callable[[Any, str], float]
-
 _TOLERATED_GAP = 0.02  # As a share of the mean label.
+# The hosts' built-in objectives, under all their aliases.
 _PREDICTS_MEAN = re.compile(
     "regression|regression_l2|l2|l2_root|r?mse|(root_)?mean_squared_error|poisson|gamma|tweedie"
     "|binary|cross_entropy|xentropy|count:poisson|binary:logistic"
@@ -44,8 +40,9 @@ def promises_values(objective: Objective | str) -> bool:
 class ValueLoss:
     """How far predictions are from the labels, with the methods of a `Metric`.
 
-    For our objectives it is their own loss. A built-in's predictions are held to the labels by
-    squared or absolute error. Its host transforms them in training, but not with ``raw_scores``.
+    For our objectives it is their own loss. For a built-in it is the squared or the absolute error
+    of the predictions. In training, the host turns its scores into predictions itself. Set
+    ``raw_scores`` for scores that still need that step.
     """
 
     objective: Objective | str
@@ -67,7 +64,8 @@ class ValueLoss:
             return np.average(losses, weights=queries.weights) * weight, weight
         scores = self.objective.clean(scores, queries)
         if scores.ndim == 2:
-            queries = queries.derived(_with_known_grades, scores.shape[1])
+            n_grades = scores.shape[1]
+            queries = queries.derived(_with_known_grades, n_grades)
         request = Request(queries, scores, Threads(self.n_jobs, host), precise=True)
         return float(self.objective.terms(request).values.sum()), weight
 
@@ -77,9 +75,12 @@ class ValueLoss:
 
 
 def _transformed(built_in: str, scores: np.ndarray) -> np.ndarray:
+    """Turn a built-in's raw scores into its predictions."""
     if built_in.endswith(("binary", "entropy", "logistic")):
         return special.expit(scores)
-    return np.exp(scores) if built_in.endswith(("poisson", "gamma", "tweedie")) else scores
+    if built_in.endswith(("poisson", "gamma", "tweedie")):
+        return np.exp(scores)
+    return scores
 
 
 def _errors(built_in: str, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
@@ -94,7 +95,7 @@ def _with_known_grades(queries: Queries, n_grades: int) -> Queries:
     return replace(queries, labels=np.clip(queries.labels.round(), 0, n_grades - 1))
 
 
-def with_true_mean(model: Any, training: Training) -> Any:
+def with_true_mean(model: TreeModel, training: Training) -> TreeModel:
     """Return a model that stopped early, shifted if it promises values and misses their mean.
 
     Where positives are rare the first Newton steps overshoot, and where labels have a long tail
@@ -109,33 +110,3 @@ def with_true_mean(model: Any, training: Training) -> Any:
     if not misses_mean(parts, queries, scores, _TOLERATED_GAP):
         return model
     return model.shifted(best_shift(parts, queries, scores))
-
-
-class LossMonitor(Monitor):
-    """Records the ranking metric, but keeps the round with the lowest loss."""
-
-    def __init__(
-        self,
-        name: str,
-        score: Score,
-        patience: int | None,
-        n_rounds: int,
-        verbose: bool,
-        *,
-        loss: Score,
-    ) -> None:
-        def score_and_note_loss(scores: Any, host: str) -> float:
-            self._latest_loss = loss(scores, host)
-            return score(scores, host)
-
-        super().__init__(name, score_and_note_loss, patience, n_rounds, verbose)
-        self._latest_loss = np.inf
-        self._by_loss = Monitor("loss", loss, patience, n_rounds, False)
-
-    def end_round(self, value: float | None) -> bool:
-        super().end_round(value)
-        return self._by_loss.end_round(-self._latest_loss)  # A monitor seeks a maximum.
-
-    @property
-    def rounds_to_keep(self) -> int:
-        return self._by_loss.rounds_to_keep

@@ -1,0 +1,199 @@
+"""Encode and train on rows that are in this process."""
+
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self, cast
+
+import numpy as np
+
+from boostrank.core.cuda.arrays import on_host
+from boostrank.core.queries import Queries
+from boostrank.estimators.features.columns import Columns
+from boostrank.estimators.training.datasets.arguments import FitArguments, LocalRows
+from boostrank.estimators.training.datasets.weights import check_weighted_labels, normalise_weights
+from boostrank.estimators.training.fit_data import encode, feature_type
+from boostrank.estimators.training.label_scale import label_digest
+from boostrank.estimators.training.options import Options
+from boostrank.estimators.training.plan import Plan, SetsSummary
+from boostrank.estimators.training.result import Trained
+from boostrank.estimators.training.survey import Survey
+from boostrank.estimators.training.validation import ValidationScore
+from boostrank.estimators.training.value_loss import ValueLoss, with_true_mean
+from boostrank.hosts.contract import Encoded, Training, host
+from boostrank.hosts.monitor import Monitor
+from boostrank.objectives.base import Gradients, Objective
+from boostrank.objectives.clicks.position_bias import PositionBias
+
+
+@dataclass(frozen=True)
+class LocalSets:
+    """The training matrix, and the validation matrix if there is one."""
+
+    training: Encoded
+    validation: Encoded | None
+
+    def summary(self) -> SetsSummary:
+        """Return what a plan needs to know of the sets."""
+        n_validation_queries = 0
+        validation_labels = np.zeros(0)
+        if self.validation is not None:
+            n_validation_queries = len(self.validation.queries)
+            validation_labels = label_digest(self.validation.queries.labels)
+        measured = self._measured_queries
+        return SetsSummary(
+            n_validation_queries=n_validation_queries,
+            validation_labels=validation_labels,
+            has_only_pairs=measured.pairs is not None and not measured.labels.any(),
+            training_queries=self.training.queries,
+            runs_every_round=False,
+        )
+
+    def train(self, plan: Plan) -> Trained:
+        """Have the host train one model."""
+        options = plan.options
+        queries = self.training.queries
+        gradients, bias = _gradients_and_bias(plan, queries)
+        score_offsets = None
+        if bias is not None and plan.settings.calibrated_parts:
+            score_offsets = bias.first_offsets()
+        with closing(_monitor(plan, self._measured_queries, bias)) as monitor:
+            training = Training(
+                settings=plan.settings,
+                X=self.training.X,
+                queries=queries,
+                gradients=gradients,
+                monitor=monitor,
+                X_val=None if self.validation is None else self.validation.X,
+                init_model=plan.init_model,
+                callbacks=options.callbacks or (),
+                score_offsets=score_offsets,
+                device=options.device,
+            )
+            model = host(options.backend).train(training)
+        if bias is not None:
+            return Trained(model, monitor.values, monitor.seconds, bias.propensities)
+        callback_may_stop = self.validation is not None and bool(options.callbacks)
+        if plan.patience is not None or callback_may_stop:
+            model = with_true_mean(model, training)
+        return Trained(model, monitor.values, monitor.seconds, propensities=None)
+
+    @property
+    def _measured_queries(self) -> Queries:
+        """The queries that the metric must suit: the validation set's, if there is one."""
+        return self.training.queries if self.validation is None else self.validation.queries
+
+
+@dataclass(frozen=True)
+class LocalData:
+    """The arguments of ``Ranker.fit``. Those of the validation set are checked as it is encoded."""
+
+    rows: LocalRows
+    training: FitArguments
+    validation: FitArguments
+
+    @classmethod
+    def of(
+        cls, training: FitArguments, validation: FitArguments, qid_column: str | int | None
+    ) -> Self:
+        """Check the training set, and arrange it by query."""
+        training.check_aligned()
+        validation.check_aligned("_val")
+        if validation.X is None and any(given is not None for given in validation):
+            raise ValueError("Arguments that end in _val describe X_val, which was not given.")
+        training = training.with_only_X_on_device()
+        rows = normalise_weights(LocalRows.of(training, qid_column, "fit"))
+        check_weighted_labels(rows.queries)
+        return cls(rows, training, validation.with_only_X_on_device())
+
+    @property
+    def has_validation(self) -> bool:
+        """Whether ``X_val`` was given."""
+        return self.validation.X is not None
+
+    def encode(self, survey: Survey, fraction: float, options: Options) -> LocalSets:
+        """Encode the sets, holding out a ``fraction`` of the queries if there is no ``X_val``."""
+        rows = self.rows
+        encode_sets = partial(_encode_sets, survey, options)
+        validation = None
+        if self.has_validation:
+            validation_rows = self._validation_rows(options)
+            (training,) = encode_sets(rows.columns, rows.queries)
+            (validation,) = encode_sets(validation_rows.columns, validation_rows.queries)
+        elif fraction > 0:
+            training, validation = encode_sets(rows.columns, *rows.split(fraction, options.seed))
+        else:
+            (training,) = encode_sets(rows.columns, rows.queries)
+        rows.columns.release()
+        return LocalSets(training, validation)
+
+    def _validation_rows(self, options: Options) -> LocalRows:
+        if options.backend == "linear":
+            raise ValueError("The linear backend does not stop early, so it has no use for X_val.")
+        given = self.validation
+        if given.pairs is None and given.y is None:  # One list of pairs may cover both sets.
+            given = given._replace(pairs=self.training.pairs)
+        rows = LocalRows.of(given, options.qid_column, "X_val (as qid_val=)")
+        if given.groups is not None and self.training.groups is not None:
+            training_groups = set(cast(Iterable[object], self.training.groups))
+            if not training_groups.isdisjoint(cast(Iterable[object], given.groups)):
+                raise ValueError(
+                    "groups and groups_val overlap, so validation would leak. Split by group."
+                )
+        return normalise_weights(rows)
+
+
+def _encode_sets(
+    survey: Survey, options: Options, columns: Columns, *sets: Queries
+) -> list[Encoded]:
+    """Encode sets that together cover the rows. They stay on a GPU only to be trained there."""
+    dtype = feature_type(options.backend)
+    encoded = encode(
+        survey.schema, columns, list(sets), dtype, options.relative_features, options.n_jobs
+    )
+    if options.device is not None:
+        return encoded
+    return [Encoded(on_host(matrix), queries) for matrix, queries in encoded]
+
+
+def _gradients_and_bias(
+    plan: Plan, queries: Queries
+) -> tuple[Callable[[np.ndarray, str], Gradients] | None, PositionBias | None]:
+    """Return what the host calls each round, and the position bias that it corrects for."""
+    options = plan.options
+    objective = plan.settings.objective
+    if queries.positions is None and options.propensities is not None:
+        raise ValueError("propensities has no effect unless fit is given position=.")
+    if not isinstance(objective, Objective):
+        if queries.positions is not None or queries.pairs is not None:
+            raise ValueError(
+                f"{options.backend}:{objective} would ignore position= and pairs=. Use one of "
+                "boostrank's."
+            )
+        return None, None
+    objective = replace(objective, n_jobs=objective.n_jobs or plan.settings.n_threads)
+    if queries.positions is None:
+        return partial(objective.for_host, queries), None
+    if options.backend == "linear":
+        raise ValueError("position= needs a tree backend.")
+    bias = PositionBias(
+        objective, queries, queries.positions, options.propensities, options.propensity_clip
+    )
+    return bias.for_host, bias
+
+
+def _monitor(plan: Plan, queries: Queries, bias: PositionBias | None) -> Monitor:
+    n_threads = plan.settings.n_threads
+    loss = None
+    # Scores that are corrected for position do not predict the clicks, nor do any for pairs.
+    if plan.stops_by_loss and bias is None and queries.pairs is None:
+        loss = partial(ValueLoss(plan.objective, n_threads).mean, queries)
+    return Monitor(
+        plan.metric.name,
+        ValidationScore(replace(plan.metric, n_jobs=n_threads), queries, bias),
+        loss=loss,
+        patience=plan.patience,
+        n_rounds=plan.settings.common.get("n_estimators", 0),
+        verbose=plan.options.verbose and plan.options.backend != "linear",
+    )

@@ -1,0 +1,192 @@
+"""A ranker's parameters, checked and resolved as far as they can be without the data."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_random_state
+
+from boostrank.core.checks import choice, job_count, number, whole_number
+from boostrank.core.cuda.device import Device, find_device, usable_device
+from boostrank.estimators.training.label_scale import requested_metric
+from boostrank.hosts.contract import BACKENDS, HostCallback, ParameterValue
+from boostrank.metrics.metric import Metric
+from boostrank.objectives.base import Objective
+from boostrank.objectives.registry import resolve
+
+MonotoneConstraints: TypeAlias = Mapping[str, int] | Sequence[int]
+RandomState: TypeAlias = int | np.random.RandomState | None
+
+# A loaded ranker has text that starts like this in place of a parameter that held code.
+NOT_SAVED = "<not saved"
+_NO_DEPTH_LIMIT = -1
+
+
+@dataclass
+class TreeOptions:
+    """The settings that both hosts have. One that is None gets a default for the data's size."""
+
+    n_estimators: int | None
+    learning_rate: float | None
+    num_leaves: int | None
+    max_depth: int | None
+    min_child_weight: float | None
+    subsample: float | None
+    colsample_bytree: float | None
+    reg_alpha: float | None
+    reg_lambda: float | None
+    max_bin: int | None
+
+    def __post_init__(self) -> None:
+        if self.n_estimators is not None:
+            self.n_estimators = whole_number("n_estimators", self.n_estimators, most=1_000_000)
+        if self.learning_rate is not None:
+            self.learning_rate = number("learning_rate", self.learning_rate)
+        if self.num_leaves is not None:
+            self.num_leaves = whole_number("num_leaves", self.num_leaves, least=2, most=131_072)
+        if self.max_depth == _NO_DEPTH_LIMIT:
+            self.max_depth = _NO_DEPTH_LIMIT  # It may have been a float, or one of NumPy's types.
+        elif self.max_depth is not None:
+            self.max_depth = whole_number("max_depth", self.max_depth, most=1000)
+        if self.min_child_weight is not None:
+            self.min_child_weight = number("min_child_weight", self.min_child_weight, zero=True)
+        if self.subsample is not None:
+            self.subsample = number("subsample", self.subsample, most=1)
+        if self.colsample_bytree is not None:
+            self.colsample_bytree = number("colsample_bytree", self.colsample_bytree, most=1)
+        if self.reg_alpha is not None:
+            self.reg_alpha = number("reg_alpha", self.reg_alpha, zero=True)
+        if self.reg_lambda is not None:
+            self.reg_lambda = number("reg_lambda", self.reg_lambda, zero=True)
+        if self.max_bin is not None:
+            self.max_bin = whole_number("max_bin", self.max_bin, least=2, most=65_535)
+
+    def chosen(self) -> dict[str, float]:
+        """Return the settings that the user gave."""
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+
+@dataclass
+class Options:
+    """All that a fit needs to know of its ranker. `Ranker` documents most of the fields."""
+
+    backend: str
+    objective: Objective | str  # A string is a built-in of the backend, without the host's name.
+    trees: TreeOptions
+    monotone_constraints: MonotoneConstraints | None
+    C: float | None
+    early_stopping_rounds: int | str | None
+    validation_fraction: float | None
+    eval_metric: str | Metric | None
+    relative_features: bool
+    qid_column: str | int | None
+    allow_perfect_features: bool | Sequence[str | int]
+    propensities: ArrayLike | None
+    propensity_clip: float
+    params: Mapping[str, ParameterValue] | None
+    callbacks: Sequence[HostCallback] | None
+    device: Device | None
+    n_jobs: int | None
+    seed: int
+    verbose: bool
+
+    def __post_init__(self) -> None:
+        self.metric = requested_metric(self.eval_metric, self.objective)
+        self.relative_features = choice("relative_features", self.relative_features, (True, False))
+        self._refuse_unused()
+        if self.C is not None:
+            self.C = number("C", self.C)
+        if self.early_stopping_rounds not in (None, "auto"):
+            self.early_stopping_rounds = whole_number(
+                "early_stopping_rounds", self.early_stopping_rounds
+            )
+        if self.validation_fraction is not None:
+            self.validation_fraction = number(
+                "validation_fraction", self.validation_fraction, zero=True, most=0.9
+            )
+        self.n_jobs = job_count(self.n_jobs)
+
+    @property
+    def is_multiclass(self) -> bool:
+        """Whether the model gives each row a score for each grade."""
+        return isinstance(self.objective, Objective) and self.objective.score_dimensions == 2
+
+    def _refuse_unused(self) -> None:
+        """Raise for an option that this backend would ignore."""
+        of_other_backends: dict[str, object] = {"C": self.C}
+        if self.backend == "linear":
+            of_other_backends = {
+                **self.trees.chosen(),
+                "monotone_constraints": self.monotone_constraints,
+                "validation_fraction": self.validation_fraction,
+                "params": self.params,
+                "callbacks": self.callbacks,
+            }
+            if self.early_stopping_rounds != "auto":
+                of_other_backends["early_stopping_rounds"] = self.early_stopping_rounds
+        for name, value in of_other_backends.items():
+            if value is not None:
+                raise ValueError(f"{name} has no effect with backend={self.backend!r}. Remove it.")
+
+
+def backend_and_objective(
+    backend: str | None, objective: Objective | str, device: str | None, seed: int
+) -> tuple[str, Objective | str]:
+    """Return the backend, and our objective or the bare name of the host's built-in."""
+    backend = choice("backend", backend, [None, *BACKENDS])
+    if isinstance(objective, str) and objective.startswith(NOT_SAVED):
+        raise ValueError(
+            f"This model's objective was your own code {objective}. Set it again to refit."
+        )
+    if isinstance(objective, str) and ":" in objective:
+        return _host_and_built_in(objective, backend)
+    default_backend = "xgboost" if _is_gpu(device) else "lightgbm"
+    return backend or default_backend, resolve(objective, seed)
+
+
+def _host_and_built_in(objective: str, backend: str | None) -> tuple[str, str]:
+    owner, _, built_in = objective.partition(":")
+    if owner not in ("lightgbm", "xgboost") or backend not in (None, owner):
+        raise ValueError(
+            f"A built-in objective names its host, as in 'lightgbm:lambdarank' or "
+            f"'xgboost:rank:ndcg', and runs only there. Got {objective!r} with backend={backend!r}."
+        )
+    if built_in.startswith(("multi", "softmax")):
+        raise ValueError(
+            f"A Ranker cannot run {objective!r}. Use objective='multiclass' on {owner}."
+        )
+    return owner, built_in
+
+
+def training_device(
+    device: str | None, backend: str, params: Mapping[str, ParameterValue] | None = None
+) -> Device | None:
+    """Return the GPU to train on, if any. XGBoost's own ``device`` in ``params`` names one too."""
+    in_params = params.get("device") if params and backend == "xgboost" else None
+    if device is not None and in_params is not None:
+        raise ValueError("'device' in params repeats device. Keep one of them.")
+    if device is None or not _is_gpu(device):
+        return usable_device(in_params)
+    if backend != "xgboost":
+        raise ValueError(f'device={device!r} needs backend="xgboost", not {backend!r}.')
+    return find_device(device)
+
+
+def _is_gpu(device: object) -> bool:
+    if device is not None and not re.fullmatch(r"cpu|cuda(:\d+)?", str(device)):
+        raise ValueError(
+            f'device must be "cpu", "cuda" or, to pick a GPU, "cuda:1", not {device!r}.'
+        )
+    return device not in (None, "cpu")
+
+
+def seed_of(random_state: RandomState) -> int:
+    """Return a seed that every host takes."""
+    if isinstance(random_state, int | np.integer):
+        return whole_number("random_state", random_state, least=0) % 2**31
+    return int(check_random_state(random_state).randint(2**31 - 1))

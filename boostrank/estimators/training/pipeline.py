@@ -1,0 +1,117 @@
+"""The one route from a ranker's options and data to a fitted model.
+
+Its stages are:
+
+1. survey the training rows, and choose the features (survey.py);
+2. hold out validation queries if there is reason to (validation.py), and encode both sets;
+3. plan the training: the objective's gain, the metric and the host's settings (plan.py);
+4. train.
+
+Only encoding and training depend on where the rows are. datasets/local.py does them in this
+process, and datasets/cluster.py on Dask.
+"""
+
+import warnings
+from typing import Protocol
+
+import numpy as np
+
+from boostrank.estimators.training.options import Options
+from boostrank.estimators.training.plan import Plan, SetsSummary, make_plan
+from boostrank.estimators.training.result import FitResult, Trained
+from boostrank.estimators.training.survey import Survey, TrainingRows, survey_rows
+from boostrank.estimators.training.validation import hold_out_fraction
+from boostrank.objectives.base import Objective
+
+
+class EncodedSets(Protocol):
+    """A training set and perhaps a validation set, as matrices that a host takes."""
+
+    def summary(self) -> SetsSummary:
+        """Return what a plan needs to know of the sets."""
+
+    def train(self, plan: Plan) -> Trained:
+        """Train one model. The sets are left as they were, so this may be called again."""
+
+
+class FitData(Protocol):
+    """The data that ``fit`` was given."""
+
+    @property
+    def rows(self) -> TrainingRows:
+        """The rows of ``X``."""
+
+    @property
+    def has_validation(self) -> bool:
+        """Whether ``X_val`` was given."""
+
+    def encode(self, survey: Survey, fraction: float, options: Options) -> EncodedSets:
+        """Encode the sets, holding out a ``fraction`` of the queries if there is no ``X_val``."""
+
+
+def run_pipeline(
+    options: Options, data: FitData, other_labels: np.ndarray, earlier: FitResult | None = None
+) -> FitResult:
+    """Train a model, or add rounds to an ``earlier`` one.
+
+    ``other_labels`` is a digest of labels that are not in the data, but that the gain and the
+    metric must suit too, such as those of a search's other folds.
+    """
+    earlier_schema = None
+    if earlier is not None:
+        _check_can_continue(earlier, options)
+        earlier_schema = earlier.schema
+    survey = survey_rows(data.rows, options.allow_perfect_features, earlier_schema)
+    fraction = 0.0 if data.has_validation else hold_out_fraction(options, survey.size)
+    sets = data.encode(survey, fraction, options)
+    plan = make_plan(options, survey, sets.summary(), earlier, other_labels)
+    trained = sets.train(plan)
+    _warn_if_constant(trained)
+    return _result(survey, plan, trained)
+
+
+def _check_can_continue(earlier: FitResult, options: Options) -> None:
+    was_multiclass = earlier.n_outputs > 1
+    if (
+        options.backend == "linear"
+        or options.backend != earlier.backend
+        or options.relative_features != earlier.relative_features
+        or options.is_multiclass != was_multiclass
+    ):
+        raise ValueError(
+            "init_model needs the same tree backend and the same relative_features, and either "
+            "both objectives or neither must be multiclass."
+        )
+
+
+def _warn_if_constant(trained: Trained) -> None:
+    if not trained.model.importances().any():
+        warnings.warn(
+            "The model has no split, so it scores every row alike. Either no feature separates "
+            "rows with different labels, or there is too little data for min_child_weight and "
+            "the host's other limits on leaves.",
+            stacklevel=4,  # The caller of fit.
+        )
+
+
+def _result(survey: Survey, plan: Plan, trained: Trained) -> FitResult:
+    backend = plan.options.backend
+    objective = plan.objective
+    if not isinstance(objective, Objective):
+        objective = f"{backend}:{objective}"
+    evals_result = {}
+    if trained.validation_scores:
+        evals_result["valid"] = {plan.metric.name: trained.validation_scores}
+    return FitResult(
+        model=trained.model,
+        schema=survey.schema,
+        backend=backend,
+        objective=objective,
+        metric=plan.metric,
+        settings=plan.reported_settings(),
+        relative_features=plan.options.relative_features,
+        best_iteration=trained.model.n_rounds,
+        evals_result=evals_result,
+        propensities=trained.propensities,
+        round_seconds=trained.round_seconds,
+    )

@@ -1,0 +1,168 @@
+"""Decide everything about a training from the options and the data: loss, metric and settings."""
+
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+
+from boostrank.core.gains import Gain
+from boostrank.core.queries import Queries
+from boostrank.core.runtime.threads import Threads
+from boostrank.estimators.features.column_numbers import Numbering, monotone_signs, renumbered
+from boostrank.estimators.training import defaults
+from boostrank.estimators.training.label_scale import (
+    check_built_in,
+    check_measurable,
+    gain_for,
+    metric_for,
+    objective_for,
+)
+from boostrank.estimators.training.label_units import for_xgboost
+from boostrank.estimators.training.options import Options
+from boostrank.estimators.training.result import FitResult
+from boostrank.estimators.training.survey import Survey
+from boostrank.estimators.training.validation import patience_for
+from boostrank.estimators.training.value_loss import promises_values
+from boostrank.hosts.contract import ParameterValue, TrainingSettings, TreeModel, host
+from boostrank.metrics.metric import Metric, metric
+from boostrank.objectives.base import Objective
+
+MAX_GRADES = 64
+
+
+@dataclass(frozen=True)
+class SetsSummary:
+    """What a plan needs to know of the training and validation sets."""
+
+    n_validation_queries: int
+    validation_labels: np.ndarray  # A `label_digest`. It is empty without a validation set.
+    # Whether the validation set, or without one the training set, has pairs and no labels.
+    has_only_pairs: bool
+    training_queries: Queries | None  # They are None if they are on a cluster.
+    runs_every_round: bool  # Whether the best round can be found only after the last.
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One training, with nothing left to decide."""
+
+    options: Options
+    objective: Objective | str  # The user's, with its gain settled. `settings` may scale it.
+    metric: Metric
+    default_gain: Gain  # The one that suits the labels, whether or not anything uses it.
+    patience: int | None  # The number of rounds without progress that end the training.
+    settings: TrainingSettings
+    init_model: TreeModel | None
+
+    @property
+    def stops_by_loss(self) -> bool:
+        """Whether the validation loss picks the last round. An ``eval_metric`` overrules it."""
+        if self.patience is None or self.options.eval_metric is not None:
+            return False
+        return promises_values(self.objective)
+
+    def reported_settings(self) -> dict[str, ParameterValue]:
+        """Return ``settings_``. An alias in ``params`` shows under the name that it overrides."""
+        used = {**self.settings.common, **self.settings.host_defaults}
+        if self.settings.params:
+            adapter = host(self.options.backend)
+            our_names = {theirs: ours for ours, theirs in adapter.NAMES.items()}
+            for key, value in self.settings.params.items():
+                their_name = adapter.canonical(key)
+                name = our_names.get(their_name, their_name)
+                used[name if name in used else key] = value
+        return {**used, "n_outputs": self.settings.n_outputs, "default_gain": self.default_gain}
+
+
+def make_plan(
+    options: Options,
+    survey: Survey,
+    sets: SetsSummary,
+    earlier: FitResult | None,
+    other_labels: np.ndarray,
+) -> Plan:
+    """Fill in whatever the options leave open. `run_pipeline` describes the last two arguments."""
+    own_labels = np.append(survey.labels, sets.validation_labels)
+    all_labels = np.append(own_labels, other_labels)
+    objective = _suited_objective(options, all_labels)
+    measure = _suited_metric(options, all_labels, sets.has_only_pairs)
+    patience = patience_for(options, sets.n_validation_queries)
+    settings = _training_settings(
+        options,
+        survey,
+        objective,
+        n_outputs=_n_outputs(options, survey, earlier),
+        stops_early=patience is not None,
+        runs_every_round=sets.runs_every_round,
+    )
+    if options.backend == "xgboost":
+        settings = for_xgboost(settings, own_labels, sets.training_queries)
+    return Plan(
+        options=options,
+        objective=objective,
+        metric=measure,
+        default_gain=gain_for(all_labels),
+        patience=patience,
+        settings=settings,
+        init_model=None if earlier is None else cast(TreeModel, earlier.model),
+    )
+
+
+def _suited_objective(options: Options, labels: np.ndarray) -> Objective | str:
+    if isinstance(options.objective, Objective):
+        return objective_for(options.objective, labels)
+    check_built_in(options.objective, labels)
+    return options.objective
+
+
+def _suited_metric(options: Options, labels: np.ndarray, has_only_pairs: bool) -> Metric:
+    is_default = options.eval_metric is None
+    if is_default and has_only_pairs:
+        return metric("pair_accuracy")
+    measure = metric_for(options.metric, labels, is_default=is_default)
+    check_measurable(measure, labels)
+    return measure
+
+
+def _n_outputs(options: Options, survey: Survey, earlier: FitResult | None) -> int:
+    if not options.is_multiclass:
+        return 1
+    if earlier is not None:
+        return earlier.n_outputs
+    n_grades = max(int(survey.labels.max()) + 1, 2)
+    if n_grades > MAX_GRADES:
+        raise ValueError(f"multiclass takes grades below {MAX_GRADES}. Use another objective.")
+    return n_grades
+
+
+def _training_settings(
+    options: Options,
+    survey: Survey,
+    objective: Objective | str,
+    *,
+    n_outputs: int,
+    stops_early: bool,
+    runs_every_round: bool,
+) -> TrainingSettings:
+    """Return what the host is given, with the defaults for data of this size."""
+    chosen = options.trees.chosen()
+    if options.backend == "linear":
+        common = {"C": defaults.C if options.C is None else options.C}
+    else:
+        # Early stopping's high limit on rounds would be paid in full if every round had to run.
+        common = defaults.tree_settings(survey.size, chosen, stops_early and not runs_every_round)
+    schema = survey.schema
+    numbering = Numbering(schema, options.relative_features)
+    return TrainingSettings(
+        common=common,
+        chosen=frozenset(chosen),
+        params=renumbered(options.params or {}, options.backend, numbering),
+        seed=options.seed,
+        n_threads=Threads(options.n_jobs).count,
+        objective=objective,
+        categories={feature: len(values) for feature, values in schema.vocabularies.items()},
+        monotone=monotone_signs(options.monotone_constraints, numbering),
+        n_outputs=n_outputs,
+        stops_early=stops_early,
+        host_defaults=defaults.backend_defaults(options.backend, survey.size),
+    )

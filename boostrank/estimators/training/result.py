@@ -1,0 +1,42 @@
+"""What a fit returns."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from boostrank.estimators.features.schema import Schema
+from boostrank.hosts.contract import Model, ParameterValue
+from boostrank.metrics.metric import Metric
+from boostrank.objectives.base import Objective
+
+
+class Trained(NamedTuple):
+    """A model that was cut to its best round, and what was recorded of its training."""
+
+    model: Model
+    validation_scores: list[float]  # After each round. It is empty without a validation set.
+    round_seconds: list[float]
+    propensities: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class FitResult:
+    """All the fitted state of a `Ranker`, which shows each field as an attribute."""
+
+    model: Model
+    schema: Schema
+    backend: str
+    objective: Objective | str  # A string names a built-in and its host.
+    metric: Metric | None  # A model of format 1 has none.
+    settings: dict[str, ParameterValue]
+    relative_features: bool
+    best_iteration: int
+    evals_result: dict[str, dict[str, list[float]]]
+    propensities: np.ndarray | None
+    round_seconds: list[float] = field(default_factory=list)
+
+    @property
+    def n_outputs(self) -> int:
+        """The number of grades of a multiclass model, and 1 for any other."""
+        return self.settings["n_outputs"]

@@ -1,0 +1,119 @@
+"""Read the training rows to learn their size, their labels and which columns are features.
+
+The rows come in parts that hold whole queries: one in this process, or many on a cluster. Each
+part gives a small summary, so the features are chosen alike wherever the rows are.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from boostrank.core.queries import Queries
+from boostrank.estimators.features import role_columns
+from boostrank.estimators.features.columns import Columns
+from boostrank.estimators.features.leaks import (
+    Evidence,
+    gather_evidence,
+    listed_columns,
+    refuse_leaks,
+)
+from boostrank.estimators.features.schema import Exclusion, Schema, Summary
+from boostrank.estimators.training.defaults import Size
+from boostrank.estimators.training.label_scale import label_digest
+from boostrank.objectives.base import LabelTotals
+
+T = TypeVar("T")
+
+
+class TrainingRows(Protocol):
+    """The rows that ``fit`` was given to learn from, before any are held out."""
+
+    @property
+    def columns(self) -> Columns:
+        """The columns of ``X``. On a cluster, only their names and types are real."""
+
+    @property
+    def not_features(self) -> dict[int, Exclusion]:
+        """The columns that the user pointed at as labels, ids and the like."""
+
+    @property
+    def id_column(self) -> int | None:
+        """The index of ``qid_column``, which nothing can make a feature."""
+
+    def map_parts(self, function: Callable[[Columns, Queries], T]) -> list[T]:
+        """Return the function's result for each part."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the training rows hold."""
+
+    schema: Schema
+    totals: LabelTotals
+    labels: np.ndarray  # A `label_digest`.
+
+    @property
+    def size(self) -> Size:
+        """The numbers that the default settings depend on."""
+        return Size(int(self.totals.n_queries), int(self.totals.n_rows), len(self.schema.names))
+
+
+def survey_rows(
+    rows: TrainingRows, allow_perfect_features: bool | Sequence[str | int], earlier: Schema | None
+) -> Survey:
+    """Choose the features, or keep the ``earlier`` ones of a model that training continues.
+
+    Raises if a feature gives the labels away.
+    """
+    totals_of_parts, digests = zip(*rows.map_parts(_summarise_labels), strict=True)
+    totals = LabelTotals(*np.sum(totals_of_parts, axis=0))
+    labels = np.concatenate(digests)
+    if earlier is None:
+        excluded = _excluded_columns(rows, totals, labels, allow_perfect_features)
+        schema, evidence = _learn_schema(rows, excluded)
+    else:
+        schema = earlier.extended(rows.columns)
+        evidence = rows.map_parts(partial(gather_evidence, schema))
+    refuse_leaks(schema, evidence, allow_perfect_features)
+    return Survey(schema, totals, labels)
+
+
+def _summarise_labels(_: Columns, queries: Queries) -> tuple[LabelTotals, np.ndarray]:
+    return LabelTotals.of(queries), label_digest(queries.labels)
+
+
+def _excluded_columns(
+    rows: TrainingRows,
+    totals: LabelTotals,
+    labels: np.ndarray,
+    allow_perfect_features: bool | Sequence[str | int],
+) -> dict[int, Exclusion]:
+    """Add to the columns that the user pointed at those that copy the labels, ids or positions."""
+    copies, *copies_in_other_parts = rows.map_parts(role_columns.copies)
+    for other in copies_in_other_parts:
+        copies = {role: indices & other[role] for role, indices in copies.items()}
+    return role_columns.with_copies(
+        rows.not_features,
+        copies,
+        width=rows.columns.width,
+        n_rows=int(totals.n_rows),
+        n_queries=int(totals.n_queries),
+        labels_vary=bool(np.ptp(labels) > 0),
+        kept=listed_columns(allow_perfect_features, rows.columns) - {rows.id_column},
+    )
+
+
+def _learn_schema(
+    rows: TrainingRows, excluded: dict[int, Exclusion]
+) -> tuple[Schema, Sequence[Evidence]]:
+    """Return the schema, and each part's evidence of leaks, from one pass over the parts."""
+    outline = Schema.outline(rows.columns, excluded)
+    summaries, evidence = zip(*rows.map_parts(partial(_read_features, outline)), strict=True)
+    return outline.completed(summaries, rows.columns), evidence
+
+
+def _read_features(outline: Schema, columns: Columns, queries: Queries) -> tuple[Summary, Evidence]:
+    return outline.summarise(columns), gather_evidence(outline, columns, queries)

@@ -1,0 +1,150 @@
+"""A frame's rows in partitions that hold whole queries, and stay on the workers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+from dask.sizeof import sizeof
+
+from boostrank.core.checks import check_rows, finite_array
+from boostrank.core.ids import number_ids
+from boostrank.core.queries import Queries
+from boostrank.core.tabular.splits import hashed_places
+from boostrank.hosts.contract import Encoded
+from boostrank.hosts.dask.cluster import Client, Future
+from boostrank.hosts.dask.encoded import EncodedPartitions
+from boostrank.hosts.dask.frames import FrameWithRoles, role_column
+
+T = TypeVar("T")
+
+_QID = role_column("qid")
+_LABEL = role_column("label")
+_WEIGHT = role_column("weight")
+_GROUP = role_column("group")
+_SCALED_WEIGHT = role_column("scaled_weight")
+
+
+class HashRange(NamedTuple):
+    """The groups, or else the queries, whose hash is at least ``low`` and below ``high``.
+
+    Hashes lie evenly between 0 and 1, so each worker can hold out its share without the others.
+    """
+
+    low: float
+    high: float
+    seed: int
+
+    def contains(self, ids: pd.Series) -> np.ndarray:
+        """Mark the ids that are in the range."""
+        hashes = hashed_places(ids, self.seed)
+        return (self.low <= hashes) & (hashes < self.high)
+
+
+@dataclass(frozen=True)
+class Partition:
+    """Some whole queries, as a worker sees them."""
+
+    rows: pd.DataFrame
+    width: int  # How many of the columns are the user's own. Those of the roles follow.
+
+    def __sizeof__(self) -> int:
+        """Dask spills to disk by this size, which would otherwise leave out the rows."""
+        return sizeof(self.rows)
+
+    @property
+    def X(self) -> pd.DataFrame:
+        """The user's own columns."""
+        return self.rows.iloc[:, : self.width]
+
+    def values(self, role: str) -> pd.Series:
+        """Return the values that were given for a role."""
+        return self.rows[role_column(role)]
+
+    def queries(self) -> Queries:
+        """Arrange the rows by query. They have weights once `Partitions.reweighted` gave some."""
+        weights = self.rows.get(_SCALED_WEIGHT)
+        return Queries.build(self.rows[_LABEL], qid=self.rows[_QID], weight=weights)
+
+    def given_weights(self) -> np.ndarray:
+        """Return the user's weights, checked. All of one partition's may be zero."""
+        weights = finite_array("Weights", self.rows[_WEIGHT])
+        check_rows("Weights", weights, weights >= 0, "0 or more")
+        return weights
+
+    def check_groups(self) -> None:
+        """Raise if a query lies in more than one group."""
+        queries = self.queries()
+        groups, _ = number_ids(self.rows[_GROUP], "groups")
+        queries.one_per_query(queries.arrange(groups), "groups")
+
+
+@dataclass(frozen=True)
+class Partitions:
+    """The partitions of a frame that have rows. Each future yields a `Partition`."""
+
+    client: Client
+    futures: list[Future]
+
+    @classmethod
+    def of(cls, client: Client, source: FrameWithRoles) -> Self:
+        """Compute a frame, moving all the rows of each query into one partition."""
+        n_workers = len(client.nthreads())
+        n_partitions = max(source.frame.npartitions, 2 * n_workers)
+        shuffled = source.frame.shuffle(on=_QID, npartitions=n_partitions)
+        frames = client.compute(shuffled.to_delayed())
+        futures = client.map(Partition, frames, width=source.example.shape[1])
+        partitions = cls(client, futures)._without_empty()
+        if not partitions.futures:
+            raise ValueError("X has no rows.")
+        return partitions
+
+    def gather(self, function: Callable[[Partition], T]) -> list[T]:
+        """Call a function on each partition, on its worker, and bring the results here."""
+        return self.client.gather(self._map(function))
+
+    def reweighted(self, scale: Callable[[np.ndarray], np.ndarray]) -> Self:
+        """Give the rows their weights on another scale, and drop the queries of weight zero."""
+        return replace(self, futures=self._map(partial(_reweighted, scale)))._without_empty()
+
+    def encoded(
+        self, encode: Callable[[Partition], Encoded], only: HashRange | None = None
+    ) -> EncodedPartitions:
+        """Encode all the queries, or ``only`` some."""
+        futures = self._map(partial(_encoded, encode, only))
+        encoded = EncodedPartitions.of(self.client, futures)
+        if not encoded.n_queries:
+            raise ValueError("There are too few queries or groups to hold some out. Pass X_val.")
+        return encoded
+
+    def _map(self, function: Callable[[Partition], object]) -> list[Future]:
+        return self.client.map(function, self.futures, pure=False)
+
+    def _without_empty(self) -> Self:
+        lengths = self.gather(lambda partition: len(partition.rows))
+        kept = [future for future, length in zip(self.futures, lengths, strict=True) if length]
+        return replace(self, futures=kept)
+
+
+def _reweighted(scale: Callable[[np.ndarray], np.ndarray], partition: Partition) -> Partition:
+    weights = scale(partition.given_weights())
+    query_of_row, _ = number_ids(partition.rows[_QID])
+    query_has_weight = np.bincount(query_of_row, weights) > 0
+    rows = partition.rows.assign(**{_SCALED_WEIGHT: weights})
+    return replace(partition, rows=rows[query_has_weight[query_of_row]])
+
+
+def _encoded(
+    encode: Callable[[Partition], Encoded], only: HashRange | None, partition: Partition
+) -> Encoded | None:
+    """Return None if no query of this partition is wanted."""
+    rows = partition.rows
+    if only is not None:
+        rows = rows[only.contains(rows.get(_GROUP, rows[_QID]))]
+    if not len(rows):
+        return None
+    return encode(replace(partition, rows=rows))
