@@ -74,15 +74,16 @@ def test_positions_survive_cross_validation_and_weigh_early_stopping(log):
             position=held["position"],
             propensities=model.propensities_,
         )
-        assert score == pytest.approx(expected["ndcg@10"]) and model.propensities_[-1] < 0.3
-    twins = {
+        assert score == pytest.approx(expected["ndcg@10"])
+        assert model.propensities_[-1] < 0.3
+    validation = {
         "X_val": X,
         "y_val": clicks["click"],
         "qid_val": clicks["session"],
         "position_val": clicks["position"],
     }
     ranker.set_params(propensities=CURVE).fit(
-        X, clicks["click"], clicks["session"], position=clicks["position"], **twins
+        X, clicks["click"], clicks["session"], position=clicks["position"], **validation
     )
     assert max(ranker.evals_result_["valid"]["ndcg@10"]) == pytest.approx(
         ranker.score(X, clicks["click"], clicks["session"], position=clicks["position"])
@@ -93,10 +94,8 @@ def test_debiased_in_the_native_apis(log):
     clicks, X, _ = log
     arguments = {"label": clicks["click"], "group": br.group_sizes(clicks["session"])}
     objective = br.Debiased(position=clicks["position"])
-    params, data = (
-        {**QUIET, "objective": objective},
-        lgb.Dataset(X, **arguments, position=clicks["position"]),
-    )
+    params = {**QUIET, "objective": objective}
+    data = lgb.Dataset(X, **arguments, position=clicks["position"])
     first, second = (lgb.train(params, data, 12).predict(X) for _ in range(2))
     assert np.array_equal(first, second)
     for train in (
@@ -121,7 +120,9 @@ def test_propensities_are_clipped_and_unseen_ranks_filled_in(data):
     learned = (
         br.Ranker(n_estimators=2).fit(data.X, data.y, data.qid, position=position).propensities_
     )
-    assert len(learned) == 5 and len(set(learned[:4])) == 1 and learned.min() > 0.8
+    assert len(learned) == 5
+    assert len(set(learned[:4])) == 1
+    assert learned.min() > 0.8
 
 
 @pytest.mark.parametrize(
@@ -142,18 +143,12 @@ def implied(data):
 
 @pytest.mark.parametrize("objective", ["ranknet", "ranksvm"])
 def test_pairs_train_like_the_labels_that_imply_them(data, implied, small, objective):
-    (pairs, names), rows = implied, np.random.default_rng(0).permutation(len(data.y))
-    mixed, options = (
-        data.take(rows),
-        {
-            **small,
-            **(
-                {}
-                if small["backend"] == "linear"
-                else {"n_estimators": 3, "validation_fraction": 0.2}
-            ),
-        },
-    )
+    pairs, names = implied
+    rows = np.random.default_rng(0).permutation(len(data.y))
+    mixed = data.take(rows)
+    options = dict(small)
+    if small["backend"] != "linear":
+        options.update(n_estimators=3, validation_fraction=0.2)
     expected = br.Ranker(objective, eval_metric="pair_accuracy", **options).fit(
         mixed.X, mixed.y, mixed.qid
     )
@@ -165,7 +160,8 @@ def test_pairs_train_like_the_labels_that_imply_them(data, implied, small, objec
 
 
 def test_pairs_survive_cross_validation(data, implied):
-    (pairs, names), ranker = implied, br.Ranker("ranknet", backend="linear")
+    pairs, names = implied
+    ranker = br.Ranker("ranknet", backend="linear")
     with sklearn.config_context(enable_metadata_routing=True):
         options = {
             "cv": br.QueryKFold(3),
@@ -180,7 +176,8 @@ def test_pairs_survive_cross_validation(data, implied):
 
 
 def test_pairs_in_the_native_apis(data, implied):
-    explicit = br.WithPairs("ranknet", implied[0], qid=data.qid, row_id=implied[1])
+    pairs, names = implied
+    explicit = br.WithPairs("ranknet", pairs, qid=data.qid, row_id=names)
     results = []
     for objective, y in ((explicit, 0 * data.y), (br.RankNet(), data.y)):
         folds = lgb.cv(
@@ -205,9 +202,9 @@ def gradient(pairs, y=(0, 0, 0), scores=(0, 0, 0), row_id="abc", objective=None)
 
 
 def pairs(*texts, **options):
-    return br.Pairs(
-        ["q"] * len(texts), [text[0] for text in texts], [text[1] for text in texts], **options
-    )
+    """Return pairs in one query. The text "ab" says that row a beats row b."""
+    winners, losers = zip(*texts, strict=True)
+    return br.Pairs(["q"] * len(texts), list(winners), list(losers), **options)
 
 
 def test_weights_soft_targets_duplicates_cycles_and_labels():

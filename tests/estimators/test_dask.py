@@ -40,14 +40,16 @@ def test_shuffled_partitions_train_one_model(client, table, host, tmp_path):
     frame = dd.concat([frame, frame[frame["label"] < 0]])  # Some partitions are empty.
     options = {"backend": host, "n_estimators": 30, "qid_column": "query"}
     ranker = br.DaskRanker(**options).fit(frame, "label")
-    assert ranker.categories_ == {"kind": ["good", "rare", "x", "y"]} and ranker.feature_names_ == [
+    assert ranker.categories_ == {"kind": ["good", "rare", "x", "y"]}
+    assert ranker.feature_names_ == [
         *"abcdef",
         "kind",
     ]
     lazy = ranker.predict(frame)
     ranker.save(tmp_path / "model.brk")
     loaded = br.load(tmp_path / "model.brk")
-    assert type(loaded) is br.Ranker and np.array_equal(lazy.compute(), loaded.predict(table))
+    assert type(loaded) is br.Ranker
+    assert np.array_equal(lazy.compute(), loaded.predict(table))
     assert ranker.score(frame, "label") == pytest.approx(loaded.score(table, table["label"]))
     alone = br.Ranker(**options).fit(table, table["label"])
     assert np.corrcoef(alone.predict(table), loaded.predict(table))[0, 1] > 0.9
@@ -78,14 +80,16 @@ def test_weights_and_a_validation_fraction(client, table):
     ranker = br.DaskRanker(n_estimators=5, validation_fraction=0.4).fit(
         frame, frame["label"], "query", sample_weight="weight", groups="user"
     )
-    assert len(ranker.evals_result_["valid"]["ndcg@10"]) == 5 and ranker.feature_names_ == [
+    assert len(ranker.evals_result_["valid"]["ndcg@10"]) == 5
+    assert ranker.feature_names_ == [
         *"abcdef",
         "kind",
     ]
 
 
 def test_what_would_differ_by_worker_or_hang_is_refused(client, table):
-    frame, ranker = dd.from_pandas(table, 2), br.DaskRanker(qid_column="query")
+    frame = dd.from_pandas(table, 2)
+    ranker = br.DaskRanker(qid_column="query")
     with pytest.raises(ValueError, match="does not support position"):
         ranker.fit(frame, "label", position="a")
     with pytest.raises(TypeError, match="qid="):
@@ -214,7 +218,8 @@ def test_a_lost_worker_gives_an_error_and_no_model(table, host, tmp_path):
                     pass
             return super().for_host(queries, scores, host)
 
-    ranker, errors = br.DaskRanker(Fatal(), backend=host, qid_column="query"), []
+    ranker = br.DaskRanker(Fatal(), backend=host, qid_column="query")
+    errors = []
 
     def fit():
         with pytest.raises(RuntimeError) as caught:
@@ -225,8 +230,6 @@ def test_a_lost_worker_gives_an_error_and_no_model(table, host, tmp_path):
         thread = threading.Thread(target=fit, daemon=True)
         thread.start()
         thread.join(120)
-        assert (
-            len(errors) == 1
-            and "was lost in training" in errors[0]
-            and not hasattr(ranker, "model_")
-        )
+        assert len(errors) == 1
+        assert "was lost in training" in errors[0]
+        assert not hasattr(ranker, "model_")

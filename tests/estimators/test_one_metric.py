@@ -58,7 +58,9 @@ def evaluated(measure, y, scores, qid):
     ],
 )
 def test_score_is_the_validation_metric(data, labels, tmp_path, kind, options, expected):
-    X, y, qid = data.X, labels[kind], data.qid
+    X = data.X
+    y = labels[kind]
+    qid = data.qid
     ranker = br.Ranker(**options, **QUICK).fit(X, y, qid, X_val=X, y_val=y, qid_val=qid)
     ranker.save(tmp_path / "model.brk")
     right = pytest.approx(evaluated(expected, y, ranker.predict(X), qid))
@@ -99,7 +101,9 @@ def test_a_few_small_amounts_keep_the_gain_of_the_fit(data, labels, tmp_path, ev
     y = 9 * labels["prices"] / labels["prices"].max()
     ranker = br.Ranker(eval_metric=eval_metric, **QUICK).fit(data.X, y, data.qid)
     ranker.save(tmp_path / "model.brk")
-    X, y, qid = data.X[:100], y[:100], data.qid[:100]
+    X = data.X[:100]
+    y = y[:100]
+    qid = data.qid[:100]
     assert gain_for(y) == "grades"
     right = evaluated(br.metric("ndcg@10", gain="linear"), y, ranker.predict(X), qid)
     for model in (ranker, br.load(tmp_path / "model.brk")):

@@ -20,7 +20,8 @@ def fitted(table, **options):
 @pytest.mark.parametrize("objective", OBJECTIVES)
 def test_every_objective_learns_on_every_backend(objective, small):
     data = br.make_ranking(200, n_features=6, mean_size=20)
-    train, test = data.take(data.qid < 50), data.take(data.qid >= 50)
+    train = data.take(data.qid < 50)
+    test = data.take(data.qid >= 50)
     ranker = br.Ranker(objective, **small).fit(train.X, train.y, qid=train.qid)
     constant = br.evaluate(test.y, 0 * test.y, qid=test.qid)["ndcg@10"]
     assert ranker.score(test.X, test.y, qid=test.qid) > constant + 0.1
@@ -58,7 +59,8 @@ def test_it_is_the_native_training(data):
 
 def test_rows_may_come_in_any_order(data, small):
     order = np.argsort(np.concatenate([np.arange(size) for size in data.group]), kind="stable")
-    mixed, weight = data.take(order), 1 + data.qid % 3
+    mixed = data.take(order)
+    weight = 1 + data.qid % 3
     expected = br.Ranker(**small).fit(data.X, data.y, data.qid, sample_weight=weight)
     ranker = br.Ranker(**small).fit(
         mixed.X, mixed.y, mixed.qid * 2**32 + 1, sample_weight=weight[order]
@@ -95,12 +97,11 @@ def test_every_container_gives_the_same_model(data, small):
 def test_predictions_ignore_column_order_and_the_batchs_categories(table, small):
     table = table.rename(columns={"a": 'a, [b] "c": <é>', "c": 3})
     ranker = fitted(table, **small)
-    expected, good = ranker.predict(table), (table["kind"] == "good").to_numpy()
+    expected = ranker.predict(table)
+    good = (table["kind"] == "good").to_numpy()
     assert ranker.feature_names_ == ['a, [b] "c": <é>', "b", "3", "d", "e", "f", "kind"]
-    assert (
-        ranker.feature_importances_.sum() == pytest.approx(1)
-        and ranker.feature_importances_[-1] > 0.1
-    )
+    assert ranker.feature_importances_.sum() == pytest.approx(1)
+    assert ranker.feature_importances_[-1] > 0.1
     named = table.rename(columns=str)
     for given in (
         table.iloc[:, ::-1].drop(columns="query"),
@@ -197,7 +198,8 @@ def test_unusual_labels_train_and_stop_early(data, host, objective, labels):
 @pytest.mark.parametrize("metric", ["ndcg@10", "mrr", "err@10", "pair_accuracy"])
 @pytest.mark.parametrize("objective", ["auto", "multiclass"])
 def test_early_stopping_maximises_and_cuts_the_model(data, host, metric, objective):
-    train, valid = data.take(data.qid < 50), data.take(np.flatnonzero(data.qid >= 50)[::-1])
+    train = data.take(data.qid < 50)
+    valid = data.take(np.flatnonzero(data.qid >= 50)[::-1])
     ranker = br.Ranker(
         objective, backend=host, learning_rate=0.5, early_stopping_rounds=7, eval_metric=metric
     )
@@ -259,22 +261,23 @@ def test_every_setting_takes_effect(data, host, option):
     if "params" in option and host == "lightgbm":
         option = {"params": {"min_split_gain": 3}}
     plain = br.Ranker(backend=host, n_estimators=8)
-    scores = [
-        r.fit(data.X, data.y, data.qid).predict(data.X)
-        for r in (plain, clone(plain), clone(plain).set_params(**option))
-    ]
-    assert np.array_equal(scores[0], scores[1]) and not np.allclose(scores[0], scores[2])
+
+    def scores(ranker):
+        return ranker.fit(data.X, data.y, data.qid).predict(data.X)
+
+    plain_scores = scores(plain)
+    assert np.array_equal(plain_scores, scores(clone(plain)))
+    assert not np.allclose(plain_scores, scores(clone(plain).set_params(**option)))
 
 
 def test_a_seed_repeats_at_any_thread_count(host):
     data = br.make_ranking(2100, n_features=6, mean_size=15)
-    one, two = (
-        br.Ranker(backend=host, n_estimators=15, subsample=0.7, n_jobs=n)
-        .fit(data.X, data.y, data.qid)
-        .predict(data.X)
-        for n in (1, 2)
-    )
-    assert np.array_equal(one, two)
+
+    def scores(n_jobs):
+        ranker = br.Ranker(backend=host, n_estimators=15, subsample=0.7, n_jobs=n_jobs)
+        return ranker.fit(data.X, data.y, data.qid).predict(data.X)
+
+    assert np.array_equal(scores(n_jobs=1), scores(n_jobs=2))
 
 
 @pytest.mark.parametrize(
@@ -330,10 +333,8 @@ def test_callbacks_and_the_progress_bar(data, host, capsys):
         callbacks=[watch if host == "lightgbm" else Watcher()],
         verbose=True,
     ).fit(data.X, data.y, data.qid)
-    assert (
-        seen == pytest.approx(ranker.evals_result_["valid"]["ndcg@10"], abs=1e-6)
-        and "4/4" in capsys.readouterr().err
-    )
+    assert seen == pytest.approx(ranker.evals_result_["valid"]["ndcg@10"], abs=1e-6)
+    assert "4/4" in capsys.readouterr().err
 
 
 def test_an_interrupt_stops_within_a_round_and_keeps_the_old_model(data, request):
@@ -350,7 +351,8 @@ def test_an_interrupt_stops_within_a_round_and_keeps_the_old_model(data, request
     before = ranker.predict(data.X)
     with pytest.raises(KeyboardInterrupt):
         ranker.set_params(callbacks=[interrupt]).fit(data.X[:, :2], data.y, data.qid)
-    assert rounds == [0] and np.array_equal(ranker.predict(data.X), before)
+    assert rounds == [0]
+    assert np.array_equal(ranker.predict(data.X), before)
 
 
 def test_init_model_continues_training(table, host, tmp_path):
@@ -422,14 +424,14 @@ def test_relative_features_are_percentiles_within_the_query(table):
 
 
 def test_the_cascade_reorders_only_what_the_first_keeps(table, tmp_path):
-    first, second = (
-        br.Ranker(backend="linear", qid_column="query"),
-        br.Ranker(n_estimators=10, qid_column="query"),
-    )
+    first = br.Ranker(backend="linear", qid_column="query")
+    second = br.Ranker(n_estimators=10, qid_column="query")
     cascade = br.CascadeRanker(first, second, keep=5).fit(table, table["label"])
-    ranks, early = cascade.rank(table), clone(first).fit(table, table["label"]).rank(table)
+    ranks = cascade.rank(table)
+    early = clone(first).fit(table, table["label"]).rank(table)
     kept = table[early <= 5]
-    assert np.array_equal(ranks[early > 5], early[early > 5]) and not np.array_equal(ranks, early)
+    assert np.array_equal(ranks[early > 5], early[early > 5])
+    assert not np.array_equal(ranks, early)
     scores = pd.Series(clone(second).fit(kept, kept["label"]).predict(kept), kept.index)
     assert (
         scores.iloc[np.argsort(ranks[early <= 5])]

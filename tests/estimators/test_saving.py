@@ -53,9 +53,11 @@ def test_damaged_files_are_refused(ranker, tmp_path, rng):
     ranker.save(path)
     whole = path.read_bytes()
     places = [*range(100), *rng.integers(len(whole), size=200)]
-    flipped = [
-        whole[:at] + bytes([whole[at] ^ 1 << rng.integers(8)]) + whole[at + 1 :] for at in places
-    ]
+    flipped = []
+    for at in places:
+        content = bytearray(whole)
+        content[at] ^= 1 << int(rng.integers(8))
+        flipped.append(content)
     for content in [
         *flipped,
         *(whole[:at] for at in places),
@@ -112,7 +114,8 @@ def test_probes_are_few_varied_and_no_training_rows(data, small, tmp_path):
     (stage,) = json.loads((tmp_path / "model.brk").read_bytes().split(b"\n")[1])["stages"]
     probes = np.array(stage["probes"]["values"], np.float32)
     training = data.X[:, stage["probes"]["features"]]
-    assert len(probes) == 16 and len(set(stage["probe_scores"])) > 8
+    assert len(probes) == 16
+    assert len(set(stage["probe_scores"])) > 8
     assert not (probes[:, None] == training).all(axis=2).any()
 
 
@@ -166,11 +169,9 @@ def test_models_of_format_1_keep_opening(name):
         model.predict(pd.DataFrame(expected["rows"])), expected[name], rtol=1e-6
     )
     if name == "lightgbm":
-        assert (
-            model.objective == br.Auto(k=10)
-            and len(model.propensities_) == 10
-            and model.evals_result_["valid"]
-        )
+        assert model.objective == br.Auto(k=10)
+        assert len(model.propensities_) == 10
+        assert model.evals_result_["valid"]
 
 
 def test_format_1_opens_with_options_that_are_now_refused():
@@ -182,7 +183,8 @@ def test_format_1_opens_with_options_that_are_now_refused():
 
 @pytest.mark.parametrize("objective", ["auto", "built-in"])
 def test_native_exports_load_without_boostrank(data, host, objective, tmp_path):
-    shap, treelite = pytest.importorskip("shap"), pytest.importorskip("treelite")
+    shap = pytest.importorskip("shap")
+    treelite = pytest.importorskip("treelite")
     built_in = {"lightgbm": "lightgbm:lambdarank", "xgboost": "xgboost:rank:ndcg"}[host]
     ranker = br.Ranker(
         built_in if objective == "built-in" else objective, backend=host, n_estimators=10
@@ -190,10 +192,12 @@ def test_native_exports_load_without_boostrank(data, host, objective, tmp_path):
     path = str(tmp_path / "model.json")
     ranker.export(path)
     if host == "lightgbm":
-        booster, tree = lgb.Booster(model_file=path), treelite.frontend.load_lightgbm_model(path)
+        booster = lgb.Booster(model_file=path)
+        tree = treelite.frontend.load_lightgbm_model(path)
         plain = booster.predict(data.X)
     else:
-        booster, tree = xgb.Booster(model_file=path), treelite.frontend.load_xgboost_model(path)
+        booster = xgb.Booster(model_file=path)
+        tree = treelite.frontend.load_xgboost_model(path)
         plain = booster.inplace_predict(data.X)
     explainer = shap.TreeExplainer(booster)
     for scores in (
@@ -209,9 +213,8 @@ def test_native_exports_load_without_boostrank(data, host, objective, tmp_path):
 )
 @pytest.mark.parametrize("text", [False, True])
 def test_onnx_agrees_row_by_row(table, small, objective, text, tmp_path):
-    if (":" in objective and not objective.startswith(small["backend"])) or (
-        text and small["backend"] == "linear"
-    ):
+    is_of_another_host = ":" in objective and not objective.startswith(small["backend"])
+    if is_of_another_host or (text and small["backend"] == "linear"):
         pytest.skip("no such model")
     X = table if text else table.drop(columns="kind")
     ranker = br.Ranker(objective, **small).fit(X, table["label"], table["query"])

@@ -1,4 +1,4 @@
-"""``settings_`` says what the host was really told."""
+"""``settings_`` says what the host was really given."""
 
 import pytest
 

@@ -73,7 +73,8 @@ def test_queries_of_weight_zero_equal_dropped_ones(table, small, grouped):
         )
 
     kept = table[~ignored]
-    zeroed, dropped = fitted(table), fitted(kept)
+    zeroed = fitted(table)
+    dropped = fitted(kept)
     assert np.array_equal(zeroed.predict(table), dropped.predict(table))
     for name in ("settings_", "categories_", "evals_result_", "metric_"):
         assert getattr(zeroed, name) == getattr(dropped, name)
@@ -91,10 +92,11 @@ def test_weightless_queries_are_dropped_from_any_container_and_from_validation(d
     def fitted(rows):
         given = {"X": container(data.X[rows]), "y": data.y[rows], "qid": data.qid[rows]}
         given |= {"sample_weight": data.qid[rows] % 2, "position": position[rows]}
-        twins = {f"{name}_val": value for name, value in given.items()}
-        return br.Ranker(n_estimators=8, n_jobs=1).fit(**given, **twins)
+        validation = {f"{name}_val": value for name, value in given.items()}
+        return br.Ranker(n_estimators=8, n_jobs=1).fit(**given, **validation)
 
-    zeroed, dropped = fitted(slice(None)), fitted(data.qid % 2 == 1)
+    zeroed = fitted(slice(None))
+    dropped = fitted(data.qid % 2 == 1)
     assert np.array_equal(zeroed.predict(container(data.X)), dropped.predict(container(data.X)))
     assert zeroed.evals_result_ == dropped.evals_result_
 
