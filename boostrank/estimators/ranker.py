@@ -38,13 +38,13 @@ from boostrank.estimators.host_arguments import explains_unknown_arguments
 from boostrank.estimators.saving.export import export
 from boostrank.estimators.saving.file_format import SavedModel, SavedStage, read_model
 from boostrank.estimators.selection.selectors import called_by_selector, refuse_moving_id_column
+from boostrank.estimators.selection.splitting import Seed
 from boostrank.estimators.training.datasets.arguments import FitArguments
 from boostrank.estimators.training.datasets.local import LocalData
 from boostrank.estimators.training.fit_data import encode, feature_type
 from boostrank.estimators.training.options import (
     MonotoneConstraints,
     Options,
-    RandomState,
     TreeOptions,
     backend_and_objective,
     seed_of,
@@ -223,7 +223,7 @@ class Ranker(BaseRanker):
         callbacks: list[HostCallback] | None = None,
         device: str | None = None,
         n_jobs: int | None = None,
-        random_state: RandomState = 0,
+        random_state: Seed = 0,
         verbose: bool = False,
     ) -> None:
         self.objective = objective

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import TypeAlias
 
 import numpy as np
@@ -13,6 +13,7 @@ from sklearn.utils import check_random_state
 
 from boostrank.core.checks import choice, job_count, number, whole_number
 from boostrank.core.cuda.device import Device, find_device, usable_device
+from boostrank.estimators.selection.splitting import Seed
 from boostrank.estimators.training.label_scale import requested_metric
 from boostrank.hosts.contract import BACKENDS, HostCallback, ParameterValue
 from boostrank.metrics.metric import Metric
@@ -20,7 +21,6 @@ from boostrank.objectives.base import Objective
 from boostrank.objectives.registry import resolve
 
 MonotoneConstraints: TypeAlias = Mapping[str, int] | Sequence[int]
-RandomState: TypeAlias = int | np.random.RandomState | None
 
 # A loaded ranker has text that starts like this in place of a parameter that held code.
 NOT_SAVED = "<not saved"
@@ -94,6 +94,7 @@ class Options:
     n_jobs: int | None
     seed: int
     verbose: bool
+    metric: Metric = field(init=False)  # The one that was asked for, before the labels are known.
 
     def __post_init__(self) -> None:
         self.metric = requested_metric(self.eval_metric, self.objective)
@@ -185,7 +186,7 @@ def _is_gpu(device: object) -> bool:
     return device not in (None, "cpu")
 
 
-def seed_of(random_state: RandomState) -> int:
+def seed_of(random_state: Seed) -> int:
     """Return a seed that every host takes."""
     if isinstance(random_state, int | np.integer):
         return whole_number("random_state", random_state, least=0) % 2**31
