@@ -18,8 +18,8 @@ _NEAR_A_BOUND = 4
 class Estimate(NamedTuple):
     """A weighted mean of independent units: queries, or groups of them.
 
-    ``n_effective`` is Kish's effective number of units, which is their count if they weigh the
-    same. The estimate is then the usual Student one.
+    ``error`` is the standard error of the mean. ``n_effective`` is Kish's effective number of
+    units, which is their count if they weigh the same. The estimate is then the usual Student one.
     """
 
     mean: float
@@ -40,12 +40,12 @@ class Estimate(NamedTuple):
             return cls(mean, np.nan, np.nan)
         # The jackknife: how far the mean moves when each unit is left out. Plain residuals would
         # understate the error where a few units are large, since those pull the mean to themselves.
-        moves = (totals - mean * unit_weights) / (total_weight - unit_weights)
-        variance = (moves**2).sum() * (n_units - 1) / n_units
+        shifts = (totals - mean * unit_weights) / (total_weight - unit_weights)
+        variance = (shifts**2).sum() * (n_units - 1) / n_units
         return cls(mean, math.sqrt(variance), n_effective)
 
     def is_near_a_bound(self, allowed: Range) -> bool:
-        """Whether Student's interval would cover too seldom. So it does if no unit differs."""
+        """Whether Student's interval would cover too seldom: near a bound, or with no spread."""
         room = min(self.mean - allowed.lowest, allowed.highest - self.mean)
         return room < _NEAR_A_BOUND * self.error or self.error <= NEGLIGIBLE
 
@@ -54,30 +54,47 @@ class Estimate(NamedTuple):
         if math.isnan(self.error):
             return np.nan, np.nan
         tail = (1 - confidence) / 2
-        reach = float(special.stdtrit(self.n_effective - 1, 1 - tail)) * self.error
-        low = self.mean - reach
-        high = self.mean + reach
+        half_width = float(special.stdtrit(self.n_effective - 1, 1 - tail)) * self.error
+        low = self.mean - half_width
+        high = self.mean + half_width
         if self.is_near_a_bound(allowed) and math.isfinite(allowed.width):
+            # On a scale from 0 to 1, the upper limit is the lower limit of one minus the values.
+            mean = (self.mean - allowed.lowest) / allowed.width
             error = self.error / allowed.width
-            above_lowest = (self.mean - allowed.lowest) / allowed.width
-            least_above = _lower_limit(above_lowest, error, self.n_effective, tail)
-            least_below = _lower_limit(1 - above_lowest, error, self.n_effective, tail)
-            low = min(low, allowed.lowest + allowed.width * least_above)
-            high = max(high, allowed.highest - allowed.width * least_below)
+            above_lowest = _lower_limit(mean, error, self.n_effective, tail)
+            below_highest = _lower_limit(1 - mean, error, self.n_effective, tail)
+            low = min(low, allowed.lowest + allowed.width * above_lowest)
+            high = max(high, allowed.highest - allowed.width * below_highest)
         return max(low, allowed.lowest), min(high, allowed.highest)
 
 
-def unit_sums(
-    values: np.ndarray, weights: np.ndarray, groups: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the weighted sum of values, and the weight, of each unit that has any weight."""
+class UnitSums(NamedTuple):
+    """Each independent unit's weighted sum of values, and its weight."""
+
+    totals: np.ndarray
+    weights: np.ndarray
+
+
+def unit_sums(values: np.ndarray, weights: np.ndarray, groups: np.ndarray | None) -> UnitSums:
+    """Add up the queries of each unit that has any weight. Without groups, a query is a unit."""
     scored = weights > 0
     weights = weights[scored]
     totals = values[scored] * weights
     if groups is None:
-        return totals, weights
+        return UnitSums(totals, weights)
     _, units = np.unique(groups[scored], return_inverse=True)
-    return np.bincount(units, totals), np.bincount(units, weights)
+    return UnitSums(np.bincount(units, totals), np.bincount(units, weights))
+
+
+def count_groups(groups: np.ndarray | None) -> int | None:
+    """Return how many groups there are, or None if the queries are not grouped."""
+    return None if groups is None else len(np.unique(groups))
+
+
+def describe_intervals(confidence: float, n_groups: int | None) -> str:
+    """Say what level intervals have, and what they rest on."""
+    level = f"{100 * confidence:g}% intervals"
+    return level if n_groups is None else f"{level} over {n_groups:,} groups"
 
 
 def _lower_limit(mean: float, error: float, n_units: float, tail: float) -> float:

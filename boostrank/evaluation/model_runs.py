@@ -1,8 +1,8 @@
-"""Train, apply and judge saved models on data files."""
+"""Train, apply and evaluate saved models on data files."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,11 +21,14 @@ from boostrank.estimators.training.label_scale import METRICS_WITH_GAIN, metric_
 from boostrank.metrics.conventions import Conventions
 from boostrank.metrics.metric import Metric, metric
 
-Model = Ranker | CascadeRanker
-Say = Callable[[str], None]
+SavedRanker: TypeAlias = Ranker | CascadeRanker
+# Shows the user a note on how a file was read.
+Say: TypeAlias = Callable[[str], None]
+# Keyword arguments for another function. Each has a type of its own, which that function checks.
+Keywords: TypeAlias = dict[str, Any]
 
 JUDGING_ROLES = ("qid", "label", "weight", "position", "groups")
-_FIT_ARGUMENTS = {
+_FIT_ARGUMENT_OF_ROLE = {
     "label": "y",
     "qid": "qid",
     "weight": "sample_weight",
@@ -57,36 +60,40 @@ def train_on_file(
 
 
 def _for_training(ranker: Ranker, layout: Layout) -> Layout:
-    allowed = ranker.allow_perfect_features
-    if isinstance(allowed, str):
-        allowed = [allowed]
-    return replace(
-        layout,
-        float64=ranker.backend == "linear",
-        trusted=allowed if isinstance(allowed, bool) else list(map(str, allowed)),
-    )
+    """Add the precision that the ranker needs, and the columns that it was told to trust."""
+    trusted = ranker.allow_perfect_features
+    if isinstance(trusted, str):
+        trusted = [trusted]
+    elif not isinstance(trusted, bool):
+        trusted = [str(column) for column in trusted]
+    return replace(layout, float64=ranker.backend == "linear", trusted=trusted)
 
 
-def _fit_arguments(data: LoadedFile) -> dict[str, Any]:
-    """Return the arguments of ``fit``. They take a table's features over from ``data``."""
-    arguments: dict[str, Any] = {"X": data.X}
+def _fit_arguments(data: LoadedFile) -> Keywords:
+    """Return the arguments of ``fit``. ``data`` lets go of a table, so ``fit`` can free it."""
+    arguments: Keywords = {"X": data.X}
     if isinstance(data.X, pd.DataFrame):
         if "qid" in data.names:
             add_column(data.X, data.X.shape[1], data.names["qid"], data.values["qid"])
         arguments["X"] = DisposableFrame(data.X)
         data.X = None
-    for role, name in _FIT_ARGUMENTS.items():
+    for role, name in _FIT_ARGUMENT_OF_ROLE.items():
         if role in data.values:
             arguments[name] = data.values[role]
     return arguments
 
 
 def score_file(
-    model: Model, others: Sequence[Model], path: PathLike, layout: Layout, roles: Sequence[str]
+    model: SavedRanker,
+    others: Sequence[SavedRanker],
+    path: PathLike,
+    layout: Layout,
+    roles: Sequence[str],
 ) -> tuple[np.ndarray, LoadedFile]:
     """Return a model's scores for a file's rows, and the file.
 
-    The ``roles`` are found as ``train`` was told, for this model or the ``others`` judged with it.
+    The column for each of the ``roles`` is the one that this model was trained with, or else the
+    one that any of the ``others``, which are evaluated beside it, was trained with.
     """
     records = [_record_of(each) for each in (model, *others)]
     features = _features_of(model)
@@ -97,6 +104,7 @@ def score_file(
 
 
 def _check_durations(data: LoadedFile, record: ReadingRecord, path: PathLike) -> None:
+    """Raise if a column holds durations where the training file held plain numbers."""
     for name in data.durations:
         if name not in record.units:
             raise ValueError(
@@ -105,65 +113,77 @@ def _check_durations(data: LoadedFile, record: ReadingRecord, path: PathLike) ->
             )
 
 
-def _stages(model: Model) -> list[Ranker]:
+def _stages(model: SavedRanker) -> list[Ranker]:
     return [model.first_, model.second_] if isinstance(model, CascadeRanker) else [model]
 
 
-def _is_format_1(model: Model) -> bool:
+def _is_format_1(model: SavedRanker) -> bool:
     """Whether a model of named columns was first saved in format 1, which did not list them all."""
     schema = _stages(model)[0].schema_
     return schema.by_name and schema.input_names is None
 
 
-def _record_of(model: Model) -> ReadingRecord:
+def _record_of(model: SavedRanker) -> ReadingRecord:
+    """Return how the model's training file was read."""
     record = ReadingRecord(**_stages(model)[0].schema_.read_as)
     if isinstance(model.qid_column, str):
         return replace(record, roles={**record.roles, "qid": model.qid_column})
     return record
 
 
-def _features_of(model: Model) -> Features:
+def _features_of(model: SavedRanker) -> Features:
+    """Return the columns that the model reads, and which of them are text or need float64."""
     stages = _stages(model)
     if not stages[0].schema_.by_name:
         return Features(width=stages[0].schema_.input_width)
+    names = []
+    text = []
     float64 = []
     for stage in stages:
         schema = stage.schema_
+        names += list(stage.feature_names_)
+        text += list(stage.categories_)
         exact = schema.numeric if stage.backend_ == "linear" else [*schema.knots, *schema.large]
         float64 += [schema.names[feature] for feature in exact]
-    return Features(
-        names=list(dict.fromkeys(name for stage in stages for name in stage.feature_names_)),
-        text=[name for stage in stages for name in stage.categories_],
-        float64=float64,
-    )
+    return Features(names=list(dict.fromkeys(names)), text=text, float64=float64)
 
 
-def prediction_table(model: Model, path: PathLike, layout: Layout, say: Say) -> pa.Table:
+def prediction_table(model: SavedRanker, path: PathLike, layout: Layout, say: Say) -> pa.Table:
     """Return each row's score, in the file's order, with its query and rank if there are ids."""
     scores, data = score_file(model, [], path, layout, ["qid"])
     for note in data.notes:
         say(note)
-    ids = {}
+    inputs = {}
     results = {"score": scores}
-    if (qid := data.values.get("qid")) is not None:
-        name = data.names.get("qid", "qid")
-        is_only_numbered = name.isdecimal() and name in data.columns
-        ids["qid" if is_only_numbered else name] = pa.array(qid)
+    qid = data.values.get("qid")
+    if qid is not None:
+        inputs[_id_column_name(data)] = pa.array(qid)
         results["rank"] = ranks_within(scores, qid)
-    copied = {
-        f"input_{name}" if name in results else name: cells
-        for name, cells in (ids | data.kept).items()
-    }
-    return pa.table(copied | results)
+    inputs |= data.kept
+
+    columns = {}
+    for name, cells in inputs.items():
+        # The file may have a score or a rank of its own.
+        columns[f"input_{name}" if name in results else name] = cells
+    return pa.table(columns | results)
 
 
-def own_metric(models: list[Any], labels: np.ndarray) -> Metric:
-    """Return the metric that the models are scored by. Two that differ get the labels' default."""
-    own = {model._metric_for(labels) for model in models}
-    return own.pop() if len(own) == 1 else metric_for(metric("ndcg@10"), labels, is_default=True)
+def _id_column_name(data: LoadedFile) -> str:
+    """Return the name of the file's query ids, or ``qid`` if their column has only a number."""
+    name = data.names.get("qid", "qid")
+    is_only_numbered = name.isdecimal() and name in data.columns
+    return "qid" if is_only_numbered else name
 
 
-def own_conventions(own: Metric, labels: np.ndarray) -> dict[str, Any]:
+def own_metric(models: Sequence[SavedRanker], labels: np.ndarray) -> Metric:
+    """Return the metric that the models are scored by, or the labels' default if they differ."""
+    metrics = {model._metric_for(labels) for model in models}
+    if len(metrics) == 1:
+        return metrics.pop()
+    return metric_for(metric("ndcg@10"), labels, is_default=True)
+
+
+def own_conventions(own: Metric, labels: np.ndarray) -> Keywords:
     """Return the options in which the models' metric departs from the defaults.
 
     Where that metric has no use for a gain, the options hold one that suits the labels.
@@ -174,11 +194,26 @@ def own_conventions(own: Metric, labels: np.ndarray) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value != getattr(Conventions, name)}
 
 
-def judging_arguments(data: LoadedFile, models: list[Any], propensities: Any) -> dict[str, Any]:
-    """Return what `evaluate` and `compare` need. One propensity curve judges all the models."""
+def judging_arguments(
+    data: LoadedFile, models: Sequence[SavedRanker], propensities: Sequence[float] | None
+) -> Keywords:
+    """Return the file's columns that `evaluate` and `compare` take, and a propensity curve.
+
+    One curve must weigh the clicks for all the models. Unless one is given, it is the first
+    that a model has.
+    """
     roles = ("qid", "weight", "position", "groups")
-    arguments: dict[str, Any] = {role: data.values[role] for role in roles if role in data.values}
+    arguments: Keywords = {role: data.values[role] for role in roles if role in data.values}
     if "position" in arguments and propensities is None:
-        curves = (getattr(model, "propensities_", None) for model in models)
-        propensities = next((curve for curve in curves if curve is not None), None)
-    return arguments if propensities is None else arguments | {"propensities": propensities}
+        propensities = _first_propensities(models)
+    if propensities is not None:
+        arguments["propensities"] = propensities
+    return arguments
+
+
+def _first_propensities(models: Sequence[SavedRanker]) -> Sequence[float] | None:
+    for model in models:
+        curve = getattr(model, "propensities_", None)
+        if curve is not None:
+            return curve
+    return None

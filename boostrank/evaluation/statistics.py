@@ -9,6 +9,10 @@ from boostrank.evaluation.intervals import NEGLIGIBLE, Estimate
 
 N_RESAMPLES = 9999
 
+# Row b holds the eight signs that the byte b stands for: -1 for each bit that is set.
+_BITS_OF_BYTE = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
+_SIGNS_OF_BYTE = np.where(_BITS_OF_BYTE, -1.0, 1.0)
+
 
 def t_test_p_value(difference: Estimate) -> float:
     """Test, on both sides, whether a mean difference is zero."""
@@ -30,8 +34,6 @@ def randomisation_p_values(differences: np.ndarray, random_state: int) -> np.nda
     """
     n_systems, n_units = differences.shape
     n_bytes = math.ceil(n_units / 8)
-    bits = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
-    signs = np.where(bits, -1.0, 1.0)
     padded = np.pad(differences, [(0, 0), (0, 8 * n_bytes - n_units)])
     by_byte = padded.reshape(n_systems, n_bytes, 8)
     is_exact = 2**n_units <= N_RESAMPLES
@@ -43,17 +45,20 @@ def randomisation_p_values(differences: np.ndarray, random_state: int) -> np.nda
             flips = (np.arange(n_resamples) >> (8 * byte)) & 255
         else:
             flips = rng.integers(256, size=n_resamples, dtype=np.uint8)
-        totals += (signs @ by_byte[:, byte].T).take(flips, axis=0)
-    observed = np.abs(differences.sum(axis=1)) - NEGLIGIBLE * np.abs(differences).sum(axis=1)
-    as_extreme = (np.abs(totals) >= observed).sum(axis=0)
+        signed_sums = _SIGNS_OF_BYTE @ by_byte[:, byte].T
+        totals += signed_sums.take(flips, axis=0)
+    observed = np.abs(differences.sum(axis=1))
+    rounding = NEGLIGIBLE * np.abs(differences).sum(axis=1)
+    n_as_extreme = np.count_nonzero(np.abs(totals) >= observed - rounding, axis=0)
     if is_exact:
-        return as_extreme / n_resamples
-    return (as_extreme + 1) / (n_resamples + 1)  # The observed signs are one more resample.
+        return n_as_extreme / n_resamples
+    return (n_as_extreme + 1) / (n_resamples + 1)  # The observed signs are one more resample.
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:
     """Adjust p-values so that the chance of any false rejection stays at their level."""
     order = np.argsort(p_values)
+    n_tests_left = np.arange(len(order), 0, -1)
     adjusted = np.empty(len(order))
-    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    adjusted[order] = np.maximum.accumulate(p_values[order] * n_tests_left)
     return np.minimum(adjusted, 1)

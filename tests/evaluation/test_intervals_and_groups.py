@@ -10,18 +10,20 @@ UNIT = Range(0, 1)
 
 
 def hits(outcomes):
-    """Return scores for the queries of `judged`: right where the outcome is 1, else wrong."""
+    """Return scores for `two_row_queries`: right where the outcome is 1, else wrong."""
     return np.column_stack([outcomes, np.full(len(outcomes), 0.5)]).ravel()
 
 
-def judged(n_queries):
+def two_row_queries(n_queries):
     return {"y": np.tile([1, 0], n_queries), "group": [2] * n_queries}
 
 
 @pytest.mark.parametrize(("n_hits", "n"), [(20, 20), (19, 20), (97, 100), (0, 8), (2, 30), (1, 2)])
 def test_a_rate_near_its_bound_gets_at_least_the_exact_binomial_interval(n_hits, n):
     outcomes = np.arange(n) < n_hits
-    line = br.evaluate(scores=hits(outcomes), metrics="hit_rate@1", **judged(n)).table.iloc[0]
+    line = br.evaluate(
+        scores=hits(outcomes), metrics="hit_rate@1", **two_row_queries(n)
+    ).table.iloc[0]
     exact = stats.binomtest(n_hits, n).proportion_ci()
     assert 0 <= line["low"] <= exact.low + 1e-9
     assert exact.high - 1e-9 <= line["high"] <= 1
@@ -54,7 +56,7 @@ def test_means_segments_and_differences_stay_in_range(rng):
             for line in lines:
                 assert lowest <= line["low"] <= line["mean"] <= line["high"] <= highest
     systems = {"old": hits([0, 0, 0]), "new": hits([1, 1, 0])}
-    line = br.compare(systems, metric="hit_rate@1", **judged(3)).table.loc["new"]
+    line = br.compare(systems, metric="hit_rate@1", **two_row_queries(3)).table.loc["new"]
     assert -1 <= line["low"] < line["difference"] < line["high"] == 1
 
 
@@ -62,7 +64,7 @@ def test_differences_are_covered_when_both_systems_are_nearly_perfect(rng):
     covered = []
     for _ in range(200):
         systems = {"old": hits(rng.random(20) < 0.95), "new": hits(rng.random(20) < 0.99)}
-        line = br.compare(systems, metric="hit_rate@1", **judged(20)).table.loc["new"]
+        line = br.compare(systems, metric="hit_rate@1", **two_row_queries(20)).table.loc["new"]
         covered.append(line["low"] <= 0.04 <= line["high"])
     assert np.mean(covered) > 0.93
 
@@ -74,14 +76,14 @@ def test_a_system_does_not_differ_from_itself(data):
 
 def test_precision_under_propensities_may_exceed_one():
     clicks = {"position": [2, 1] * 3, "propensities": [1, 0.25], "metrics": "precision@1"}
-    line = br.evaluate(scores=hits([1, 1, 0]), **judged(3), **clicks).table.iloc[0]
+    line = br.evaluate(scores=hits([1, 1, 0]), **two_row_queries(3), **clicks).table.iloc[0]
     assert line["low"] == 0 and line["high"] > line["mean"] == pytest.approx(8 / 3)
 
 
 @pytest.mark.parametrize(("n", "p_value"), [(2, 0.5), (3, 0.25), (8, 2**-7)])
 def test_a_few_equal_wins_are_not_certain(n, p_value):
     systems = {"old": hits(np.zeros(n)), "new": hits(np.ones(n))}
-    line = br.compare(systems, **judged(n)).table.loc["new"]
+    line = br.compare(systems, **two_row_queries(n)).table.loc["new"]
     assert line["p_value"] == pytest.approx(p_value)
     assert line["low"] < line["difference"] < line["high"]
 
@@ -136,4 +138,4 @@ def test_equal_systems_differ_one_time_in_twenty_with_many_lists_per_term(test, 
 )
 def test_bad_groups_are_explained(groups, message):
     with pytest.raises(ValueError, match=message):
-        br.evaluate(scores=hits([1, 0]), groups=groups, **judged(2))
+        br.evaluate(scores=hits([1, 0]), groups=groups, **two_row_queries(2))

@@ -15,7 +15,8 @@ def systems(data, rng):
 
 
 def test_evaluate_gives_intervals_counts_and_segments(data, systems):
-    y, names = np.where(data.qid < 5, 0, data.y), np.char.add("q", data.qid.astype(str))
+    y = np.where(data.qid < 5, 0, data.y)
+    names = np.char.add("q", data.qid.astype(str))
     result = br.evaluate(
         y,
         systems["live"],
@@ -24,11 +25,11 @@ def test_evaluate_gives_intervals_counts_and_segments(data, systems):
         segment=data.qid % 2,
         confidence=0.9,
     )
-    values, line = result.per_query["map"], result.table.loc["map"]
-    assert np.isnan(values["q0"]) and (line["scored"], line["skipped"]) == (
-        values.count(),
-        values.isna().sum(),
-    )
+    values = result.per_query["map"]
+    line = result.table.loc["map"]
+    assert np.isnan(values["q0"])
+    assert line["scored"] == values.count()
+    assert line["skipped"] == values.isna().sum()
     assert (line["low"], line["high"]) == pytest.approx(
         stats.ttest_1samp(values.dropna(), 0).confidence_interval(0.9)
     )
@@ -42,12 +43,11 @@ def test_evaluate_gives_intervals_counts_and_segments(data, systems):
 
 def test_compare_agrees_with_scipy(data, systems):
     result = br.compare(systems, data.y, qid=data.qid)
-    values, table = result.per_query.dropna(), result.table
+    values = result.per_query.dropna()
+    table = result.table
     for name in ("same", "good", "bad"):
-        expected, gaps = (
-            stats.ttest_rel(values[name], values["live"]),
-            values[name] - values["live"],
-        )
+        expected = stats.ttest_rel(values[name], values["live"])
+        gaps = values[name] - values["live"]
         assert table.loc[name, ["p_value", "low", "high"]].tolist() == pytest.approx(
             [expected.pvalue, *expected.confidence_interval()]
         )
@@ -63,17 +63,15 @@ def test_compare_agrees_with_scipy(data, systems):
 
 def test_seeds_are_averaged_and_their_spread_is_shown(data, systems):
     single = br.compare(systems, data.y, qid=data.qid).table["mean"][["same", "good"]]
-    line = br.compare(
-        {"live": systems["live"], "new": [systems["same"], systems["good"]]}, data.y, qid=data.qid
-    ).table.loc["new"]
+    with_seeds = {"live": systems["live"], "new": [systems["same"], systems["good"]]}
+    line = br.compare(with_seeds, data.y, qid=data.qid).table.loc["new"]
     assert (line["mean"], line["seed_std"]) == pytest.approx((single.mean(), single.std()))
 
 
 @pytest.mark.parametrize("test", ["t", "randomization"])
 def test_identical_systems_do_not_differ(data, test):
-    line = br.compare(
-        {"a": data.X[:, 0], "b": 2 * data.X[:, 0]}, data.y, qid=data.qid, test=test
-    ).table.loc["b"]
+    same_order = {"a": data.X[:, 0], "b": 2 * data.X[:, 0]}
+    line = br.compare(same_order, data.y, qid=data.qid, test=test).table.loc["b"]
     assert (line["difference"], line["p_holm"], line["wins"]) == (0, 1, 0)
 
 
@@ -97,11 +95,10 @@ def test_holm():
 )
 def test_a_true_null_is_rejected_one_time_in_twenty(data, rng, test, weighted):
     options = {"qid": data.qid, "test": test, "weight": 1 + data.qid % 5 if weighted else None}
-    rejections = [
-        br.compare(
-            {name: data.y + 2 * rng.normal(size=len(data.y)) for name in "ab"}, data.y, **options
-        ).table.at["b", "significant"]
-        for _ in range(1000)
-    ]
+    rejections = []
+    for _ in range(1000):
+        equally_good = {name: data.y + 2 * rng.normal(size=len(data.y)) for name in "ab"}
+        result = br.compare(equally_good, data.y, **options)
+        rejections.append(result.table.at["b", "significant"])
     print(f"{test}, weighted={weighted}: {np.mean(rejections):.3f}")
     assert 0.03 < np.mean(rejections) < 0.07
