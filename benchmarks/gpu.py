@@ -9,7 +9,7 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cupy
 import numpy as np
@@ -20,6 +20,7 @@ import boostrank as br
 
 SIZES = (725_000, 2_300_000, 12_000_000)
 ROUNDS = 40
+WARM_UP_ROUNDS = 2
 TREES = {"max_depth": 6, "learning_rate": 0.1, "max_bin": 256, "device": "cuda"}
 # XGBoost's defaults, where the ranker has others.
 RANKER = {**TREES, "colsample_bytree": 1.0, "min_child_weight": 1.0, "reg_lambda": 1.0}
@@ -32,11 +33,16 @@ class Data(NamedTuple):
     sizes: np.ndarray
 
 
-def synthetic(n_rows: int, n_features: int = 136, sizes: np.ndarray | None = None) -> Data:
+def mslr_like_sizes(n_rows: int) -> np.ndarray:
+    """Repeat the MSLR-size set's query lengths, until they hold nearly this many rows."""
     base = mslr_sized()
-    if sizes is None:
-        sizes = np.tile(base.group, n_rows // len(base.y) + 1)
-        sizes = sizes[np.cumsum(sizes) <= n_rows]
+    sizes = np.tile(base.group, n_rows // len(base.y) + 1)
+    return sizes[np.cumsum(sizes) <= n_rows]
+
+
+def synthetic(sizes: np.ndarray, n_features: int = 136) -> Data:
+    """Fill queries of these lengths with the MSLR-size set's rows, and add noise to some."""
+    base = mslr_sized()
     rows = cupy.arange(sizes.sum()) % len(base.y)
     X = cupy.asarray(base.X[:, :n_features])[rows]
     X[:, ::3] += 0.1 * cupy.random.RandomState(0).standard_normal(X[:, ::3].shape, np.float32)
@@ -44,7 +50,7 @@ def synthetic(n_rows: int, n_features: int = 136, sizes: np.ndarray | None = Non
     return Data(X, cupy.asarray(base.y, np.float32)[rows], qid, sizes)
 
 
-def finished(work: Callable[[], object]) -> Callable[[], None]:
+def synchronised(work: Callable[[], object]) -> Callable[[], None]:
     """Make work include the wait for the GPU."""
 
     def wait() -> None:
@@ -60,14 +66,14 @@ class Clock(xgb.callback.TrainingCallback):
     def __init__(self) -> None:
         self.ends: list[float] = []
 
-    def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
+    def after_iteration(self, model: xgb.Booster, epoch: int, evals_log: dict) -> bool:
         cupy.cuda.runtime.deviceSynchronize()
         self.ends.append(time.perf_counter())
         return False
 
     @property
     def median(self) -> float:
-        return float(np.median(np.diff(self.ends[2:])))
+        return float(np.median(np.diff(self.ends[WARM_UP_ROUNDS:])))
 
 
 def native_round(matrix: xgb.DMatrix, objective: str | br.Objective) -> float:
@@ -94,8 +100,9 @@ def trees_alone(matrix: xgb.DMatrix, data: Data) -> float:
     for epoch in range(ROUNDS):
         scores = cupy.asarray(booster.predict(matrix, output_margin=True, training=True))
         grad, hess = objective.gradients(data.y, scores, group=data.sizes)
-        times.append(seconds(finished(partial(booster.boost, matrix, epoch, grad=grad, hess=hess))))
-    return float(np.median(times[2:]))
+        grow_tree = partial(booster.boost, matrix, epoch, grad=grad, hess=hess)
+        times.append(seconds(synchronised(grow_tree)))
+    return float(np.median(times[WARM_UP_ROUNDS:]))
 
 
 def built_in_gradients(data: Data, scores: cupy.ndarray, objective: str = "rank:ndcg") -> float:
@@ -104,15 +111,15 @@ def built_in_gradients(data: Data, scores: cupy.ndarray, objective: str = "rank:
     works = []
     for name in (objective, "reg:squarederror"):
         booster = xgb.Booster({**TREES, "max_depth": 1, "objective": name}, [matrix])
-        works.append(finished(partial(booster.update, matrix, 0)))
+        works.append(synchronised(partial(booster.update, matrix, 0)))
     ranking, regression = race(*works)
     return ranking - regression
 
 
 def our_gradients(data: Data, scores: cupy.ndarray, objective: br.Objective) -> float:
-    return race(finished(lambda: objective.gradients(data.y, scores, group=data.sizes)), turns=15)[
-        0
-    ]
+    work = synchronised(partial(objective.gradients, data.y, scores, group=data.sizes))
+    (median,) = race(work, turns=15)
+    return median
 
 
 def random_scores(data: Data) -> cupy.ndarray:
@@ -126,7 +133,7 @@ def report(work: str, data: Data, ours: float, theirs: float, peer: str = "`rank
 
 def rounds() -> None:
     for n_rows in SIZES:
-        data = synthetic(n_rows)
+        data = synthetic(mslr_like_sizes(n_rows))
         matrix = xgb.QuantileDMatrix(data.X, data.y, group=data.sizes)
         theirs = native_round(matrix, "rank:ndcg")
         report("XGBoost's tree alone", data, trees_alone(matrix, data), theirs)
@@ -141,26 +148,34 @@ def rounds() -> None:
 
 
 def fits() -> None:
-    data = synthetic(SIZES[1])
-    base = mslr_sized()
+    fits_without_validation()
+    fit_with_validation()
+
+
+def fits_without_validation() -> None:
+    data = synthetic(mslr_like_sizes(SIZES[1]))
     for kind, convert in (("CuPy", cupy.asarray), ("NumPy", cupy.asnumpy)):
-        X, y, qid = map(convert, data[:3])
+        X, y, qid = map(convert, (data.X, data.y, data.qid))
         ours = br.Ranker(n_estimators=200, **RANKER)
         theirs = xgb.XGBRanker(n_estimators=200, **TREES)
-        works = [finished(partial(model.fit, X, y, qid=qid)) for model in (ours, theirs)]
+        works = [synchronised(partial(model.fit, X, y, qid=qid)) for model in (ours, theirs)]
         report(f"`Ranker.fit` on {kind}, 200 rounds", data, *race(*works, turns=1), "`XGBRanker`")
 
+
+def fit_with_validation() -> None:
+    base = mslr_sized()
     train = base.take(base.qid < 4000)
     valid = base.take((base.qid >= 4000) & (base.qid < 5000))
     test = base.take(base.qid >= 5000)
-    X, X_val = cupy.asarray(train.X), cupy.asarray(valid.X)
+    X = cupy.asarray(train.X)
+    X_val = cupy.asarray(valid.X)
     held_out = {"X_val": X_val, "y_val": valid.y, "qid_val": valid.qid}
     eval_set = {"eval_set": [(X_val, valid.y)], "eval_qid": [valid.qid], "verbose": False}
-    ours.set_params(early_stopping_rounds=None)
-    theirs.set_params(eval_metric="ndcg@10")
+    ours = br.Ranker(n_estimators=200, early_stopping_rounds=None, **RANKER)
+    theirs = xgb.XGBRanker(n_estimators=200, eval_metric="ndcg@10", **TREES)
     times = race(
-        finished(partial(ours.fit, X, train.y, qid=train.qid, **held_out)),
-        finished(partial(theirs.fit, X, train.y, qid=train.qid, **eval_set)),
+        synchronised(partial(ours.fit, X, train.y, qid=train.qid, **held_out)),
+        synchronised(partial(theirs.fit, X, train.y, qid=train.qid, **eval_set)),
         turns=1,
     )
     scores = [cupy.asnumpy(model.predict(cupy.asarray(test.X))) for model in (ours, theirs)]
@@ -170,9 +185,10 @@ def fits() -> None:
 
 
 def own_loss(margin: float) -> tuple[float, float, float]:
-    short = 1 - margin
-    root = np.sqrt(short**2 + 1)
-    return short + root, -1 - short / root, 1 / root**3
+    """A smooth hinge, with its first and second derivatives."""
+    shortfall = 1 - margin
+    root = np.sqrt(shortfall**2 + 1)
+    return shortfall + root, -1 - shortfall / root, 1 / root**3
 
 
 def shapes() -> None:
@@ -184,15 +200,15 @@ def shapes() -> None:
         "2 queries of a million": np.array([1_000_000] * 2),
     }
     for name, sizes in all_sizes.items():
-        data = synthetic(0, 1, sizes)
+        data = synthetic(sizes, n_features=1)
         scores = random_scores(data)
         ours = our_gradients(data, scores, br.LambdaRank())
         report(f"`LambdaRank().gradients`, {name}", data, ours, built_in_gradients(data, scores))
-    data = synthetic(SIZES[1], 1)
+    data = synthetic(mslr_like_sizes(SIZES[1]), n_features=1)
     scores = random_scores(data)
     theirs = built_in_gradients(data, scores)
-    objectives = {name: br.objective(name) for name in ("lambdaloss", "ranknet", "ranksvm")}
-    objectives |= {name: br.objective(name) for name in ("listnet", "xendcg", "query_mse", "mse")}
+    names = ("lambdaloss", "ranknet", "ranksvm", "listnet", "xendcg", "query_mse", "mse")
+    objectives = {name: br.objective(name) for name in names}
     objectives["a user's loss"] = br.PairObjective(pair_loss=own_loss, weighting="ndcg", k=30)
     for name, objective in objectives.items():
         report(f"Gradients of {name}", data, our_gradients(data, scores, objective), theirs)
@@ -202,5 +218,6 @@ if __name__ == "__main__":
     gpu = cupy.cuda.runtime.getDeviceProperties(0)["name"].decode()
     print(f"{gpu}, XGBoost {xgb.__version__}, CuPy {cupy.__version__}\n")
     print_row("Rows", "Work", "Peer", "Ours, ms", "Peer, ms", "Ratio", header=True)
-    for section in sys.argv[1:] or ["rounds", "fits", "shapes"]:
-        {"rounds": rounds, "fits": fits, "shapes": shapes}[section]()
+    sections = {"rounds": rounds, "fits": fits, "shapes": shapes}
+    for name in sys.argv[1:] or sections:
+        sections[name]()

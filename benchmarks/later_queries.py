@@ -18,7 +18,7 @@ import boostrank as br
 GROUP_COLUMNS = {"tafeng": None, "ranklens": None, "clara2-clicks": "query_id"}
 TEST_SHARE = 0.3
 STOPPING_SHARE = 1 / 7
-CAREFUL = {"learning_rate": 0.05, "verbose": -1}
+SLOW_LEARNING = {"learning_rate": 0.05, "verbose": -1}
 OURS = "`Ranker()`"
 
 Model = br.Ranker | lgb.LGBMRanker
@@ -42,7 +42,7 @@ def fitted_models(rows: pd.DataFrame, features: list[str], **shared: int) -> dic
     earlier, latest = split_off_latest(rows, STOPPING_SHARE)
     stopped = fit_lightgbm(
         earlier,
-        CAREFUL | {"n_estimators": 2000},
+        SLOW_LEARNING | {"n_estimators": 2000},
         eval_X=latest[features],
         eval_y=latest["label"],
         eval_group=[br.group_sizes(latest["qid"])],
@@ -54,7 +54,7 @@ def fitted_models(rows: pd.DataFrame, features: list[str], **shared: int) -> dic
         "default `LGBMRanker`": fit_lightgbm(rows, {"verbose": -1}),
         "early-stopped LightGBM": stopped,
         "the same, refitted": fit_lightgbm(
-            rows, CAREFUL | {"n_estimators": stopped.best_iteration_}
+            rows, SLOW_LEARNING | {"n_estimators": stopped.best_iteration_}
         ),
     }
 
@@ -81,7 +81,9 @@ def measure(name: str, n_seeds: int, n_jobs: int) -> Iterator[tuple[str, pd.Data
 
 def our_lead(peer: pd.Series) -> str:
     """Format how far we are ahead. The table holds the peer's difference from us."""
-    lead, low, high = -100 * peer[["difference", "high", "low"]]
+    lead = -100 * peer["difference"]
+    low = -100 * peer["high"]
+    high = -100 * peer["low"]
     return f"{lead:+.2f} ({low:+.2f} to {high:+.2f})"
 
 
