@@ -5,31 +5,42 @@ from functools import partial
 import lightgbm as lgb
 import xgboost as xgb
 
-from boostrank.bench.fits import Trained, fit_catboost
+from boostrank.bench.catboost_fit import fit_catboost
+from boostrank.bench.fits import BenchmarkFit
+from boostrank.bench.plan import RankerParams
 from boostrank.data.folds import Split
 
 
-def lgbm_ranker(split: Split, settings: dict, **options) -> Trained:
+def lgbm_ranker(split: Split, settings: RankerParams) -> BenchmarkFit:
     train, valid, _ = split
-    shared = {"random_state": settings["random_state"], "n_jobs": settings["n_jobs"]}
     model = lgb.LGBMRanker(
-        n_estimators=settings.get("n_estimators", 2000), verbose=-1, **shared, **options
+        n_estimators=settings["n_estimators"],
+        random_state=settings["random_state"],
+        n_jobs=settings["n_jobs"],
+        verbose=-1,
     )
-    stop = lgb.early_stopping(settings["early_stopping_rounds"], verbose=False)
-    held = {"eval_X": valid.X, "eval_y": valid.y, "eval_group": [valid.group], "eval_at": [10]}
-    model.fit(train.X, train.y, group=train.group, callbacks=[stop], **held)
-    return Trained(lambda X, _: model.predict(X), model.best_iteration_)
+    model.fit(
+        train.X,
+        train.y,
+        group=train.group,
+        eval_X=valid.X,
+        eval_y=valid.y,
+        eval_group=[valid.group],
+        eval_at=[10],
+        callbacks=[lgb.early_stopping(settings["early_stopping_rounds"], verbose=False)],
+    )
+    return BenchmarkFit(lambda X, qid: model.predict(X), model.best_iteration_)
 
 
-def xgb_ranker(split: Split, settings: dict, **options) -> Trained:
+def xgb_ranker(split: Split, settings: RankerParams) -> BenchmarkFit:
     train, valid, _ = split
-    shared = {name: settings[name] for name in ("random_state", "n_jobs", "early_stopping_rounds")}
     model = xgb.XGBRanker(
-        n_estimators=settings.get("n_estimators", 2000),
+        n_estimators=settings["n_estimators"],
+        early_stopping_rounds=settings["early_stopping_rounds"],
+        random_state=settings["random_state"],
+        n_jobs=settings["n_jobs"],
         eval_metric="ndcg@10",
         enable_categorical=True,
-        **shared,
-        **options,
     )
     model.fit(
         train.X,
@@ -39,7 +50,7 @@ def xgb_ranker(split: Split, settings: dict, **options) -> Trained:
         eval_group=[valid.group],
         verbose=False,
     )
-    return Trained(lambda X, _: model.predict(X), model.best_iteration + 1)
+    return BenchmarkFit(lambda X, qid: model.predict(X), model.best_iteration + 1)
 
 
 SHIPPED = {

@@ -4,9 +4,10 @@ import importlib.util
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
-from boostrank.bench.fits import Trained, fit_catboost, fit_ranker
+from boostrank.bench.catboost_fit import fit_catboost
+from boostrank.bench.fits import BenchmarkFit, fit_ranker
+from boostrank.bench.plan import RankerParams
 from boostrank.core.checks import choice
 from boostrank.data.folds import Split
 from boostrank.hosts.contract import BACKENDS
@@ -25,52 +26,87 @@ BUILT_INS = (
 
 @dataclass(frozen=True)
 class Contender:
-    """``fit(split, settings)`` trains one. ``settings`` are `Ranker` parameters."""
+    """One row of a benchmark. The harness needs nothing else, so any function can be one.
+
+    Attributes
+    ----------
+    objective : str
+        What the table calls it. A built-in carries its host, as in ``lightgbm:lambdarank``.
+    backend : str
+        The package that trains it, or ``"linear"``.
+    fit : callable
+        ``fit(split, settings)`` trains one model. ``settings`` are keyword arguments of `Ranker`.
+    baseline : str
+        The name of the contender that it is compared with.
+    """
 
     objective: str
     backend: str
-    fit: Callable[[Split, dict[str, Any]], Trained]
+    fit: Callable[[Split, RankerParams], BenchmarkFit]
     baseline: str
 
     @property
     def name(self) -> str:
-        return self.objective if ":" in self.objective else f"{self.objective} ({self.backend})"
+        """The objective, and the backend where the objective does not name it."""
+        return self.objective if _host_of(self.objective) else f"{self.objective} ({self.backend})"
 
     @property
     def is_installed(self) -> bool:
+        """Whether its backend can be imported."""
         return self.backend == "linear" or importlib.util.find_spec(self.backend) is not None
 
 
 def contenders(objectives: Sequence[str] | None, backends: Sequence[str] | None) -> list[Contender]:
-    """Return the rows for some objectives and backends, with each host's baseline first."""
-    asked = [_known(name) for name in objectives or ()]
-    names = asked or [*BUILT_INS, *OBJECTIVES]
-    hosts = [choice("backend", name, [*BACKENDS, "catboost"]) for name in backends or BASELINES]
-    hosts += filter(None, map(_host_of, asked if backends else names))
-    fallback = BASELINES[next((host for host in hosts if host in BASELINES), "lightgbm")]
-    rows = {}
-    for backend in dict.fromkeys(hosts):
-        baseline = BASELINES.get(backend, fallback)
-        runs_here = [backend] if backend == "catboost" else [backend, ""]
-        for name in (baseline, *(name for name in names if _host_of(name) in runs_here)):
-            rows[name, _host_of(name) or backend] = baseline
-    by_baseline = sorted(rows.items(), key=lambda item: item[1])
-    return [Contender(*row, _fitter(*row), baseline) for row, baseline in by_baseline]
+    """Return the contenders for some objectives and backends, each baseline before its own.
+
+    By default they are all the objectives and built-ins, on both hosts.
+    """
+    named = [_known_objective(name) for name in objectives or ()]
+    objectives = named or [*BUILT_INS, *OBJECTIVES]
+    # A built-in brings its own host, unless it is only a default and the backends were chosen.
+    backends = _backends(backends or list(BASELINES), named if backends else objectives)
+    # The linear model and CatBoost have no baseline of their own, so they share the first host's.
+    first_host = next((backend for backend in backends if backend in BASELINES), "lightgbm")
+
+    by_name: dict[str, Contender] = {}
+    for backend in backends:
+        baseline = BASELINES.get(backend, BASELINES[first_host])
+        for objective in [baseline, *_that_run_on(backend, objectives)]:
+            contender = _contender(objective, _host_of(objective) or backend, baseline)
+            by_name.setdefault(contender.name, contender)
+    return sorted(by_name.values(), key=lambda contender: contender.baseline)
 
 
-def _host_of(name: str) -> str:
-    """The host of a built-in. Our objectives have none."""
-    return name.partition(":")[0] if ":" in name else ""
+def _contender(objective: str, backend: str, baseline: str) -> Contender:
+    if backend == "catboost":
+        fit = partial(fit_catboost, loss=objective.removeprefix("catboost:"))
+    else:
+        fit = partial(fit_ranker, objective=objective, backend=backend)
+    return Contender(objective, backend, fit, baseline)
 
 
-def _known(name: str) -> str:
-    if not _host_of(name):
+def _host_of(objective: str) -> str | None:
+    """Return the host of a built-in, or None for one of our objectives."""
+    host, colon, _ = objective.partition(":")
+    return host if colon and host else None
+
+
+def _known_objective(name: str) -> str:
+    host = _host_of(name)
+    if host is None:
         return choice("objective", name.lower(), OBJECTIVES)
-    choice("A built-in's host", _host_of(name), [*BASELINES, "catboost"])
+    choice("A built-in's host", host, [*BASELINES, "catboost"])
     return name
 
 
-def _fitter(objective: str, backend: str) -> Callable[[Split, dict[str, Any]], Trained]:
-    if backend == "catboost":
-        return partial(fit_catboost, loss=objective.partition(":")[2])
-    return partial(fit_ranker, objective=objective, backend=backend)
+def _backends(chosen: Sequence[str], objectives: Sequence[str]) -> list[str]:
+    """Return the chosen backends, and then the hosts of any built-ins, each once."""
+    backends = [choice("backend", name, [*BACKENDS, "catboost"]) for name in chosen]
+    backends += [host for host in map(_host_of, objectives) if host is not None]
+    return list(dict.fromkeys(backends))
+
+
+def _that_run_on(backend: str, objectives: Sequence[str]) -> list[str]:
+    """Return a backend's own built-ins, and our objectives unless it is CatBoost."""
+    hosts = [backend] if backend == "catboost" else [backend, None]
+    return [objective for objective in objectives if _host_of(objective) in hosts]

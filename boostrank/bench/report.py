@@ -1,155 +1,145 @@
-"""A benchmark as one self-contained HTML page. All text passes through `escape`."""
+"""A benchmark as one self-contained HTML page. ``templates/report.html`` has its layout."""
 
 from collections.abc import Mapping
-from html import escape
-from pathlib import Path
-from typing import Any
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
+from markupsafe import Markup
 
-from boostrank.bench.results import Results
-from boostrank.evaluation import charts
-from boostrank.evaluation.comparing import Comparison
+from boostrank.bench.plan import MAIN_METRIC
+from boostrank.bench.results import DIFFERENCE_COLUMN, FitId, Results
+from boostrank.evaluation.page import can_draw_charts, inline_chart, render_page
+from boostrank.evaluation.paired import Comparison
+from boostrank.evaluation.plots import (
+    Curve,
+    plot_differences,
+    plot_learning_curves,
+    plot_query_differences,
+)
+
+_N_WORST_QUERIES = 5
+
+
+class _Charts(NamedTuple):
+    """The charts of the contenders that share one baseline."""
+
+    differences: Markup
+    learning_curves: list[Markup]
+    query_differences: dict[str, Markup]
 
 
 def html_report(results: Results) -> str:
-    """Return the page."""
-    title, comparisons = (
-        escape(f"Ranking benchmark: {results.folds.name}"),
-        results.comparisons.values(),
-    )
-    body = [
-        f"<h1>{title}</h1><p>{escape(results.summary)}</p>",
-        *(
-            f'<p class="problem">{escape(f"{name} {why}")}</p>'
-            for name, why in results.problems.items()
-        ),
-        _table(
-            results.display_table(),
-            {name: _verdict(name, line) for name, line in results.table.iterrows()},
-        ),
-        _section(
-            "Difference from the built-in",
-            f"With 95% intervals, {results.pairing}. Colour and * mark a difference that is "
-            "significant after Holm's correction. Grey ones may be noise.",
-            [differences_chart(results, baseline) for baseline in results.comparisons],
-        ),
-        _section(
-            "Learning curves",
-            "The best validation NDCG@10 so far, on the first fold and seed. Seconds include "
-            "building the dataset. Point at a line for its name.",
-            [_curves(results, comparison) for comparison in comparisons],
-        ),
-        _section(
-            "Query by query",
-            "Each query's difference in NDCG@10, from the largest gain to the largest loss.",
-            list(map(_queries, comparisons)),
-        ),
-        _section(
-            "How to repeat it", "Every row had the same data and settings.", [_facts(results)]
-        ),
-    ]
-    style = Path(__file__).with_suffix(".css").read_text()
-    return (
-        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"<title>{title}</title><style>{style}</style></head><body>\n"
-        + "\n".join(body)
-        + "\n</body></html>\n"
+    """Return the page. It has charts only if matplotlib is installed."""
+    charts = {}
+    worst_queries = {}
+    for baseline, comparison in results.comparisons.items():
+        worst_queries[baseline] = _worst_queries(comparison)
+        if can_draw_charts():
+            charts[baseline] = _Charts(
+                differences=_differences(comparison),
+                learning_curves=_learning_curves(results, comparison),
+                query_differences=_query_differences(comparison),
+            )
+    return render_page(
+        "boostrank.bench",
+        "report.html",
+        title=f"Ranking benchmark: {results.folds.name}",
+        summary=results.summary,
+        problems=results.problems,
+        table=results.display_table(),
+        verdicts=_verdicts(results),
+        difference_column=DIFFERENCE_COLUMN,
+        legend=results.legend,
+        pairing=results.pairing,
+        charts=charts,
+        worst_queries=worst_queries,
+        facts=_facts(results),
     )
 
 
-def differences_chart(results: Results, baseline: str) -> str:
-    """Return the SVG of differences from one baseline."""
-    return charts.differences(
-        results.comparisons[baseline].table,
-        f"NDCG@10 points against {baseline} on {results.folds.name}",
-    )
+def _verdicts(results: Results) -> dict[str, str]:
+    """Mark each baseline, and each contender that is significantly better or worse than its own."""
+    verdicts = {}
+    for name, row in results.table.iterrows():
+        if name == row["baseline"]:
+            verdicts[name] = "baseline"
+        elif row["significant"]:
+            verdicts[name] = "better" if row["difference"] > 0 else "worse"
+    return verdicts
 
 
-def _section(heading: str, note: str, parts: list[str]) -> str:
-    return f"<h2>{heading}</h2><p>{note}</p>{''.join(parts)}"
+def _challengers(comparison: Comparison) -> list[str]:
+    return [name for name in comparison.table.index if name != comparison.baseline]
 
 
-def _verdict(name: Any, line: pd.Series) -> str:
-    if name == line["baseline"]:
-        return "baseline"
-    return ("better" if line["difference"] > 0 else "worse") if line["significant"] else ""
+def _differences(comparison: Comparison) -> Markup:
+    if not _challengers(comparison):
+        return Markup()
+    description = f"Each contender's difference from {comparison.baseline}"
+    return inline_chart(partial(plot_differences, comparison), description)
 
 
-def _table(cells: pd.DataFrame, classes: Mapping[Any, str] | None = None) -> str:
-    head = "".join(f"<th>{escape(str(name))}</th>" for name in ["", *cells.columns])
-    rows = [
-        f'<tr class="{(classes or {}).get(name, "")}"><th>{escape(str(name))}</th>'
-        + "".join(f"<td>{escape(str(cell))}</td>" for cell in line)
-        + "</tr>"
-        for name, line in cells.iterrows()
-    ]
-    table = f"<table><thead><tr>{head}</tr></thead><tbody>{''.join(rows)}</tbody></table>"
-    return f'<div class="scroll">{table}</div>'
-
-
-def _curves(results: Results, comparison: Comparison) -> str:
-    fits = {
-        name: fit for name in comparison.table.index if (fit := results.records[name, 0, 0]).curve
-    }
-    if not fits:
-        return ""
-    colours = charts.colours(list(fits))
-    best = {name: np.maximum.accumulate(fit.curve).tolist() for name, fit in fits.items()}
-    by_round = {name: (range(1, len(fit.curve) + 1), best[name]) for name, fit in fits.items()}
-    by_second = {name: (fit.clock, best[name]) for name, fit in fits.items()}
-    legend = "".join(
-        f'<span><i style="background:{c}"></i>{escape(name)}</span>' for name, c in colours.items()
-    )
-    plots = charts.curves(by_round, colours, "rounds") + charts.curves(
-        by_second, colours, "seconds"
-    )
-    heading = f"<h3>Beside {escape(comparison.baseline)}</h3>"
-    return f'{heading}<div class="grid wide">{plots}</div><div class="legend">{legend}</div>'
-
-
-def _queries(comparison: Comparison) -> str:
-    values = comparison.per_query.dropna()
-    gaps = values.drop(columns=comparison.baseline).sub(values[comparison.baseline], axis=0)
-    reach = np.abs(gaps.to_numpy()).max(initial=0.01)
-    plots = "".join(charts.query_differences(name, gaps[name].to_numpy(), reach) for name in gaps)
-    worst = {
-        name: ", ".join(
-            f"{qid} ({100 * gap:+.0f})"
-            for qid, gap in comparison.worst_queries(name, 5)["difference"].items()
+def _learning_curves(results: Results, comparison: Comparison) -> list[Markup]:
+    """Draw the first fold and seed, by rounds and by seconds."""
+    by_rounds = {}
+    by_seconds = {}
+    for name in comparison.table.index:
+        fit = results.records[FitId(name, fold=0, seed=0)]
+        if fit.curve:  # A linear model has none.
+            best_so_far = np.maximum.accumulate(fit.curve)
+            by_rounds[name] = Curve(np.arange(1, len(fit.curve) + 1), best_so_far)
+            by_seconds[name] = Curve(np.array(fit.round_seconds), best_so_far)
+    if not by_rounds:
+        return []
+    y_label = f"Validation {MAIN_METRIC.upper()}"
+    return [
+        inline_chart(
+            partial(plot_learning_curves, curves, unit.capitalize(), y_label),
+            f"{y_label} by {unit}, beside {comparison.baseline}",
         )
-        for name in gaps
+        for unit, curves in [("rounds", by_rounds), ("seconds", by_seconds)]
+    ]
+
+
+def _query_differences(comparison: Comparison) -> dict[str, Markup]:
+    """Draw one chart for each contender, all on one scale."""
+    values = comparison.per_query.dropna()
+    points = 100 * values.sub(values[comparison.baseline], axis=0).to_numpy()
+    limit = np.abs(points).max(initial=1)
+    return {
+        name: inline_chart(
+            partial(plot_query_differences, comparison, name, limit),
+            f"Per-query differences of {name}",
+        )
+        for name in _challengers(comparison)
     }
-    return (
-        f"<h3>Against {escape(comparison.baseline)}, on a scale of ±{100 * reach:.0f} points</h3>"
-        f'<div class="grid">{plots}</div>'
-        f"<details><summary>The worst queries</summary>{_fact_table(worst)}</details>"
-    )
 
 
-def _facts(results: Results) -> str:
-    def listed(facts: Mapping[str, Any]) -> str:
-        return ", ".join(f"{name}={value}" for name, value in facts.items())
+def _worst_queries(comparison: Comparison) -> dict[str, str]:
+    """List each contender's largest losses, as query ids with their points."""
+    lists = {}
+    for name in _challengers(comparison):
+        losses = 100 * comparison.worst_queries(name, _N_WORST_QUERIES)["difference"]
+        lists[name] = ", ".join(f"{qid} ({points:+.0f})" for qid, points in losses.items())
+    return lists
 
+
+def _facts(results: Results) -> dict[str, str]:
+    """Return what is needed to repeat the run."""
     facts = {
         "Command": results.command,
         "Data": f"{results.folds.name}, {results.folds.protocol}",
         "Fingerprint": results.folds.fingerprint,
     }
     for number, fold in enumerate(results.fold_facts, 1):
-        facts[f"Fold {number} rows"] = f"{listed(fold['rows'])}; {fold['features']} features"
-    facts["Settings"] = "; ".join(
-        dict.fromkeys(listed(fold["settings"]) for fold in results.fold_facts)
-    )
-    facts["Settings tried per fit"] = str(results.plan["tune"])
-    facts["Versions"] = listed(results.environment)
-    return _fact_table(facts)
+        facts[f"Fold {number} rows"] = f"{_listed(fold.rows)}; {fold.features} features"
+    distinct_settings = dict.fromkeys(_listed(fold.settings) for fold in results.fold_facts)
+    facts["Settings"] = "; ".join(distinct_settings)
+    facts["Settings tried per fit"] = str(results.plan.tune)
+    facts["Versions"] = _listed(results.environment)
+    return facts
 
 
-def _fact_table(facts: Mapping[str, str]) -> str:
-    rows = "".join(
-        f"<tr><th>{escape(name)}</th><td>{escape(fact)}</td></tr>" for name, fact in facts.items()
-    )
-    return f'<table class="facts"><tbody>{rows}</tbody></table>'
+def _listed(values: Mapping[str, object]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in values.items())

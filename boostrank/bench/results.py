@@ -1,192 +1,217 @@
 """What a benchmark measured, as a table, as text and as JSON."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Sequence
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from boostrank.bench.contenders import Contender
+from boostrank.bench.measuring import FitRecord
+from boostrank.bench.plan import MAIN_METRIC, METRICS, Plan, RankerParams
 from boostrank.core.ids import group_ids, number_ids
 from boostrank.data.folds import Folds, Split
 from boostrank.estimators.training.label_scale import gain_for
-from boostrank.evaluation.comparing import Comparison, compare_values
+from boostrank.evaluation.paired import Comparison, compare_values
 from boostrank.metrics.metric import Metric, metric
 
-METRICS = ("ndcg@1", "ndcg@3", "ndcg@5", "ndcg@10")
-HEADLINE = METRICS[-1]
-_COMPARED = [
-    "difference",
-    "low",
-    "high",
-    "p_value",
-    "p_holm",
-    "significant",
-    "wins",
-    "ties",
-    "losses",
-    "seed_std",
-]
+DIFFERENCE_COLUMN = "vs built-in"
+
+# The columns that a comparison gives, as they stand for a contender whose baseline did not finish.
+_NOT_COMPARED = {
+    "difference": np.nan,
+    "low": np.nan,
+    "high": np.nan,
+    "p_value": np.nan,
+    "p_holm": np.nan,
+    "significant": False,
+    "wins": np.nan,
+    "ties": np.nan,
+    "losses": np.nan,
+    "seed_std": np.nan,
+}
 
 
-class FitRecord(NamedTuple):
-    """One fit: each metric per test query, and how the training went."""
+class FitId(NamedTuple):
+    """Which fit of a run: its contender's name, its fold and its seed."""
 
-    values: dict[str, list[float]]
-    validation: float
-    rounds: int
-    seconds: float
-    curve: list[float]
-    clock: list[float]
-    settings: dict[str, Any]
+    name: str
+    fold: int
+    seed: int
+
+
+class FoldFacts(NamedTuple):
+    """A fold's number of rows in each part, its number of features, and its untuned settings."""
+
+    rows: dict[str, int]
+    features: int
+    settings: RankerParams
 
 
 @dataclass
 class Results:
-    """Records by row name, fold and seed. ``problems`` says why a row is missing."""
+    """Every fit of a run. ``problems`` says why a contender is missing from the table."""
 
     folds: Folds
-    plan: dict[str, Any]
+    plan: Plan
     environment: dict[str, str]
-    rows: list[Contender]
+    contenders: list[Contender]
     command: str = ""
-    records: dict[tuple[str, int, int], FitRecord] = field(default_factory=dict)
+    records: dict[FitId, FitRecord] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
-    fold_facts: list[dict[str, Any]] = field(default_factory=list)
-    test_ids: list[Any] = field(default_factory=list)
-    measures: dict[str, Metric] = field(default_factory=dict)
+    fold_facts: list[FoldFacts] = field(default_factory=list)
+    test_ids: list[Hashable] = field(default_factory=list)
+    metrics: dict[str, Metric] = field(default_factory=dict)
 
-    def add_fold(self, split: Split, settings: dict[str, Any]) -> None:
+    def add_fold(self, split: Split, settings: RankerParams) -> None:
         """Note a fold's test queries, sizes and settings."""
-        if not self.measures:  # The first fold's labels choose the gain for all.
+        if not self.metrics:  # The first fold's labels choose the gain for all.
             gain = gain_for(np.concatenate([part.y for part in split]))
-            self.measures = {name: metric(name, gain=gain) for name in METRICS}
+            self.metrics = {name: metric(name, gain=gain) for name in METRICS}
         self.test_ids += group_ids(split.test.qid).ids.tolist()
         rows = {name: len(part.y) for name, part in split._asdict().items()}
-        self.fold_facts.append(
-            {"rows": rows, "features": split.train.X.shape[1], "settings": settings}
-        )
+        self.fold_facts.append(FoldFacts(rows, split.train.X.shape[1], settings))
 
     @property
     def finished(self) -> list[Contender]:
-        return [row for row in self.rows if row.name not in self.problems]
+        """The contenders that have a fit for every fold and seed."""
+        return [each for each in self.contenders if each.name not in self.problems]
 
-    def values(self, name: str, measure: str = HEADLINE) -> np.ndarray:
-        """Return one row per seed, with the test queries of all folds pooled."""
-        folds, seeds = range(len(self.fold_facts)), range(self.plan["seeds"])
-        return np.array(
-            [
-                np.concatenate([self.records[name, f, s].values[measure] for f in folds])
-                for s in seeds
-            ]
-        )
+    def test_values(self, name: str, metric_name: str = MAIN_METRIC) -> np.ndarray:
+        """Return a contender's values: a row for each seed, with all folds' test queries."""
+        by_seed = []
+        for seed in range(self.plan.seeds):
+            fits = [self.records[FitId(name, fold, seed)] for fold in range(len(self.fold_facts))]
+            by_seed.append(np.concatenate([fit.test_values[metric_name] for fit in fits]))
+        return np.array(by_seed)
 
     def compare(self, names: Sequence[str], baseline: str) -> Comparison:
-        """Compare some rows with one of them, by group if the data has groups."""
-        values = {name: self.values(name) for name in names}
-        weights = np.where(np.isnan(values[baseline][0]), 0.0, 1.0)
+        """Compare some contenders with one of them, by group if the data has groups."""
+        values = {name: self.test_values(name) for name in names}
+        weights = np.where(self._is_skipped, 0.0, 1.0)
         groups = None
         if self.folds.group_of_query is not None:
             groups, _ = number_ids([self.folds.group_of_query[qid] for qid in self.test_ids])
         return compare_values(
-            values, weights, self.test_ids, baseline, self.measures[HEADLINE], groups=groups
+            values, weights, self.test_ids, baseline, self.metrics[MAIN_METRIC], groups=groups
         )
 
     @cached_property
+    def _is_skipped(self) -> np.ndarray:
+        """Mark the test queries with no relevant row. Every contender and seed skips the same."""
+        if not self.finished:
+            return np.zeros(len(self.test_ids), bool)
+        first_seed = self.test_values(self.finished[0].name)[0]
+        return np.isnan(first_seed)
+
+    @cached_property
     def comparisons(self) -> dict[str, Comparison]:
-        """One for each baseline, over the rows that are measured against it."""
-        found = {}
-        for baseline in (row.name for row in self.finished if row.name == row.baseline):
-            names = [row.name for row in self.finished if row.baseline == baseline]
-            found[baseline] = self.compare(names, baseline)
-        return found
+        """One comparison for each baseline, of the contenders that are measured against it."""
+        baselines = [each.name for each in self.finished if each.name == each.baseline]
+        comparisons = {}
+        for baseline in baselines:
+            names = [each.name for each in self.finished if each.baseline == baseline]
+            comparisons[baseline] = self.compare(names, baseline)
+        return comparisons
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """One row for each finished contender. Rounds and seconds are means per fit."""
+        rows = {contender.name: self._row(contender) for contender in self.finished}
+        return pd.DataFrame.from_dict(rows, orient="index")
+
+    def _row(self, contender: Contender) -> dict[str, object]:
+        compared = _NOT_COMPARED
+        if contender.baseline in self.comparisons:
+            table = self.comparisons[contender.baseline].table
+            compared = table.loc[contender.name, list(_NOT_COMPARED)].to_dict()
+        fits = [record for fit, record in self.records.items() if fit.name == contender.name]
+        return {
+            "objective": contender.objective,
+            "backend": contender.backend,
+            "baseline": contender.baseline,
+            **{name: np.nanmean(self.test_values(contender.name, name)) for name in METRICS},
+            **compared,
+            "validation": np.mean([fit.validation for fit in fits]),
+            "rounds": np.mean([fit.rounds for fit in fits]),
+            "seconds": np.mean([fit.seconds for fit in fits]),
+        }
+
+    def display_table(self) -> pd.DataFrame:
+        """Return the table as text cells, with NDCG in points."""
+        has_seeds = self.plan.seeds > 1
+        rows = {name: _text_cells(row, has_seeds) for name, row in self.table.iterrows()}
+        return pd.DataFrame.from_dict(rows, orient="index")
+
+    @property
+    def summary(self) -> str:
+        """What was measured, to go above the table."""
+        n_skipped = np.count_nonzero(self._is_skipped)
+        n_scored = len(self.test_ids) - n_skipped
+        return (
+            f"{self.folds.name}: {self.folds.protocol}; {self.plan.seeds} seed(s). "
+            f"Test NDCG x 100 over {n_scored:,} queries, skipping {n_skipped:,} with no relevant "
+            f"row ({self.metrics[MAIN_METRIC].conventions})."
+        )
 
     @property
     def pairing(self) -> str:
-        """Say what the tests and intervals take to be independent."""
+        """What the tests and intervals take to be independent."""
         if self.folds.group_of_query is None:
             return "paired by query"
         return "paired by query and resampled by group"
 
-    @cached_property
-    def table(self) -> pd.DataFrame:
-        """One line per finished row. Rounds and seconds are means per fit."""
-        lines = {}
-        for row in self.finished:
-            fits = [record for key, record in self.records.items() if key[0] == row.name]
-            line: dict[str, Any] = {
-                "objective": row.objective,
-                "backend": row.backend,
-                "baseline": row.baseline,
-            }
-            line |= {name: np.nanmean(self.values(row.name, name)) for name in METRICS}
-            line |= dict.fromkeys(_COMPARED, np.nan) | {"significant": False}
-            if row.baseline in self.comparisons:
-                line |= self.comparisons[row.baseline].table.loc[row.name, _COMPARED].to_dict()
-            lines[row.name] = line | {
-                name: np.mean([getattr(fit, name) for fit in fits])
-                for name in ("validation", "rounds", "seconds")
-            }
-        return pd.DataFrame.from_dict(lines, orient="index")
-
-    def display_table(self) -> pd.DataFrame:
-        """Return the table as text cells, with NDCG in points."""
-        lines = {}
-        for name, line in self.table.iterrows():
-            cells = {measure.upper(): f"{100 * line[measure]:.2f}" for measure in METRICS}
-            compared = not np.isnan(line["p_holm"])
-            cells["vs built-in"] = (
-                f"{100 * line['difference']:+.2f}" + "*" * line["significant"] if compared else "-"
-            )
-            cells["95% interval"] = (
-                f"{100 * line['low']:+.2f} to {100 * line['high']:+.2f}" if compared else "-"
-            )
-            cells["p (Holm)"] = f"{line['p_holm']:.3f}" if compared else "-"
-            if self.plan["seeds"] > 1:
-                cells["seed sd"] = f"{100 * line['seed_std']:.2f}"
-            lines[name] = cells | {
-                "rounds": f"{line['rounds']:.0f}",
-                "seconds": f"{line['seconds']:.2f}",
-            }
-        return pd.DataFrame.from_dict(lines, orient="index")
-
     @property
-    def summary(self) -> str:
-        """Say what was measured, in a sentence."""
-        skipped = int(np.isnan(self.values(self.finished[0].name)[0]).sum()) if self.finished else 0
+    def legend(self) -> str:
+        """How to read the differences, to go below the table."""
         return (
-            f"{self.folds.name}: {self.folds.protocol}; {self.plan['seeds']} seed(s). Test NDCG x "
-            f"100 over {len(self.test_ids) - skipped:,} queries, skipping {skipped:,} with no "
-            f"relevant row ({self.measures[HEADLINE].conventions})."
+            f"Differences are in {MAIN_METRIC.upper()}, from each host's first row. "
+            f"* is p < 0.05, {self.pairing}."
         )
 
     def __str__(self) -> str:
-        notes = [f"{name} {problem}" for name, problem in self.problems.items()]
-        legend = (
-            "Differences are in NDCG@10, from each host's first row. "
-            f"* is p < 0.05, {self.pairing}."
-        )
-        return "\n".join([self.summary, "", self.display_table().to_string(), "", legend, *notes])
+        table = self.display_table().to_string()
+        problems = [f"{name} {problem}" for name, problem in self.problems.items()]
+        return "\n".join([self.summary, "", table, "", self.legend, *problems])
 
     def to_json(self) -> str:
         """Return the table, unrounded and from 0 to 1, with what is needed to repeat it."""
-        data = {
-            "name": self.folds.name,
-            "protocol": self.folds.protocol,
-            "fingerprint": self.folds.fingerprint,
-        }
+        # pandas writes NaN as null, where the json module would write what is not JSON.
+        rows = self.table.reset_index(names="name").to_json(orient="records", double_precision=15)
         document = {
             "command": self.command,
-            "data": {**data, "folds": self.fold_facts},
-            "plan": self.plan,
+            "data": {
+                "name": self.folds.name,
+                "protocol": self.folds.protocol,
+                "fingerprint": self.folds.fingerprint,
+                "folds": [fold._asdict() for fold in self.fold_facts],
+            },
+            "plan": asdict(self.plan),
             "environment": self.environment,
-            "conventions": self.measures[HEADLINE].conventions.options(),
-            "results": json.loads(
-                self.table.reset_index(names="name").to_json(orient="records", double_precision=15)
-            ),
+            "conventions": self.metrics[MAIN_METRIC].conventions.options(),
+            "results": json.loads(rows),
             "problems": self.problems,
         }
         return json.dumps(document, indent=2) + "\n"
+
+
+def _text_cells(row: pd.Series, has_seeds: bool) -> dict[str, str]:
+    """Format one row of `Results.table`."""
+    cells = {name.upper(): f"{100 * row[name]:.2f}" for name in METRICS}
+    difference = interval = p_value = "-"
+    if not np.isnan(row["p_holm"]):
+        star = "*" if row["significant"] else ""
+        difference = f"{100 * row['difference']:+.2f}{star}"
+        interval = f"{100 * row['low']:+.2f} to {100 * row['high']:+.2f}"
+        p_value = f"{row['p_holm']:.3f}"
+    cells[DIFFERENCE_COLUMN] = difference
+    cells["95% interval"] = interval
+    cells["p (Holm)"] = p_value
+    if has_seeds:
+        cells["seed sd"] = f"{100 * row['seed_std']:.2f}"
+    cells["rounds"] = f"{row['rounds']:.0f}"
+    cells["seconds"] = f"{row['seconds']:.2f}"
+    return cells

@@ -7,14 +7,15 @@ import pytest
 
 import boostrank as br
 from boostrank.bench.contenders import Contender, contenders
-from boostrank.bench.fits import Trained
-from boostrank.bench.harness import Plan, run_benchmark
+from boostrank.bench.fits import BenchmarkFit
+from boostrank.bench.harness import run_benchmark
+from boostrank.bench.plan import Plan
 from boostrank.data.folds import Folds, parts_by_query, rotation
 
 
 def by_column(column):
     def fit(split, settings):
-        return Trained(lambda X, qid: X[:, column], 1)
+        return BenchmarkFit(lambda X, qid: X[:, column], 1)
 
     return Contender(f"lightgbm:{column}", "lightgbm", fit, "lightgbm:0")
 

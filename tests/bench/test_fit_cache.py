@@ -1,13 +1,16 @@
+import sys
 import threading
 from dataclasses import replace
 from functools import partial
 
+import platformdirs
 import pytest
 
 from boostrank.bench.contenders import Contender
 from boostrank.bench.fit_cache import contender_digest
-from boostrank.bench.fits import Trained
-from boostrank.bench.harness import Plan, run_benchmark
+from boostrank.bench.fits import BenchmarkFit
+from boostrank.bench.harness import default_cache, run_benchmark
+from boostrank.bench.plan import Plan
 from boostrank.data.folds import Folds, parts_by_query, rotation
 
 SCRIPT = """
@@ -41,7 +44,7 @@ def digest_of(script):
 
 
 def by_column(split, settings, column):
-    return Trained(lambda X, qid: X[:, column], 1)
+    return BenchmarkFit(lambda X, qid: X[:, column], 1)
 
 
 @pytest.mark.parametrize(
@@ -87,7 +90,8 @@ def test_a_changed_contender_is_fitted_again(data, tmp_path):
     assert not was_reused
     assert run(row) == (True, score)
     was_reused, other_score = run(replace(row, fit=partial(by_column, column=1)))
-    assert not was_reused and other_score != score
+    assert not was_reused
+    assert other_score != score
 
     lock = threading.Lock()
 
@@ -97,3 +101,18 @@ def test_a_changed_contender_is_fitted_again(data, tmp_path):
 
     for _ in range(2):
         assert run(replace(row, fit=cannot_be_described)) == (False, score)
+
+
+def test_a_chosen_cache_folder_is_followed_where_the_system_has_its_own(monkeypatch, tmp_path):
+    monkeypatch.setattr(platformdirs, "user_cache_path", lambda *args, **kwargs: tmp_path / "own")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    assert default_cache() == tmp_path / "boostrank" / "bench"
+    monkeypatch.setenv("XDG_CACHE_HOME", "")
+    assert default_cache() == tmp_path / "own" / "bench"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have other folders")
+def test_the_cache_is_in_the_home_folder_by_default(monkeypatch, tmp_path):
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert default_cache() == tmp_path / ".cache" / "boostrank" / "bench"
