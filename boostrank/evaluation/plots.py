@@ -114,10 +114,8 @@ def plot_query_differences(
     ax.stairs(np.minimum(heights, 0), edges, fill=True, color=_WORSE)
     ax.axhline(0, color=_UNCERTAIN, linewidth=0.8)
     ax.set(xlim=(0, len(points)), ylim=(-limit, limit), xticks=[])
-    # Wins fill the top left and losses the bottom right, so each count goes across the line.
     row = comparison.table.loc[system]
-    ax.text(0.02, 0.44, f"{row['wins']:,} better", va="top", transform=ax.transAxes)
-    ax.text(1, 0.54, f"{row['losses']:,} worse", ha="right", va="bottom", transform=ax.transAxes)
+    ax.set_xlabel(f"{row['wins']:,} better, {row['losses']:,} worse")
     _lighten(ax)
     return ax
 

@@ -81,7 +81,9 @@ def test_differences_are_drawn_in_points_beside_their_names(comparison):
 def test_each_query_is_a_bar_from_the_largest_gain_down(comparison):
     values = comparison.per_query.dropna()
     points = 100 * (values["good"] - values[BAD_FORMULA])
-    wins, losses = plot_query_differences(comparison, "good").patches
+    ax = plot_query_differences(comparison, "good")
+    assert ax.get_xlabel() == f"{(points > 0).sum()} better, {(points < 0).sum()} worse"
+    wins, losses = ax.patches
     heights = wins.get_data().values + losses.get_data().values
     np.testing.assert_allclose(heights, sorted(points, reverse=True))
 
