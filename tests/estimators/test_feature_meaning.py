@@ -70,7 +70,7 @@ def test_timestamps_give_lightgbms_own_model(data, level, rng):
     np.testing.assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-9)
 
 
-def test_standings_see_seconds_among_years(data, frame, level):
+def test_percentiles_see_seconds_among_years(data, frame, level):
     X = frame.assign(time=1_600_000_000 + 2_000_000 * data.qid + level)
     ranker = quick(relative_features=True).fit(X, data.y, data.qid)
     by_query = X["time"].groupby(data.qid)

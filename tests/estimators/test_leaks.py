@@ -66,7 +66,7 @@ def test_a_matrix_loses_them_too_and_still_predicts(data, container):
 def test_positions_are_recognised_from_0_or_1(frame, first):
     position = frame.groupby("query").cumcount().to_numpy() + 1
     X = frame[FEATURES].assign(shown=position - 1 + first)
-    ranker = quick().fit(X, (frame["label"] > 1) * 1, frame["query"], position=position)
+    ranker = quick().fit(X, (frame["label"] > 1).astype(int), frame["query"], position=position)
     assert ranker.feature_names_ == FEATURES
 
 
@@ -247,7 +247,7 @@ def test_a_cascade_refuses_and_allows(frame):
 
 def test_the_command_line_refuses_and_allows(frame, tmp_path, capsys):
     rows = frame.rename(columns={"label": "stars"})  # A column named "label" would be left out.
-    rows.assign(click=(rows["stars"] > 0) * 1).to_csv(tmp_path / "rows.csv", index=False)
+    rows.assign(click=(rows["stars"] > 0).astype(int)).to_csv(tmp_path / "rows.csv", index=False)
     command = ["train", str(tmp_path / "rows.csv"), "-o", str(tmp_path / "model.brk")]
     command += ["--qid", "query", "--label", "click", "--n-estimators", "2"]
     assert main(command) == 1
@@ -256,7 +256,7 @@ def test_the_command_line_refuses_and_allows(frame, tmp_path, capsys):
     assert br.load(tmp_path / "model.brk").feature_names_ == [*FEATURES, "stars"]
 
     rows["stars"] += np.random.default_rng(0).uniform(0, 0.5, len(rows))
-    rows.assign(click=(rows["stars"] >= 1) * 1).to_csv(tmp_path / "rows.csv", index=False)
+    rows.assign(click=(rows["stars"] >= 1).astype(int)).to_csv(tmp_path / "rows.csv", index=False)
     assert main(command) == 1
     assert "'stars' orders" in capsys.readouterr().err
     assert main([*command, "--set", "allow_perfect_features=true"]) == 0

@@ -7,13 +7,13 @@ number means never depends on the data. The percentiles of ``relative_features``
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from boostrank.core.checks import choice
-from boostrank.estimators.features.columns import column_name
+from boostrank.estimators.features.columns import NUMBER, column_name
 from boostrank.estimators.features.schema import Schema
 from boostrank.hosts.contract import host
 
@@ -31,7 +31,10 @@ _GROUP = re.compile(r"\[([^\[\]]*)\]")
 
 
 class Numbering:
-    """The columns that a user's numbers count, and the host's feature for each."""
+    """The columns that a user's numbers count, and the host's feature for each.
+
+    ``relative`` says whether the model has ``relative_features``.
+    """
 
     def __init__(self, schema: Schema, relative: bool) -> None:
         self.schema = schema
@@ -45,7 +48,7 @@ class Numbering:
         if not self.relative:
             return columns
         numeric = [schema.indices[feature] for feature in schema.numeric]
-        numeric += [index for index, kind in schema.still_numbered.items() if kind == "number"]
+        numeric += [index for index, kind in schema.still_numbered.items() if kind == NUMBER]
         return columns + sorted(numeric)
 
     @cached_property
@@ -55,7 +58,7 @@ class Numbering:
         numbers = [number for number, index in enumerate(self.columns) if index not in left_out]
         return {number: feature for feature, number in enumerate(numbers)}
 
-    def number(self, setting: str, given: object) -> int:
+    def checked_number(self, setting: str, given: object) -> int:
         """Check a column number. LightGBM reads out of bounds on one that is too large."""
         text = str(given).strip()
         if not text.isdecimal() or int(text) >= len(self.columns):
@@ -65,15 +68,19 @@ class Numbering:
             )
         return int(text)
 
-    def per_feature(self, setting: str, values: list[T]) -> list[T]:
-        """Return a value for each of the host's features, given one for each number or feature."""
-        if len(values) == len(self.features):
-            return values
-        if len(values) != len(self.columns):
+    def check_length(self, setting: str, values: Sized) -> None:
+        """Raise unless there is a value for each feature, or for each number."""
+        if len(values) not in (len(self.features), len(self.columns)):
             raise self.error(
                 f"{setting} needs one value for each of the {len(self.features)} features, but has "
                 f"{len(values)}."
             )
+
+    def per_feature(self, setting: str, values: list[T]) -> list[T]:
+        """Return a value for each of the host's features, given one for each number or feature."""
+        self.check_length(setting, values)
+        if len(values) == len(self.features):
+            return values
         return [values[number] for number in self.features]
 
     def error(self, message: str) -> ValueError:
@@ -90,7 +97,9 @@ class Numbering:
         return ValueError(" ".join(sentences))
 
 
-def renumbered(params: Mapping[str, Any], backend: str, numbering: Numbering) -> dict[str, Any]:
+def renumbered(
+    params: Mapping[str, object], backend: str, numbering: Numbering
+) -> dict[str, object]:
     """Return a host's parameters, with their column numbers checked and translated."""
     result = dict(params)
     for key, value in params.items():
@@ -101,14 +110,17 @@ def renumbered(params: Mapping[str, Any], backend: str, numbering: Numbering) ->
             groups = _interaction_groups(value, numbering)
             result[key] = json.dumps(groups) if backend == "xgboost" else groups
         elif backend == "lightgbm" and name in _ONE_VALUE_PER_COLUMN:
-            if values := _items(key, value):
+            values = _items(key, value)
+            if values:
                 result[key] = numbering.per_feature(key, values)
         elif backend == "lightgbm" and name in _FILES_OF_NUMBERS:
-            _check_file(key, Path(value), numbering)
+            _check_file(key, Path(str(value)), numbering)
     return result
 
 
-def monotone_signs(constraints: Any, numbering: Numbering) -> list[int] | None:
+def monotone_signs(
+    constraints: Mapping[str, int] | Iterable[int] | None, numbering: Numbering
+) -> list[int] | None:
     """Return 1, 0 or -1 for each feature, from a list or from a dict by name."""
     if constraints is None:
         return None
@@ -117,14 +129,7 @@ def monotone_signs(constraints: Any, numbering: Numbering) -> list[int] | None:
             "relative_features would break monotone_constraints. Use one or the other."
         )
     schema = numbering.schema
-    if isinstance(constraints, Mapping):
-        by_name = {str(name): sign for name, sign in constraints.items()}
-    else:
-        given = list(constraints)
-        names = schema.names
-        if len(numbering.per_feature("monotone_constraints", given)) < len(given):
-            names = [column_name(schema.input_names, index) for index in numbering.columns]
-        by_name = dict(zip(names, given, strict=True))
+    by_name = _signs_by_name(constraints, numbering)
     features = set(schema.names)
     left_out = {column_name(schema.input_names, index) for index in schema.left_out}
     for name, sign in by_name.items():
@@ -142,6 +147,21 @@ def monotone_signs(constraints: Any, numbering: Numbering) -> list[int] | None:
     return signs
 
 
+def _signs_by_name(
+    constraints: Mapping[str, int] | Iterable[int], numbering: Numbering
+) -> dict[str, int]:
+    """Name each sign. A list has one for each feature, or for each numbered column."""
+    if isinstance(constraints, Mapping):
+        return {str(name): sign for name, sign in constraints.items()}
+    schema = numbering.schema
+    signs = list(constraints)
+    numbering.check_length("monotone_constraints", signs)
+    names = schema.names
+    if len(signs) != len(names):
+        names = [column_name(schema.input_names, index) for index in numbering.columns]
+    return dict(zip(names, signs, strict=True))
+
+
 def _interaction_groups(given: object, numbering: Numbering) -> list[list[int]]:
     """Read lists of numbers, or either host's text for them. A left-out column just drops out."""
     setting = "interaction_constraints"
@@ -149,18 +169,22 @@ def _interaction_groups(given: object, numbering: Numbering) -> list[list[int]]:
         if "[" not in given or _GROUP.sub("", given).strip("[], \n"):
             raise ValueError(f"{setting} must be lists such as [[0, 1], [2]], not {given!r}.")
         given = _GROUP.findall(given)
-    groups = [
-        [numbering.number(setting, item) for item in _items(f"Each group of {setting}", group)]
-        for group in _items(setting, given)
-    ]
-    features = numbering.features
-    translated = [[features[number] for number in group if number in features] for group in groups]
-    if any(groups) and not any(translated):
+    groups = []
+    lists_a_column = False
+    for group in _items(setting, given):
+        items = _items(f"Each group of {setting}", group)
+        numbers = [numbering.checked_number(setting, item) for item in items]
+        features = [numbering.features[n] for n in numbers if n in numbering.features]
+        if numbers:
+            lists_a_column = True
+        if features:
+            groups.append(features)
+    if lists_a_column and not groups:
         raise numbering.error(f"{setting} lists only columns that were left out.")
-    return [group for group in translated if group]
+    return groups
 
 
-def _items(setting: str, given: object) -> list[Any]:
+def _items(setting: str, given: object) -> list[object]:
     """Return the items of a list, or of text with commas."""
     if isinstance(given, str):
         return [item.strip() for item in given.split(",") if item.strip()]
@@ -175,7 +199,7 @@ def _check_file(setting: str, path: Path, numbering: Numbering) -> None:
     def check(entry: dict[str, object]) -> None:
         if "feature" not in entry:
             return
-        number = numbering.number(setting, entry["feature"])
+        number = numbering.checked_number(setting, entry["feature"])
         if numbering.features.get(number) != number:
             raise numbering.error(
                 f"{setting} holds the column number {number}, which LightGBM would take for "

@@ -6,16 +6,16 @@ order, so such a feature can be replaced by its place among some of its training
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import compress, pairwise
 
 import numpy as np
-from scipy import sparse
 
-from boostrank.estimators.features.columns import Columns
+from boostrank.core.tabular.float32 import as_float32, is_coarse, merged_steps
+from boostrank.estimators.features.columns import ArrayColumns, Columns, SparseColumns
 
 _N_KNOTS = 1024  # Finer than the histograms that trees are grown on.
 _N_BINS = 256  # Trees do not tell apart values that share a bin of those histograms.
 _SCREENED_ROWS = 2048
-_LARGE = 2.0**16  # From here on, float32 rounds away hundredths.
 _LOST_SHARE = 0.01  # Of the bins.
 _MATERIAL_SHARE = 0.001  # Of the spread.
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
@@ -28,40 +28,44 @@ def samples_at_risk(columns: Columns, indices: Sequence[int]) -> dict[int, np.nd
 
     Zeros and missing values are left out, since they stay as they are.
     """
+    if not indices or (isinstance(columns, ArrayColumns) and columns.dtype == np.float32):
+        return {}
+    if isinstance(columns, SparseColumns):
+        suspects = _sparse_suspects(columns, indices)
+    else:
+        suspects = _dense_suspects(columns, indices)
     samples = {}
-    for index, values in _suspects(columns, indices):
+    for index, values in suspects:
         values = values[np.isfinite(values) & (values != 0)]
         if (as_float32(values) != values).any():
             samples[index] = _quantiles(values, _N_KNOTS)
     return samples
 
 
-def is_large(sample: np.ndarray) -> bool:
-    """Whether a column has values that float32 rounds coarsely."""
-    return bool(np.abs(sample).max() >= _LARGE)
-
-
-def choose_knots(sample: np.ndarray) -> list[float] | None:
-    """Return knots if float32 would lose a material part of a column's spread, or else None.
+def needs_knots(sample: np.ndarray) -> bool:
+    """Whether float32 would lose a material part of a column's spread.
 
     Scaling and dividing leave many values that differ only in their last digits. To merge those
     loses nothing. A whole unit, such as a second, is never such noise, however wide the spread.
     """
     edges = np.unique(_quantiles(sample, _N_BINS))
     rounded = as_float32(edges)
-    lowest_alike = edges[np.searchsorted(rounded, rounded)]
-    lost = edges - lowest_alike
+    lowest_merged_with = edges[np.searchsorted(rounded, rounded)]
+    lost = edges - lowest_merged_with
     n_outliers = len(edges) // 100  # Such as -999 for an unknown value.
     spread = edges[-1 - n_outliers] - edges[n_outliers]
     noise = np.maximum(_ROUNDING_NOISE * np.abs(edges), _LEAST_DIFFERENCE)
     negligible = np.maximum(_MATERIAL_SHARE * spread, noise)
     is_material = (lost >= 1) | (lost > negligible)
-    if is_material.mean() < _LOST_SHARE:
-        return None
+    return bool(is_material.mean() >= _LOST_SHARE)
+
+
+def choose_knots(sample: np.ndarray) -> list[float]:
+    """Return evenly spaced quantiles of a column, and 0."""
     return np.union1d(_quantiles(sample, _N_KNOTS), [0.0]).tolist()
 
 
-class Scale:
+class KnotScale:
     """Turns a feature's values into their places among its knots.
 
     Places count from the knot at 0, so that an omitted sparse entry keeps its meaning.
@@ -81,46 +85,38 @@ class Scale:
         return np.clip(places, -_FLOAT32_MAX, _FLOAT32_MAX).astype(np.float32)
 
 
-def _suspects(columns: Columns, indices: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
-    """Yield the columns that deserve a look at every row, with their values."""
-    if not indices or columns.array_type == np.float32:
-        return
-    if sparse.issparse(columns.data):
-        matrix = columns.data
-        suspects = np.intersect1d(_sparse_suspects(columns), indices)
-        by_column = matrix[:, suspects].tocsc().astype(np.float64)
-        by_column.sum_duplicates()
-        for place, index in enumerate(suspects.tolist()):
-            yield index, by_column.data[by_column.indptr[place] : by_column.indptr[place + 1]]
-        return
-    sample = np.sort(columns.sample(_SCREENED_ROWS).exact(indices), axis=0)
-    is_suspect = (np.abs(sample) >= _LARGE).any(axis=0) | _merged_steps(sample).any(axis=0)
-    for place in np.flatnonzero(is_suspect).tolist():
-        yield indices[place], columns.exact([indices[place]])[:, 0]
+def _dense_suspects(columns: Columns, indices: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
+    """Yield the index and the values of each column with large or merging values in a sample."""
+    sample = np.sort(columns.sample(_SCREENED_ROWS).float64_columns(indices), axis=0)
+    is_suspect = np.any(is_coarse(sample), axis=0) | np.any(merged_steps(sample), axis=0)
+    for index in compress(indices, is_suspect):
+        yield index, columns.float64_column(index)
 
 
-def _sparse_suspects(columns: Columns) -> np.ndarray:
-    """Return the columns with a large value, or with values that merge in a sample of the rows."""
-    large = columns.data.indices[np.abs(columns.data.data) >= _LARGE]
+def _sparse_suspects(
+    columns: SparseColumns, indices: Sequence[int]
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Do as `_dense_suspects` does, reading only the stored entries."""
+    matrix = columns.data
+    with_large_value = matrix.indices[is_coarse(matrix.data)]
+    suspects = np.intersect1d(np.union1d(with_large_value, _merging_columns(columns)), indices)
+    by_column = matrix[:, suspects].tocsc().astype(np.float64)
+    by_column.sum_duplicates()
+    for index, (start, stop) in zip(suspects.tolist(), pairwise(by_column.indptr), strict=True):
+        yield index, by_column.data[start:stop]
+
+
+def _merging_columns(columns: SparseColumns) -> np.ndarray:
+    """Return the columns in which float32 merges two entries of a sample of the rows."""
     sample = columns.sample(_SCREENED_ROWS).data
-    order = np.lexsort((sample.data, sample.indices))
-    column = sample.indices[order]
-    merges = _merged_steps(sample.data[order].astype(np.float64)) & (column[1:] == column[:-1])
-    return np.union1d(large, column[1:][merges])
+    by_column_and_value = np.lexsort((sample.data, sample.indices))
+    column = sample.indices[by_column_and_value]
+    values = sample.data[by_column_and_value].astype(np.float64)
+    is_merged = merged_steps(values) & (column[1:] == column[:-1])
+    return column[1:][is_merged]
 
 
-def _merged_steps(ascending: np.ndarray) -> np.ndarray:
-    """Mark the neighbours that differ, but are equal in float32."""
-    rounded = as_float32(ascending)
-    return (ascending[1:] != ascending[:-1]) & (rounded[1:] == rounded[:-1])
-
-
-def _quantiles(values: np.ndarray, most: int) -> np.ndarray:
-    chosen = np.linspace(0, len(values) - 1, min(len(values), most))
+def _quantiles(values: np.ndarray, max_count: int) -> np.ndarray:
+    """Return evenly spaced values from the least to the greatest, with no interpolation."""
+    chosen = np.linspace(0, len(values) - 1, min(len(values), max_count))
     return np.sort(values)[chosen.round().astype(np.int64)]
-
-
-def as_float32(values: np.ndarray) -> np.ndarray:
-    """Round values to float32."""
-    with np.errstate(over="ignore"):  # Encoding reports values beyond float32's range.
-        return values.astype(np.float32)

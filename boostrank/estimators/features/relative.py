@@ -1,20 +1,26 @@
-"""Each numeric feature's standing within its query, as a percentile from 0 to 1."""
+"""Relative features: each numeric feature's percentile within its query, from 0 to 1."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from boostrank.core.queries import Queries
 from boostrank.core.runtime.query_loop import Scratch, for_each_query
 from boostrank.core.runtime.threads import Threads
 from boostrank.core.simd.ranking import rank_rows
-from boostrank.estimators.features.columns import Columns
+from boostrank.estimators.features.columns import ArrayColumns, Columns, SparseColumns
 from boostrank.estimators.features.schema import Schema
 from boostrank.hosts.contract import dense
 
 
-def encode_with_standings(
+class _PercentileJob(NamedTuple):
+    """A matrix whose last columns take the percentiles of some of its features."""
+
+    matrix: np.ndarray
+    features: np.ndarray
+
+
+def encode_with_percentiles(
     schema: Schema,
     columns: Columns,
     dtype: type,
@@ -22,47 +28,72 @@ def encode_with_standings(
     sizes: np.ndarray,
     threads: Threads,
 ) -> np.ndarray:
-    """Return the features in query order, followed by the standing of each numeric one."""
-    if sparse.issparse(columns.data):
-        columns = Columns(dense(columns.data, "Standings within a query are rarely zero"))
-    matrix = schema.encode(columns, dtype, order, spare=len(schema.numeric))
+    """Return the features in query order, followed by the percentile of each numeric one.
+
+    ``order`` brings each query's rows together, and ``sizes`` counts them.
+    """
+    if isinstance(columns, SparseColumns):
+        columns = ArrayColumns(dense(columns.data, "Percentiles within a query are rarely zero"))
+    matrix = schema.encode(columns, dtype, order, n_blank=len(schema.numeric))
     queries = Queries.build(np.zeros(len(matrix)), group=sizes)
-    _fill_standings(matrix, schema.numeric, queries, threads)
+    _fill_percentiles(matrix, schema.numeric, queries, threads)
     if dtype is np.float32:
         # A query's timestamps may all be one float32, so these are ranked on their exact values.
         sources = schema.locate(columns)
         for feature in schema.large:
-            values = columns.exact([sources[feature]])[:, 0]
-            exact = np.empty((len(matrix), 2))
-            exact[:, 0] = values if order is None else values[order]
-            _fill_standings(exact, [0], queries, threads)
-            matrix[:, len(schema.names) + schema.numeric.index(feature)] = exact[:, 1]
+            values = columns.float64_column(sources[feature])
+            if order is not None:
+                values = values[order]
+            target = len(schema.names) + schema.numeric.index(feature)
+            matrix[:, target] = _percentiles_of(values, queries, threads)
     return matrix
 
 
-def _fill_standings(
+encode_with_standings = encode_with_percentiles
+
+
+def _percentiles_of(values: np.ndarray, queries: Queries, threads: Threads) -> np.ndarray:
+    values_and_percentiles = np.column_stack([values, np.empty(len(values))])
+    _fill_percentiles(values_and_percentiles, [0], queries, threads)
+    return values_and_percentiles[:, 1]
+
+
+def _fill_percentiles(
     matrix: np.ndarray, features: list[int], queries: Queries, threads: Threads
 ) -> None:
-    """Write the standings of some features into the last columns."""
-    job = matrix, np.array(features, np.uint32)
-    for_each_query(_standings, job, queries, threads, integers=3, doubles=3)
+    """Write the percentiles of some features into the last columns."""
+    job = _PercentileJob(matrix, np.array(features, np.uint32))
+    for_each_query(_query_percentiles, job, queries, threads, integers=3, doubles=3)
 
 
-def _standings(job: Any, query: int, start: int, stop: int, scratch: Scratch) -> None:
-    matrix, numeric = job
-    order, rows = scratch.integers[0], scratch.integers[2]
-    ranked, values = scratch.doubles[0], scratch.doubles[2]
-    block = matrix[start:stop]
-    for index, feature in enumerate(numeric):
-        column, known = matrix.shape[1] - len(numeric) + index, 0
+def _query_percentiles(
+    job: _PercentileJob, query: int, start: int, stop: int, scratch: Scratch
+) -> None:
+    order = scratch.integers[0]
+    ranked = scratch.doubles[0]
+    present_rows = scratch.integers[2]
+    present_values = scratch.doubles[2]
+    block = job.matrix[start:stop]
+    first_target = block.shape[1] - len(job.features)
+    for offset, feature in enumerate(job.features):
+        target = first_target + offset
+        n_present = 0
         for row in range(len(block)):
-            block[row, column], rows[known], values[known] = np.nan, row, block[row, feature]
-            known += not np.isnan(values[known])
-        if known:
-            rank_rows(values[:known], scratch.integers, scratch.doubles)
-        first = 0
-        for end in range(1, known + 1):
-            if end == known or ranked[end] != ranked[first]:
-                for place in range(first, end):  # Tied rows share the middle of their range.
-                    block[rows[order[place]], column] = 1 - (first + end) / (2 * known)
-                first = end
+            value = block[row, feature]
+            if np.isnan(value):
+                block[row, target] = np.nan
+            else:
+                present_rows[n_present] = row
+                present_values[n_present] = value
+                n_present += 1
+        if n_present == 0:
+            continue
+        rank_rows(present_values[:n_present], scratch.integers, scratch.doubles)
+        tie_start = 0
+        for tie_stop in range(1, n_present + 1):
+            if tie_stop == n_present or ranked[tie_stop] != ranked[tie_start]:
+                # Tied rows share the middle of their range, and the highest value comes first.
+                percentile = 1 - (tie_start + tie_stop) / (2 * n_present)
+                for place in range(tie_start, tie_stop):
+                    block[present_rows[order[place]], target] = percentile
+                tie_start = tie_stop

@@ -1,49 +1,45 @@
 """Find the columns of ``X`` that hold the labels, the query ids or the positions."""
 
 from collections.abc import Mapping
-from typing import Any
+from itertools import compress
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from narwhals.dependencies import is_into_dataframe
 
 from boostrank.core.ids import id_array
 from boostrank.core.queries import Queries
+from boostrank.core.tabular.copies import MIN_ROWS_FOR_COPY, equal_columns
+from boostrank.core.typing import Column
 from boostrank.estimators.features.categories import as_text
-from boostrank.estimators.features.columns import Columns
-from boostrank.estimators.features.leaks import unequal_neighbours
+from boostrank.estimators.features.columns import NUMBER, TEXT, Columns
+from boostrank.estimators.features.pair_sample import unequal_neighbours
 from boostrank.estimators.features.schema import Exclusion
 
 LABELS = "labels"
 IDS = "query ids"
 POSITIONS = "positions"
 
-_MIN_ROWS = 20  # In a toy example, a feature may equal the labels by chance.
 _SCREENED_ROWS = 32
 
 
-def named_source(given: Any, role: str, columns: Columns) -> dict[int, Exclusion]:
+def named_source(given: "Column | None", role: str, columns: Columns) -> dict[int, Exclusion]:
     """Return the column that has the name and the values of a Series or a one-column frame.
 
     The name alone is not enough, since it survives arithmetic.
     """
-    index = named_column(given, columns)
-    if index is None or not same_values(columns.values(index), given):
+    name = _name_of(given)
+    if name is None or not columns.names or str(name) not in columns.names:
+        return {}
+    index = columns.names.index(str(name))
+    if not same_values(columns.values(index), given):
         return {}
     return {index: Exclusion(role, is_named=isinstance(getattr(given, "name", None), str))}
 
 
-def named_column(given: Any, columns: Columns) -> int | None:
-    """Return the index of the column that a Series or a one-column frame is named after."""
-    if len(getattr(given, "shape", ())) == 2 and hasattr(given, "columns"):
-        name = next(iter(getattr(given, "column_names", given.columns)))
-    else:
-        name = getattr(given, "name", None)
-    if name is None or not columns.names or str(name) not in columns.names:
-        return None
-    return columns.names.index(str(name))
-
-
-def same_values(first: Any, second: Any) -> bool:
+def same_values(first: Column, second: Column) -> bool:
     """Whether two columns are equal, row by row."""
     return bool(pd.Index(id_array(first)).equals(pd.Index(id_array(second))))
 
@@ -61,9 +57,9 @@ def copies(columns: Columns, queries: Queries) -> dict[str, set[int]]:
     sample = columns.take(queries.rows[screened])
     found = {}
     for role, values in roles.items():
-        suspects = _equal_columns(sample, slice(None), values[screened], sample.filled())
+        suspects = _holding(values[screened], sample, sample.nonzero_columns())
         found[role] = {
-            index for index in suspects if _equal_columns(columns, queries.rows, values, [index])
+            index for index in suspects if _holding(values, columns, [index], queries.rows)
         }
     return found
 
@@ -78,55 +74,54 @@ def with_copies(
     labels_vary: bool,
     kept: set[int],
 ) -> dict[int, Exclusion]:
-    """Add to the excluded columns those `copies` that cannot be chance, and spare the ``kept``."""
+    """Add to the excluded columns those `copies` that cannot be chance.
+
+    The columns in ``kept`` stay features, whatever they hold. The sizes are those of all the data.
+    """
     named = {index: why for index, why in excluded.items() if index not in kept}
-    if n_rows < _MIN_ROWS:
+    if n_rows < MIN_ROWS_FOR_COPY:
         return named
-    constant = set()
+    constant_roles = set()  # Any constant column could equal these.
     if n_queries == 1:
-        constant.add(IDS)
+        constant_roles.add(IDS)
     if not labels_vary:
-        constant.add(LABELS)
+        constant_roles.add(LABELS)
     extended = dict(named)
     for role, indices in found.items():
-        if role not in constant:
+        if role not in constant_roles:
             for index in sorted(indices - kept):
                 extended.setdefault(index, Exclusion(role, is_named=False))
     # With nothing else to learn from, the user means it. The check for leaks has the last word.
     return extended if len(extended) < width else named
 
 
-def _equal_columns(
-    columns: Columns, rows: np.ndarray | slice, values: np.ndarray, indices: list[int]
+def _name_of(given: object) -> object:
+    """Return the name of a Series or of a one-column frame, or None."""
+    if isinstance(given, pa.RecordBatch):  # narwhals takes only Arrow's tables.
+        return given.column_names[0]
+    if is_into_dataframe(given):
+        return nw.from_native(given, eager_only=True).columns[0]
+    return getattr(given, "name", None)
+
+
+def _holding(
+    values: np.ndarray, columns: Columns, indices: list[int], rows: np.ndarray | slice = slice(None)
 ) -> list[int]:
     """Return those of the columns that hold these values in these rows."""
-    numeric = [index for index in indices if columns.kinds[index] == "number"]
-    text = [index for index in indices if columns.kinds[index] == "text"]
-    equal: list[int] = []
+    numeric = [index for index in indices if columns.kinds[index] == NUMBER]
+    text = [index for index in indices if columns.kinds[index] == TEXT]
+    found: list[int] = []
     if numeric:
-        is_equal = _equal_numbers(columns.exact(numeric)[rows], values)
-        equal += [numeric[place] for place in np.flatnonzero(is_equal)]
+        found += compress(numeric, equal_columns(columns.float64_columns(numeric)[rows], values))
     if text:
         codes, distinct = pd.factorize(values)
-        spelled = _spelled(codes, distinct.tolist())
-        equal += [i for i in text if np.array_equal(_spelled(*columns.distinct(i))[rows], spelled)]
-    return equal
+        wanted = _text_of_rows(codes, distinct.tolist())
+        for index in text:
+            if np.array_equal(_text_of_rows(*columns.factorize(index))[rows], wanted):
+                found.append(index)
+    return found
 
 
-def _equal_numbers(block: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Mark the columns that equal the values, even if either side has been through float32."""
-    try:
-        wanted = values.astype(np.float64)[:, None]
-    except (TypeError, ValueError, OverflowError):  # The ids are not numbers.
-        return np.zeros(block.shape[1], bool)
-    with np.errstate(over="ignore"):
-        return (
-            (block == wanted).all(axis=0)
-            | (block == wanted.astype(np.float32)).all(axis=0)
-            | (block.astype(np.float32) == wanted).all(axis=0)
-        )
-
-
-def _spelled(codes: np.ndarray, distinct: list[object]) -> np.ndarray:
+def _text_of_rows(codes: np.ndarray, distinct: list[object]) -> np.ndarray:
     """Return each row's text, or None where its code is -1."""
     return np.array([*map(as_text, distinct), None], object)[codes]

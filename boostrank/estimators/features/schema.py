@@ -1,25 +1,26 @@
-"""Which columns a model reads, and how they become a matrix of numbers."""
+"""Which columns a model reads, and what it has learned about each."""
 
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
-from scipy import sparse
 
+from boostrank.core.tabular.float32 import is_coarse
+from boostrank.core.typing import Matrix
 from boostrank.estimators.features import column_order, precision
-from boostrank.estimators.features.categories import Vocabulary, as_text, refuse_numbers_as_text
-from boostrank.estimators.features.columns import (
-    Columns,
-    DeviceColumns,
-    column_name,
-    infinity_error,
-)
+from boostrank.estimators.features.categories import Vocabulary, as_text
+from boostrank.estimators.features.columns import NUMBER, TEXT, Columns, SparseColumns, column_name
+from boostrank.estimators.features.encoding import Encoder
+from boostrank.estimators.features.numbers_as_text import refuse_numbers_as_text
 
-_CELLS_AT_ONCE = 1 << 19
+JsonValue: TypeAlias = Any  # Whatever the model file can hold.
+
+_MAX_NAMES_SHOWN = 20
+_USER_STACK_LEVEL = 6  # From `Schema._check_order` up to whoever called `Ranker.predict`.
 
 
 class Exclusion(NamedTuple):
@@ -40,27 +41,59 @@ class Summary(NamedTuple):
 
 @dataclass(frozen=True)
 class Schema:
-    """A model's features: found by name if it was fitted on a data frame, or else by index."""
+    """A model's features: found by name if it was fitted on a data frame, or else by index.
+
+    A *feature* counts the model's inputs from 0. An *index* counts the columns of ``X``, some of
+    which are not features. The defaults suit a model that was saved without those fields.
+
+    Attributes
+    ----------
+    names : list of str
+        The name of each feature. Those of an array are x0, x1, ..., after their indices.
+    by_name : bool
+        Whether the model was fitted on a data frame.
+    indices : list of int
+        The index of each feature in the ``X`` given to ``fit``.
+    input_width : int
+        The number of columns given to ``fit``, features or not.
+    vocabularies : dict
+        For each text feature, the category that each code stands for.
+    input_names : list of str or None
+        The name of every column given to ``fit``.
+    matches_spellings : bool
+        Whether "Yes" finds the category "yes", and 2 finds "002".
+    knots : dict
+        For each feature that float32 would blur, the knots of its `precision.KnotScale`.
+    large : list of int
+        The features with more digits than float32 holds.
+    deciles : list of lists
+        The deciles of each numeric feature, which show columns that come in another order.
+    read_as : dict
+        How ``boostrank train`` read its file.
+    left_out : dict
+        For the index of each column that is no feature, what it holds.
+    still_numbered : dict
+        For the index of each left-out column that settings still count, its kind. See
+        `column_numbers`.
+    """
 
     names: list[str]
     by_name: bool
     indices: list[int]
     input_width: int
-    vocabularies: dict[int, list[str]]  # For each text feature, the value of each code.
-    # The defaults below are what a model saved without these fields has always done.
-    input_names: list[str] | None = None  # Every column given to fit, features or not.
-    matches_spellings: bool = False  # Whether "Yes" finds the category "yes", and 2 finds "002".
-    knots: dict[int, list[float]] = field(default_factory=dict)  # See precision.py.
-    large: list[int] = field(default_factory=list)  # Features with more digits than float32.
-    deciles: list[list[float]] = field(default_factory=list)  # Of each numeric feature.
-    read_as: dict[str, Any] = field(default_factory=dict)  # How `boostrank train` read its file.
-    left_out: dict[int, str] = field(default_factory=dict)  # Why each other column is no feature.
-    # The kind of each left-out column that still has a number. See column_numbers.py.
+    vocabularies: dict[int, list[str]]
+    input_names: list[str] | None = None
+    matches_spellings: bool = False
+    knots: dict[int, list[float]] = field(default_factory=dict)
+    large: list[int] = field(default_factory=list)
+    deciles: list[list[float]] = field(default_factory=list)
+    read_as: dict[str, JsonValue] = field(default_factory=dict)
+    left_out: dict[int, str] = field(default_factory=dict)
     still_numbered: dict[int, str] = field(default_factory=dict)
 
     @classmethod
     def learn(cls, columns: Columns, excluded: Mapping[int, Exclusion] | None = None) -> Self:
-        """Describe training data."""
+        """Describe training data that is all in one place. A cluster takes the steps itself."""
         outline = cls.outline(columns, excluded or {})
         return outline.completed([outline.summarise(columns)], columns)
 
@@ -71,12 +104,12 @@ class Schema:
         if not indices:
             raise ValueError("X has no feature columns.")
         for index in indices:
-            if columns.kinds[index] not in ("number", "text"):
+            if columns.kinds[index] not in (NUMBER, TEXT):
                 raise ValueError(
-                    f"Column {columns.label(index)} holds {columns.kinds[index]} values, which "
-                    "cannot be a feature. Convert it to numbers or text, or drop it."
+                    f"Column {columns.quoted_name(index)} holds {columns.kinds[index]} values, "
+                    "which cannot be a feature. Convert it to numbers or text, or drop it."
                 )
-        text = [feature for feature, index in enumerate(indices) if columns.kinds[index] == "text"]
+        text = [feature for feature, index in enumerate(indices) if columns.kinds[index] == TEXT]
         return cls(
             names=[column_name(columns.names, index) for index in indices],
             by_name=bool(columns.names),
@@ -97,14 +130,15 @@ class Schema:
         categories = {
             feature: _count_categories(columns, sources[feature]) for feature in self.vocabularies
         }
-        feature_at = {sources[feature]: feature for feature in self.numeric}
-        at_risk = precision.samples_at_risk(columns, list(feature_at))
+        numeric_sources = [sources[feature] for feature in self.numeric]
+        feature_at = dict(zip(numeric_sources, self.numeric, strict=True))
+        at_risk = precision.samples_at_risk(columns, numeric_sources)
         samples = {feature_at[index]: sample for index, sample in at_risk.items()}
-        deciles = column_order.deciles(columns, list(feature_at)).tolist() if self.by_name else []
+        deciles = column_order.deciles(columns, numeric_sources).tolist() if self.by_name else []
         return Summary(columns.n_rows, categories, samples, deciles)
 
     def completed(self, parts: Sequence[Summary], columns: Columns) -> Self:
-        """Fill in an outline. Only the types of ``columns`` are read."""
+        """Fill in an outline from the summaries. Only the types of ``columns`` are read."""
         vocabularies = {}
         for feature in self.vocabularies:
             counts: Counter[str] = Counter()
@@ -115,11 +149,11 @@ class Schema:
             vocabularies[feature] = sorted(counts)
         knots = {}
         large = []
-        for feature in sorted(set().union(*(part.samples for part in parts))):
+        for feature in sorted({feature for part in parts for feature in part.samples}):
             sample = np.concatenate([part.samples.get(feature, []) for part in parts])
-            if chosen := precision.choose_knots(sample):
-                knots[feature] = chosen
-            if chosen or precision.is_large(sample):
+            if precision.needs_knots(sample):
+                knots[feature] = precision.choose_knots(sample)
+            if feature in knots or is_coarse(sample).any():
                 large.append(feature)
         deciles = max(parts, key=lambda part: part.n_rows).deciles
         return replace(self, vocabularies=vocabularies, knots=knots, large=large, deciles=deciles)
@@ -127,34 +161,16 @@ class Schema:
     def extended(self, columns: Columns) -> Self:
         """Add the categories that are new in this data. Existing codes keep their meaning."""
         sources = self.locate(columns)
-        vocabularies = {
-            feature: known + self._lookups[feature].new_among(columns.distinct(sources[feature])[1])
-            for feature, known in self.vocabularies.items()
-        }
+        vocabularies = {}
+        for feature, known in self.vocabularies.items():
+            new = self._vocabulary(feature).new_among(columns.distinct(sources[feature]))
+            vocabularies[feature] = known + new
         return replace(self, vocabularies=vocabularies)
 
     @cached_property
     def numeric(self) -> list[int]:
+        """The features that are not text."""
         return [feature for feature in range(len(self.names)) if feature not in self.vocabularies]
-
-    @cached_property
-    def _lookups(self) -> dict[int, Vocabulary]:
-        return {
-            feature: Vocabulary(self.names[feature], categories, self.matches_spellings)
-            for feature, categories in self.vocabularies.items()
-        }
-
-    @cached_property
-    def _scales(self) -> dict[int, precision.Scale]:
-        return {feature: precision.Scale(knots) for feature, knots in self.knots.items()}
-
-    @cached_property
-    def _names_are_numbers(self) -> bool:
-        """Whether the fitted frame only numbered its columns, as pandas and polars do unasked."""
-        return all(
-            name in (str(index), f"column_{index}")
-            for name, index in zip(self.names, self.indices, strict=True)
-        )
 
     def locate(self, columns: Columns) -> list[int]:
         """Return the index of each feature in this data."""
@@ -162,9 +178,11 @@ class Schema:
             return list(range(len(self.names)))
         if self.by_name and columns.names:
             index_of = {name: index for index, name in enumerate(columns.names)}
-            if missing := [name for name in self.names if name not in index_of]:
+            missing = [name for name in self.names if name not in index_of]
+            if missing:
                 raise ValueError(
-                    f"X lacks the columns {missing[:20]}, which the model was fitted on."
+                    f"X lacks the columns {missing[:_MAX_NAMES_SHOWN]}, which the model was "
+                    "fitted on."
                 )
             return [index_of[name] for name in self.names]
         if self.by_name and columns.width == len(self.names):
@@ -177,142 +195,80 @@ class Schema:
         return self.indices
 
     def encode(
-        self, columns: Columns, dtype: type, order: np.ndarray | None = None, spare: int = 0
-    ) -> Any:
+        self, columns: Columns, dtype: type, order: np.ndarray | None = None, n_blank: int = 0
+    ) -> Matrix:
         """Return the features as a matrix, making at most one copy.
 
-        ``order`` is a permutation of the rows. ``spare`` columns are left blank on the right.
-        Unknown categories become missing values.
+        ``order`` is a permutation of the rows. ``n_blank`` more columns are left for the caller to
+        fill, on the right. Unknown categories become missing values.
         """
         sources = self.locate(columns)
-        scales = self._scales if dtype is np.float32 else {}
-        if self.vocabularies and sparse.issparse(columns.data):
-            raise ValueError("The model has text columns, which a sparse matrix cannot hold.")
-        for feature in scales:
-            if columns.is_float32(sources[feature]):
-                raise ValueError(
-                    f"X has {self.names[feature]!r} as float32, which cannot hold the differences "
-                    "that the model learned from. Pass its original values, as float64 or "
-                    "integers. To serve float32, cast the column to float32 before fit."
-                )
-        if self.vocabularies and columns.array_type == dtype:
-            self._refuse_codes(columns, sources)
+        encoder = self._float32_encoder if dtype is np.float32 else self._float64_encoder
+        encoder.check(columns, sources)
         if self.by_name != bool(columns.names):
             self._check_order(columns, sources)
-        if sparse.issparse(columns.data):
-            return _encode_sparse(columns, sources, scales, dtype, order)
-        recoded = self._recoded(columns, sources, scales)
-        if isinstance(columns, DeviceColumns) and not spare and not recoded:
-            return columns.matrix(sources, order, dtype)
-        is_plain = order is None and not spare and not recoded
-        if is_plain and columns.width == len(sources) and _takes_as_is(columns.data, dtype):
-            return columns.data
-        numeric = [sources[feature] for feature in self.numeric]
-        step = max(_CELLS_AT_ONCE // len(sources), 1)
-        blocks = [slice(first, first + step) for first in range(0, columns.n_rows, step)]
-        if is_plain and len(blocks) == 1:
-            return columns.numbers(blocks[0], numeric, dtype)
-        matrix = np.empty((columns.n_rows, len(sources) + spare), dtype)
-        slots = None if order is None else np.empty_like(order)
-        if slots is not None:
-            slots[order] = np.arange(len(slots))
-        for rows in blocks:
-            block = numbers = columns.numbers(rows, numeric, dtype)
-            if recoded:
-                block = np.empty((len(numbers), len(sources)), dtype)
-                block[:, self.numeric] = numbers
-                for feature, values in recoded.items():
-                    block[:, feature] = values[rows]
-            matrix[rows if slots is None else slots[rows], : len(sources)] = block
-        return matrix
+        return encoder.encode(columns, sources, order, n_blank)
 
-    def _recoded(
-        self, columns: Columns, sources: list[int], scales: dict[int, precision.Scale]
-    ) -> dict[int, np.ndarray]:
-        """Return the features that the model does not read as they are given."""
-        recoded = {}
-        for feature, vocabulary in self._lookups.items():
-            places, values = columns.distinct(sources[feature])
-            recoded[feature] = np.array([*vocabulary.codes(values), np.nan], np.float32)[places]
-        for feature, scale in scales.items():
-            recoded[feature] = scale.places(columns.exact([sources[feature]])[:, 0])
-        return recoded
+    @cached_property
+    def _float32_encoder(self) -> Encoder:
+        scales = {feature: precision.KnotScale(knots) for feature, knots in self.knots.items()}
+        return self._encoder(scales, np.float32)
 
-    def _refuse_codes(self, columns: Columns, sources: list[int]) -> None:
-        """Raise for an array that `encode` may have returned, since it would be encoded twice."""
-        present = {feature: columns.distinct(sources[feature])[1] for feature in self._lookups}
-        if not all(self._lookups[feature].has_codes(present[feature]) for feature in present):
-            return
-        for feature, codes in present.items():
-            if self._lookups[feature].differ_as_codes(codes):
-                raise ValueError(
-                    f"X seems to be encoded already: it holds codes for {self.names[feature]!r}, "
-                    "in place of categories. Pass the original data. What encode() returns is for "
-                    "booster_ or an export."
-                )
+    @cached_property
+    def _float64_encoder(self) -> Encoder:
+        return self._encoder({}, np.float64)
+
+    def _encoder(self, scales: dict[int, precision.KnotScale], dtype: type) -> Encoder:
+        vocabularies = {feature: self._vocabulary(feature) for feature in self.vocabularies}
+        return Encoder(self.names, vocabularies, scales, dtype)
+
+    def _vocabulary(self, feature: int) -> Vocabulary:
+        return Vocabulary(self.names[feature], self.vocabularies[feature], self.matches_spellings)
 
     def _check_order(self, columns: Columns, sources: list[int]) -> None:
         """Warn that columns are taken in order, and raise if their values show that to be wrong."""
         if not self.by_name:
             warnings.warn(
-                "The model was fitted without names, so columns are taken in order.", stacklevel=6
+                "The model was fitted without names, so columns are taken in order.",
+                stacklevel=_USER_STACK_LEVEL,
             )
             return
-        is_dense = not sparse.issparse(columns.data)
-        if self.deciles and is_dense and columns.n_rows >= column_order.MIN_ROWS:
-            given = column_order.deciles(columns, [sources[feature] for feature in self.numeric])
-            if misplaced := column_order.find_misplaced(np.array(self.deciles), given):
-                place, source = (self.numeric[at] for at in misplaced)
-                raise ValueError(
-                    f"X has no feature names, and its columns seem out of order: column "
-                    f"{sources[place]} should be {self.names[place]!r}, but its values look like "
-                    f"{self.names[source]!r}. Pass a data frame, whose columns are found by name."
-                )
+        is_sparse = isinstance(columns, SparseColumns)
+        if self.deciles and not is_sparse and columns.n_rows >= column_order.MIN_ROWS:
+            self._refuse_misplaced(columns, sources)
         if not self._names_are_numbers:
             warnings.warn(
                 "X does not have valid feature names, but Ranker was fitted with feature names. "
                 "Its columns are taken in the order of fit. Pass a data frame to be sure.",
-                stacklevel=6,
+                stacklevel=_USER_STACK_LEVEL,
             )
+
+    def _refuse_misplaced(self, columns: Columns, sources: list[int]) -> None:
+        given = column_order.deciles(columns, [sources[feature] for feature in self.numeric])
+        misplaced = column_order.find_misplaced(np.array(self.deciles), given)
+        if misplaced is not None:
+            expected = self.numeric[misplaced.column]
+            resembled = self.numeric[misplaced.resembles]
+            raise ValueError(
+                f"X has no feature names, and its columns seem out of order: column "
+                f"{sources[expected]} should be {self.names[expected]!r}, but its values look like "
+                f"{self.names[resembled]!r}. Pass a data frame, whose columns are found by name."
+            )
+
+    @cached_property
+    def _names_are_numbers(self) -> bool:
+        """Whether the fitted frame only numbered its columns, as pandas and polars do unasked."""
+        return all(
+            name in (str(index), f"column_{index}")
+            for name, index in zip(self.names, self.indices, strict=True)
+        )
 
 
 def _count_categories(columns: Columns, index: int) -> Counter[str]:
-    places, values = columns.distinct(index)
+    """Count each category's rows. Several values may be one category, as 7 and "7" are."""
+    value_of_row, distinct = columns.factorize(index)
+    rows_per_value = np.bincount(value_of_row[value_of_row >= 0]).tolist()
     counts: Counter[str] = Counter()
-    for value, count in zip(values, np.bincount(places[places >= 0]).tolist(), strict=True):
-        counts[as_text(value)] += count
+    for value, n_rows in zip(distinct, rows_per_value, strict=True):
+        counts[as_text(value)] += n_rows
     return counts
-
-
-def _takes_as_is(X: Any, dtype: type) -> bool:
-    if type(X) is not np.ndarray or X.dtype != dtype or not X.flags.c_contiguous:
-        return False
-    cells = X.ravel()
-    return not any(
-        np.isinf(cells[at : at + _CELLS_AT_ONCE]).any()
-        for at in range(0, len(cells), _CELLS_AT_ONCE)
-    )
-
-
-def _encode_sparse(
-    columns: Columns,
-    sources: list[int],
-    scales: dict[int, precision.Scale],
-    dtype: type,
-    order: np.ndarray | None,
-) -> Any:
-    matrix = sparse.csr_matrix(columns.data)
-    matrix = matrix if order is None else matrix[order]
-    matrix = matrix if len(sources) == columns.width else matrix[:, sources]
-    if scales:
-        matrix = matrix.astype(np.float64)
-        matrix.sum_duplicates()
-        for feature, scale in scales.items():
-            entries = (matrix.indices == feature) & np.isfinite(matrix.data)
-            matrix.data[entries] = scale.places(matrix.data[entries])
-    with np.errstate(over="ignore"):
-        matrix = matrix.astype(dtype, copy=not matrix.has_canonical_format)
-    matrix.sum_duplicates()
-    if np.isinf(matrix.data).any():
-        raise infinity_error(columns, sources[matrix.indices[np.isinf(matrix.data).argmax()]])
-    return matrix

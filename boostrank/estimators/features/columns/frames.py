@@ -1,0 +1,192 @@
+"""The columns of a data frame.
+
+narwhals reads the types of Arrow tables and polars frames, and takes their rows. The numbers are
+read directly, for speed: only to wrap a frame takes narwhals about as long as the rest of `predict`
+on a few rows, and it copies Arrow's columns slowly. pandas is read directly throughout, since
+narwhals does not look into its columns of Python objects.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from boostrank.estimators.features.columns.base import NUMBER, TEXT, Columns, ColumnValues
+
+if TYPE_CHECKING:
+    import polars as pl
+
+# What pandas' infer_dtype calls the contents of a column of Python objects.
+_NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
+_TEXT_OBJECTS = {"string", "bytes", "mixed-integer", "mixed"}
+
+
+class NarwhalsColumns(Columns):
+    """What an Arrow table and a polars frame share."""
+
+    names: list[str]
+
+    def __init__(self, frame: "pa.Table | pl.DataFrame", names: list[str]) -> None:
+        _refuse_repeated(names)
+        super().__init__(frame, names)
+
+    @cached_property
+    def _frame(self) -> nw.DataFrame:
+        return nw.from_native(self.data, eager_only=True)
+
+    def is_categorical(self, index: int) -> bool:
+        return isinstance(self._series(index).dtype, nw.Categorical | nw.Enum)
+
+    def is_float32(self, index: int) -> bool:
+        return self._series(index).dtype == nw.Float32
+
+    def take(self, rows: np.ndarray) -> Columns:
+        part = type(self)(self._frame[rows].to_native(), self.names)
+        part.kinds = self.kinds
+        return part
+
+    def _series(self, index: int) -> nw.Series:
+        return self._frame.get_column(self.names[index])
+
+    def _find_kinds(self) -> list[str]:
+        return [self._kind(index, dtype) for index, dtype in enumerate(self._frame.schema.values())]
+
+    def _kind(self, index: int, dtype: nw.dtypes.DType) -> str:
+        if dtype.is_numeric() or dtype == nw.Boolean:
+            return NUMBER
+        if isinstance(dtype, nw.String | nw.Categorical | nw.Enum | nw.Binary):
+            return TEXT
+        if dtype == nw.Unknown:  # Such as the type of a column with nothing but nulls.
+            return _kind_of_values(self.values(index))
+        return type(dtype).__name__
+
+
+class ArrowColumns(NarwhalsColumns):
+    """An Arrow table."""
+
+    def take(self, rows: np.ndarray) -> Columns:
+        try:
+            return super().take(rows)
+        except pa.ArrowNotImplementedError:  # Such as for string_view, which polars exports.
+            frame = self.data.to_pandas(ignore_metadata=True, split_blocks=True)
+            return PandasColumns(frame).take(rows)
+
+    def values(self, index: int) -> ColumnValues:
+        return _values_of(self.data.column(index).to_pandas())
+
+    def _convert(self, rows: slice, indices: Sequence[int], dtype: type) -> np.ndarray:
+        if any(self.kinds[index] not in (NUMBER, TEXT) for index in indices):
+            raise TypeError("it is not numeric")
+        block = self.data.select(indices)[rows]
+        arrays = []
+        for index, column in zip(indices, block.columns, strict=True):
+            if self.kinds[index] == NUMBER:
+                arrays.append(column.to_numpy())
+            else:  # Arrow's own conversion gives a value to the nulls of a dictionary.
+                arrays.append(column.to_pandas().to_numpy(object, na_value=np.nan))
+        return np.array(arrays, dtype).T
+
+
+class PolarsColumns(NarwhalsColumns):
+    """A polars frame."""
+
+    def is_float32(self, index: int) -> bool:
+        return str(self.data.to_series(index).dtype) == "Float32"
+
+    def values(self, index: int) -> np.ndarray:
+        return self.data.to_series(index).to_numpy()
+
+    def _convert(self, rows: slice, indices: Sequence[int], dtype: type) -> np.ndarray:
+        block = self.data
+        if list(indices) != list(range(self.width)):
+            block = block[:, [self.names[index] for index in indices]]
+        if rows.stop - rows.start < self.n_rows:
+            block = block[rows]
+        for column_type in set(block.dtypes):
+            if not column_type.is_numeric() and str(column_type) not in ("Boolean", "Null"):
+                raise TypeError("it is not numeric")
+        return block.to_numpy(order="c").astype(dtype, copy=False)
+
+
+class PandasColumns(Columns):
+    """A pandas frame, or an array of Python objects that was put in one."""
+
+    def __init__(self, frame: pd.DataFrame, is_named: bool = True) -> None:
+        names = None
+        if is_named:
+            names = list(map(str, frame.columns.tolist()))
+            _refuse_repeated(names)
+        super().__init__(frame, names)
+
+    def is_categorical(self, index: int) -> bool:
+        return _is_categorical(self.values(index))
+
+    def is_float32(self, index: int) -> bool:
+        return str(self.values(index).dtype) in ("float32", "Float32", "float[pyarrow]")
+
+    def values(self, index: int) -> ColumnValues:
+        return _values_of(self.data.iloc[:, index])
+
+    def _find_kinds(self) -> list[str]:
+        return [_kind_of_values(self.values(index)) for index in range(self.width)]
+
+    def _take_rows(self, rows: np.ndarray) -> pd.DataFrame:
+        return self.data.iloc[rows]
+
+    def _convert(self, rows: slice, indices: Sequence[int], dtype: type) -> np.ndarray:
+        block = self.data
+        if rows.stop - rows.start < self.n_rows:
+            block = block.iloc[rows]
+        if list(indices) != list(range(self.width)):
+            block = block.take(indices, axis=1)
+        numpy_kinds = {column_type.kind for column_type in set(block.dtypes.tolist())}
+        if not numpy_kinds.isdisjoint("Mmc"):
+            raise TypeError("dates, durations and complex numbers are not features")
+        if "O" in numpy_kinds:  # pandas.NA does not convert to a float.
+            block = block.astype(object).where(block.notna(), np.nan)
+        return block.to_numpy(dtype)
+
+
+class DisposableFrame(PandasColumns):
+    """A data frame that nothing else refers to. `fit` frees it before the host starts to train."""
+
+    def release(self) -> None:
+        self.data = None
+
+
+def _refuse_repeated(names: list[str]) -> None:
+    if len(set(names)) < len(names):
+        [(name, _)] = Counter(names).most_common(1)
+        raise ValueError(f"X has more than one column named {name!r}. Rename or drop one.")
+
+
+def _values_of(column: pd.Series) -> ColumnValues:
+    """Return a column's own array, since NumPy would round large integers beside a null."""
+    return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
+
+
+def _is_categorical(values: ColumnValues) -> bool:
+    """Whether the type is pandas' categorical, or Arrow's dictionary."""
+    return values.dtype.type is pd.CategoricalDtype.type
+
+
+def _kind_of_values(values: ColumnValues) -> str:
+    """Tell a column's kind from its type or, where that is ``object``, from what it holds."""
+    if values.dtype.kind in "biuf":
+        return NUMBER
+    if _is_categorical(values):
+        return TEXT
+    inferred = pd.api.types.infer_dtype(values)
+    if inferred.startswith("mixed") and not any(isinstance(value, str) for value in values):
+        if any(hasattr(value, "__float__") for value in values):
+            return NUMBER  # Converting it says what is wrong with it, if anything.
+        # Objects such as UUIDs and tuples are no features, but can serve as ids.
+        return " and ".join(sorted({type(value).__name__ for value in values}))
+    if inferred in _NUMERIC_OBJECTS:
+        return NUMBER
+    return TEXT if inferred in _TEXT_OBJECTS else inferred

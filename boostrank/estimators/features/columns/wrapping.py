@@ -1,0 +1,84 @@
+"""Choose the `Columns` that suit what a user passed as ``X``."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from narwhals.dependencies import is_polars_dataframe
+from scipy import sparse
+from sklearn.utils import check_array
+
+from boostrank.core.cuda.arrays import is_on_device, on_host
+from boostrank.core.cuda.device import device_of
+from boostrank.core.typing import Features
+from boostrank.estimators.features.columns.arrays import ArrayColumns, DeviceColumns, SparseColumns
+from boostrank.estimators.features.columns.base import Columns
+from boostrank.estimators.features.columns.frames import (
+    ArrowColumns,
+    PandasColumns,
+    PolarsColumns,
+)
+
+
+def columns_of(X: "Features | Columns") -> Columns:
+    """Wrap a matrix or a data frame, without copying it."""
+    if type(X) is np.ndarray and _is_numeric_matrix(X):
+        return ArrayColumns(X)
+    if isinstance(X, Columns):
+        return X
+    if is_on_device(X):
+        on_device = device_of(X).put(X)
+        if _is_numeric_matrix(on_device):
+            return DeviceColumns(on_device)
+        X = on_host(on_device)  # The checks below say what is wrong with it.
+    if hasattr(X, "dask"):
+        raise TypeError(
+            "This would gather the Dask data on one machine. Use DaskRanker's fit, predict and "
+            "score, or call compute() first."
+        )
+    columns = _frame_columns(X) or _array_columns(X)
+    if not columns.n_rows:
+        raise ValueError("X has no rows.")
+    return columns
+
+
+def _is_numeric_matrix(array: np.ndarray) -> bool:
+    return array.ndim == 2 and array.size > 0 and array.dtype.kind in "biuf"
+
+
+def _frame_columns(X: Features) -> Columns | None:
+    """Return None for what is not a data frame."""
+    if isinstance(X, pd.DataFrame):
+        return PandasColumns(X)
+    if is_polars_dataframe(X):
+        return PolarsColumns(X, X.columns)
+    if isinstance(X, pa.Table | pa.RecordBatch):
+        return _arrow_columns(X)
+    if hasattr(X, "columns"):
+        raise TypeError(
+            f"X is a {type(X).__name__}, whose column names would be lost. Convert it to a pandas "
+            "or polars DataFrame, or a pyarrow Table."
+        )
+    return None
+
+
+def _arrow_columns(table: pa.Table | pa.RecordBatch) -> Columns:
+    """Leave out the unnamed index that pandas adds to a table."""
+    if isinstance(table, pa.RecordBatch):
+        table = pa.Table.from_batches([table])
+    names = table.column_names
+    indexes = [name for name in names if name.startswith("__index_level_")]
+    if indexes:
+        table = table.drop_columns(indexes)
+        names = table.column_names
+    return ArrowColumns(table, names)
+
+
+def _array_columns(X: Features) -> Columns:
+    if isinstance(X, list) and np.asarray(X).dtype.kind in "SU":
+        X = np.array(X, object)  # NumPy alone would turn the numbers into text too.
+    array = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
+    if sparse.issparse(array):
+        return SparseColumns(array)
+    if array.dtype.kind in "biuf":
+        return ArrayColumns(array)
+    return PandasColumns(pd.DataFrame(array), is_named=False)
