@@ -1,3 +1,5 @@
+"""Rankers in scikit-learn's pipelines, searches and checks. The data is synthetic."""
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -34,13 +36,15 @@ def pipeline(ranker, *passed, **options):
 
 def by_hand(model, table):
     """Return each fold's NDCG@10, and the out-of-fold scores."""
-    values, scores = [], np.empty(len(table))
-    for train, test in br.QueryKFold(3).split(table, qid=table["query"]):
-        train, held = table.iloc[train], table.iloc[test]
+    values = []
+    scores = np.empty(len(table))
+    for train_rows, test_rows in br.QueryKFold(3).split(table, qid=table["query"]):
+        train = table.iloc[train_rows]
+        held = table.iloc[test_rows]
         columns = clone(model["columns"]).fit(train)
         ranker = clone(model["rank"]).fit(columns.transform(train), train["label"], train["query"])
-        scores[test] = ranker.predict(columns.transform(held), held["query"])
-        values.append(br.evaluate(held["label"], scores[test], qid=held["query"])["ndcg@10"])
+        scores[test_rows] = ranker.predict(columns.transform(held), held["query"])
+        values.append(br.evaluate(held["label"], scores[test_rows], qid=held["query"])["ndcg@10"])
     return values, scores
 
 
@@ -51,7 +55,9 @@ def test_routed_searches_equal_a_fold_loop(table, host, routing, relative):
             br.LambdaRank(), backend=host, n_estimators=8, relative_features=relative, n_jobs=1
         )
     )
-    y, ids, cv = table["label"], {"qid": table["query"]}, br.QueryKFold(3)
+    y = table["label"]
+    ids = {"qid": table["query"]}
+    cv = br.QueryKFold(3)
     values, scores = by_hand(model, table)
     for scoring in (None, br.scorer("ndcg@10")):
         np.testing.assert_allclose(
@@ -68,11 +74,12 @@ def test_routed_searches_equal_a_fold_loop(table, host, routing, relative):
     search = GridSearchCV(
         model, {"rank__objective__k": [1, 30]}, cv=cv, scoring=scoring, refit="ndcg", n_jobs=2
     ).fit(table, y, **ids)
-    other = by_hand(clone(model).set_params(rank__objective=br.LambdaRank(k=1)), table)[0]
+    other, _ = by_hand(clone(model).set_params(rank__objective=br.LambdaRank(k=1)), table)
     np.testing.assert_allclose(
         search.cv_results_["mean_test_ndcg"], [np.mean(other), np.mean(values)]
     )
-    assert model["rank"].objective == br.LambdaRank() and other != values
+    assert model["rank"].objective == br.LambdaRank()
+    assert other != values
 
 
 @pytest.mark.parametrize("relative", [False, True])
@@ -83,7 +90,8 @@ def test_searches_with_an_id_column_equal_a_fold_loop(table, host, relative):
         ),
         "query",
     )
-    y, cv = table["label"], br.QueryKFold(3, qid_column="query")
+    y = table["label"]
+    cv = br.QueryKFold(3, qid_column="query")
     values, scores = by_hand(model, table)
     for scoring in (None, br.scorer(), br.scorer(qid_column="query")):
         np.testing.assert_allclose(
@@ -91,9 +99,8 @@ def test_searches_with_an_id_column_equal_a_fold_loop(table, host, relative):
         )
     assert np.array_equal(cross_val_predict(model, table, y, cv=cv, n_jobs=2), scores)
     search = GridSearchCV(model, {"rank__objective__k": [30]}, cv=cv, n_jobs=2).fit(table, y)
-    assert search.best_score_ == pytest.approx(np.mean(values)) and len(
-        search.predict(table)
-    ) == len(table)
+    assert search.best_score_ == pytest.approx(np.mean(values))
+    assert len(search.predict(table)) == len(table)
 
 
 def test_a_pipeline_transforms_the_validation_set(table, routing):
@@ -121,10 +128,11 @@ def test_a_cascade_can_be_searched(data, routing):
 
 
 class RankerWithIds(br.Ranker):
+    """Puts all rows in one query, since scikit-learn's checks pass no ids."""
+
     def fit(self, X, y):
-        return super().fit(
-            X, y, qid=np.zeros(X.shape[0] if hasattr(X, "shape") else len(np.asarray(X)), int)
-        )
+        n_rows = X.shape[0] if hasattr(X, "shape") else len(np.asarray(X))
+        return super().fit(X, y, qid=np.zeros(n_rows, int))
 
     def score(self, X, y):
         return br.scorer("pair_accuracy")(self, X, y, qid=np.zeros(len(np.asarray(y)), int))
@@ -154,7 +162,8 @@ def test_a_split_by_time_tests_on_the_latest_queries(table):
     train, test, _, y_test = br.train_test_split(
         table, table["label"], qid=table["query"], time=time, test_size=0.25
     )
-    assert set(test["query"].astype(int)) == set(range(20)) and len(train) + len(test) == len(table)
+    assert set(test["query"].astype(int)) == set(range(20))
+    assert len(train) + len(test) == len(table)
     assert y_test.equals(test["label"])
 
 

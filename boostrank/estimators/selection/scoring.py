@@ -2,42 +2,81 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from boostrank.core.alignment import check_aligned
 from boostrank.core.checks import finite_array
-from boostrank.core.pairs import judged_queries
+from boostrank.core.pairs import Pairs, judged_queries
+from boostrank.core.typing import Column, Features
 from boostrank.estimators.features.columns import query_ids, require_ids
 from boostrank.estimators.training.label_scale import check_measurable, with_gain
 from boostrank.metrics.metric import Metric, metric
 
 SCORE_METADATA = ("qid", "sample_weight", "position", "row_id", "pairs")
 
+MetricOption: TypeAlias = Any  # The value of a keyword of `metric`, which checks it.
+Model = TypeVar("Model", bound=BaseEstimator)
+
 
 @dataclass(frozen=True)
 class Scorer:
-    """A metric in the form that scikit-learn's ``scoring=`` takes. Make one with `scorer`."""
+    """A metric in the form that scikit-learn's ``scoring=`` takes. Make one with `scorer`.
+
+    Attributes
+    ----------
+    metric : Metric
+        What is measured on each query.
+    qid_column : str, int or None
+        The column of ``X`` that holds the query ids, if the scorer was given one.
+    """
 
     metric: Metric
     qid_column: str | int | None = None
 
     def __call__(
         self,
-        estimator: Any,
-        X: Any,
-        y: Any = None,
+        estimator: BaseEstimator,
+        X: Features,
+        y: "Column | None" = None,
         *,
-        qid: Any = None,
-        sample_weight: Any = None,
-        position: Any = None,
-        row_id: Any = None,
-        pairs: Any = None,
+        qid: "Column | None" = None,
+        sample_weight: "Column | None" = None,
+        position: "Column | None" = None,
+        row_id: "Column | None" = None,
+        pairs: Pairs | None = None,
     ) -> float:
-        """Return the metric's mean over queries."""
+        """Score a fitted model's predictions for some rows.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted ranker or other model with ``predict``, or a pipeline or search that ends in
+            one.
+        X : array, sparse matrix or data frame
+            The features.
+        y : array-like, optional
+            The labels. Only ``pair_accuracy`` on ``pairs`` can do without them.
+        qid : array-like, optional
+            Each row's query id. It is not needed if the scorer or the ranker has a ``qid_column``.
+        sample_weight : array-like, optional
+            One weight per row. A query counts by the mean weight of its rows.
+        position : array-like, optional
+            The display rank, from 1, at which each row was shown. Clicks are corrected for it.
+        row_id : array-like, optional
+            The ids by which ``pairs`` names the rows.
+        pairs : Pairs, optional
+            Explicit preferences between rows.
+
+        Returns
+        -------
+        float
+            The metric's mean over the queries. Higher is better.
+        """
         return mean_score(
             estimator,
             X,
@@ -50,14 +89,20 @@ class Scorer:
             pairs=pairs,
         )
 
-    def _suited_metric(self, estimator: Any, labels: np.ndarray | None) -> Metric:
-        """One of our rankers chose its gain by its labels, and a default gain follows it."""
+    def _suited_metric(self, estimator: BaseEstimator, labels: np.ndarray | None) -> Metric:
+        """Return the metric. If it was given no gain, it takes the one that our ranker chose."""
         if labels is None or not hasattr(estimator, "_gain_for"):
             return self.metric
         return with_gain(self.metric, estimator._gain_for(labels))
 
     def get_metadata_routing(self) -> MetadataRequest:
-        """Ask scikit-learn for ids and everything else that a score depends on."""
+        """Ask scikit-learn for ids and everything else that a score depends on.
+
+        Returns
+        -------
+        sklearn.utils.metadata_routing.MetadataRequest
+            A request for ``qid``, ``sample_weight``, ``position``, ``row_id`` and ``pairs``.
+        """
         request = MetadataRequest(owner="scorer")
         for name in SCORE_METADATA:
             request.score.add_request(param=name, alias=True)
@@ -68,16 +113,16 @@ class Scorer:
 
 
 def mean_score(
-    estimator: Any,
-    X: Any,
-    y: Any,
-    choose_metric: Callable[[Any, np.ndarray | None], Metric],
+    estimator: Model,
+    X: Features,
+    y: "Column | None",
+    choose_metric: Callable[[Model, np.ndarray | None], Metric],
     *,
-    qid: Any,
-    sample_weight: Any,
-    position: Any,
-    row_id: Any,
-    pairs: Any,
+    qid: "Column | None",
+    sample_weight: "Column | None",
+    position: "Column | None",
+    row_id: "Column | None",
+    pairs: Pairs | None,
 ) -> float:
     """Return the mean over queries of the metric that is chosen for the model and the labels."""
     check_aligned(X=X, y=y, qid=qid, sample_weight=sample_weight, position=position, row_id=row_id)
@@ -111,24 +156,51 @@ def _check_labels(measure: Metric, labels: np.ndarray) -> None:
         ) from None
 
 
-def _last_step(estimator: Any, X: Any) -> tuple[Any, Any]:
+def _last_step(estimator: BaseEstimator, X: Features) -> tuple[BaseEstimator, Features]:
     """Unwrap searches and pipelines, transforming X on the way."""
     if hasattr(estimator, "best_estimator_"):
         return _last_step(estimator.best_estimator_, X)
     if isinstance(estimator, Pipeline):
-        for _, step in estimator.steps[:-1]:
-            X = X if step in (None, "passthrough") else step.transform(X)
+        for transformer in transformers_of(estimator):
+            X = transformer.transform(X)
         return _last_step(estimator[-1], X)
     return estimator, X
 
 
-def scorer(
-    name: str | Metric = "ndcg@10", *, qid_column: str | int | None = None, **options: Any
-) -> Scorer:
-    """Return a metric for ``scoring=``. ``name`` and ``options`` are those of `metric`.
+def transformers_of(pipeline: Pipeline) -> list[BaseEstimator]:
+    """Return the steps before the last, other than those that are switched off."""
+    return [step for _, step in pipeline.steps[:-1] if step not in (None, "passthrough")]
 
-    Ids come from routed ``qid``, from ``qid_column``, or from the ranker's own ``qid_column``.
-    With routed ``position``, clicks are weighted by ``propensities=``, or else by the ranker's.
-    A `Ranker` is scored with the gain that it was fitted with, unless ``gain`` is given.
+
+def scorer(
+    name: str | Metric = "ndcg@10", *, qid_column: str | int | None = None, **options: MetricOption
+) -> Scorer:
+    """Return a ranking metric for the ``scoring`` argument of scikit-learn's model selection.
+
+    The scorer takes the query ids from a routed ``qid``, from ``qid_column``, or from the ranker's
+    own ``qid_column``, in that order. If ``position`` is routed too, it weights clicks by the
+    ``propensities`` option, or else by the ranker's propensities.
+
+    Parameters
+    ----------
+    name : str or Metric, default "ndcg@10"
+        The metric, named as for `metric`.
+    qid_column : str or int, optional
+        The name or index of the column that holds the query ids, in the ``X`` that is passed to
+        the search.
+    **options : dict
+        The options of `metric`, such as ``gain`` and ``ties``. Unless ``gain`` is given, a `Ranker`
+        is scored with the gain that it was fitted with.
+
+    Returns
+    -------
+    Scorer
+        A callable that takes a fitted model, ``X`` and ``y``, and returns the metric's mean over
+        the queries.
+
+    Examples
+    --------
+    >>> scorer("map@5", qid_column="query").metric
+    metric('map@5')
     """
     return Scorer(metric(name, **options), qid_column)

@@ -7,7 +7,7 @@ _REFITTING_SELECTORS = (f"{_SELECTORS}_rfe", f"{_SELECTORS}_sequential")
 
 
 def called_by_selector(modules: str | tuple[str, ...] = _SELECTORS) -> bool:
-    """Whether a selector is among the callers. Nothing that it passes would reveal it."""
+    """Whether a selector is among the callers. Its arguments to the ranker do not show that."""
     callers = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
     return any(caller.startswith(modules) for caller in callers)
 
