@@ -48,6 +48,7 @@ def encoded(X):
         (pa.array(["b", None, "a"]), [1, np.nan, 0]),
         (pa.array([b"b", None, b"a"]), [1, np.nan, 0]),
         (pa.array(["b", None, "a"]).dictionary_encode(), [1, np.nan, 0]),
+        (pa.nulls(3), [np.nan, np.nan, np.nan]),
     ],
     ids=lambda value: str(getattr(value, "type", "")),
 )

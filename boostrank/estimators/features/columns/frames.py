@@ -177,7 +177,7 @@ def _is_categorical(values: ColumnValues) -> bool:
 
 def _kind_of_values(values: ColumnValues) -> str:
     """Tell a column's kind from its type or, where that is ``object``, from what it holds."""
-    if values.dtype.kind in "biuf":
+    if values.dtype.kind in "biuf" or str(values.dtype) == "null[pyarrow]":
         return NUMBER
     if _is_categorical(values):
         return TEXT
