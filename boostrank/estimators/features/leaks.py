@@ -165,7 +165,7 @@ class _LabelLevels:
     """The rows sorted by query and label. A level is the rows of one query with one label."""
 
     def __init__(self, queries: Queries) -> None:
-        query = queries.spread(np.arange(len(queries)))
+        query = queries.query_numbers()
         order = np.lexsort((queries.labels, query))
         labels = queries.labels[order]
         starts_a_level = np.append(True, (labels[1:] != labels[:-1]) | (query[1:] != query[:-1]))

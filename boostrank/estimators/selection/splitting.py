@@ -18,17 +18,6 @@ Seed: TypeAlias = int | np.random.RandomState | None
 PerRow = TypeVar("PerRow")
 
 
-def split_units(qid: Column, groups: Column) -> np.ndarray:
-    """Number, for each row, the unit that must stay whole: its group if given, or its query."""
-    return SplitUnits(qid, groups).of_row
-
-
-def hold_out(units: np.ndarray, fraction: float, random_state: Seed) -> np.ndarray:
-    """Mark the rows of a random share of the units."""
-    count = units.max() + 1
-    return SplitUnits(np.arange(count)).hold_out(fraction, check_random_state(random_state))[units]
-
-
 def hold_out_queries(
     queries: Queries, groups: "Column | None", fraction: float, random_state: Seed
 ) -> np.ndarray:
