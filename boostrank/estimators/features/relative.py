@@ -79,12 +79,12 @@ def _query_percentiles(
         target = first_target + offset
         n_present = 0
         for row in range(len(block)):
+            # Listing every row, and overwriting a missing one next time, spares a slow branch.
             value = block[row, feature]
-            if np.isnan(value):
-                block[row, target] = np.nan
-            else:
-                present_rows[n_present] = row
-                present_values[n_present] = value
+            block[row, target] = np.nan
+            present_rows[n_present] = row
+            present_values[n_present] = value
+            if not np.isnan(value):
                 n_present += 1
         if n_present == 0:
             continue
