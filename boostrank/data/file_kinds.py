@@ -5,10 +5,11 @@ from pathlib import Path
 from boostrank.core.atomic_write import PathLike
 
 TABLE_NAMES = "A table is UTF-8 text or Parquet, and its name ends in .csv, .tsv or .parquet."
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+SIGNATURE_BYTES = 4  # How much of a file's start `require_text` needs.
 
 _TEXT_TABLES = (".csv", ".tsv", ".tab")
 _PARQUET = (".parquet", ".pq")
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _MODEL_START = b"boostrank-model "
 _UTF_16 = "is UTF-16 text. Save it as UTF-8"
 _SIGNATURES = {
@@ -35,13 +36,13 @@ def is_parquet(path: PathLike) -> bool:
 
 def parquet_parts(folder: PathLike) -> list[Path]:
     """Return the Parquet files in a folder, without hidden ones such as Spark's ``_temporary``."""
-    parts = [
-        file
-        for file in Path(folder).rglob("*")
-        if file.suffix.lower() in _PARQUET
-        and file.is_file()
-        and not any(name.startswith(("_", ".")) for name in file.relative_to(folder).parts)
-    ]
+    parts = []
+    for file in Path(folder).rglob("*"):
+        if file.suffix.lower() not in _PARQUET or not file.is_file():
+            continue
+        is_hidden = any(name.startswith(("_", ".")) for name in file.relative_to(folder).parts)
+        if not is_hidden:
+            parts.append(file)
     # By length first, so that part.10 follows part.9.
     return sorted(parts, key=lambda file: (file.parent, len(file.name), file.name))
 
@@ -54,25 +55,25 @@ def is_model(path: PathLike) -> bool:
         return file.read(len(_MODEL_START)) == _MODEL_START
 
 
-def refuse_workbook(path: PathLike) -> None:
-    """Raise if a file's name says that it is a spreadsheet's own."""
-    if Path(path).suffix.lower() in WORKBOOKS:
-        raise ValueError(f"{path} is an Excel workbook or the like. Save it as UTF-8 CSV.")
+def require_exists(path: PathLike) -> None:
+    """Raise if there is nothing at a path."""
+    if not Path(path).exists():
+        raise FileNotFoundError(f"There is no file {path}.")
 
 
 def require_readable(path: PathLike) -> None:
     """Raise if a path holds neither a table nor LETOR text, as far as its first bytes show."""
+    require_exists(path)
     file = Path(path)
-    if not file.exists():
-        raise FileNotFoundError(f"There is no file {path}.")
     if is_parquet(path):
         return
     if file.is_dir():
         raise ValueError(f"{path} is a folder with no Parquet files in it. Name a file.")
-    refuse_workbook(path)
-    if file.is_file() and file.suffix.lower() != ".gz":  # Looking uses up a pipe.
+    if file.suffix.lower() in WORKBOOKS:
+        raise ValueError(f"{path} is an Excel workbook or the like. Save it as UTF-8 CSV.")
+    if file.is_file() and file.suffix.lower() != ".gz":  # Looking into a pipe would use it up.
         with file.open("rb") as stream:
-            require_text(stream.read(4), path)
+            require_text(stream.read(SIGNATURE_BYTES), path)
 
 
 def require_text(start: bytes, path: object) -> None:

@@ -1,213 +1,205 @@
-"""Parse lines such as ``2 qid:7 1:0.5 3:1e-2 # comment``.
+"""Parse lines such as ``2 qid:7 1:0.5 3:1e-2 # comment``, in compiled code.
 
 Compiled code has no bounds checks. The text must end in a newline, which stops every scan.
 """
 
-from typing import Any, NamedTuple
+from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
 from boostrank.core.runtime.jit import kernel, part
+from boostrank.data.letor.tokens import (
+    MAX_EXACT_DIGITS,
+    ONE,
+    ends_data,
+    ends_token,
+    read_digits,
+    read_number,
+    skip_gaps,
+    starts_with,
+)
 
 MAX_FEATURE_ID = 100_000
 
-OK, BAD_LABEL, BAD_QID, BAD_FEATURE, BAD_VALUE, HUGE_ID, ZERO_ID, REPEATED_ID, HASH_IN_QID = range(
-    9
-)
-
-_GAP, _END = 1, 2
-_KINDS = np.zeros(256, np.uint8)
-_KINDS[list(b' \t,;"')] = _GAP
-_KINDS[list(b"\n\r#")] = _END
-_NEWLINE, _RETURN, _COLON, _DOT, _PLUS, _MINUS, _ZERO, _E, _HASH = b"\n\r:.+-0e#"
-_LOWER_CASE = 32
-_QID, _NAN, _NULL, _INF = (tuple(word) for word in (b"qid:", b"nan", b"null", b"inf"))
-_POWERS = 10.0 ** np.arange(309)
-_LARGEST = float(np.finfo(np.float32).max)
-_ROUNDS_TO_LARGEST = 2.0**128 - 2.0**103
-# Istella writes float64's largest value, to 12 digits, for "infinitely far".
-_SENTINEL_DIGITS, _SENTINEL_EXPONENT = 1.79769, 308
-_ONE = np.uint64(1)  # Unsigned offsets spare numba's check for negative indices.
+_NEWLINE = ord("\n")
+_RETURN = ord("\r")
+_COLON = ord(":")
+_HASH = ord("#")
+_QID = tuple(b"qid:")
+_FLOAT32_OVERFLOW = 2.0**128 - 2.0**103  # The least number that float32 rounds to infinity.
 
 
-class Parsed(NamedTuple):
-    """Room for the results. ``ids`` holds the row, start and end of each change of query id."""
+class Fault(IntEnum):
+    """What stopped the parser."""
+
+    NONE = 0
+    BAD_LABEL = 1
+    EMPTY_QID = 2
+    HASH_IN_QID = 3
+    BAD_FEATURE = 4
+    BAD_VALUE = 5
+    HUGE_ID = 6
+    ZERO_ID = 7
+    REPEATED_ID = 8
+
+
+class ParseBuffers(NamedTuple):
+    """The arrays that `parse` fills. A run is a stretch of rows that share a query id."""
 
     features: np.ndarray
     labels: np.ndarray
-    ids: np.ndarray
-    last_seen: np.ndarray
+    run_first_row: np.ndarray
+    run_id_start: np.ndarray  # The offsets of the run's id in the text.
+    run_id_end: np.ndarray
+    last_row_of_column: np.ndarray  # It is counted from 1, so that 0 means no row yet.
+
+
+class ParseResult(NamedTuple):
+    """How far `parse` got, and what it found on the way."""
+
+    fault: Fault
+    offset: np.uint64  # Of the token that is at fault.
+    n_rows: int
+    n_runs: int
+    n_columns: int
+
+
+def allocate_buffers(max_rows: int, width: int) -> ParseBuffers:
+    """Return room for parsing text of at most ``max_rows`` rows."""
+    return ParseBuffers(
+        features=np.zeros((max_rows, width), np.float32),
+        labels=np.empty(max_rows),
+        run_first_row=np.empty(max_rows, np.int64),
+        run_id_start=np.empty(max_rows, np.int64),
+        run_id_end=np.empty(max_rows, np.int64),
+        last_row_of_column=np.zeros(MAX_FEATURE_ID + 1, np.int32),
+    )
 
 
 @kernel
-def parse(text: np.ndarray, first_id: int, out: Parsed) -> tuple[int, Any, int, int, int]:
-    """Return a status, the offset of any fault, and the counts of rows, id changes and columns.
+def parse(text: np.ndarray, first_feature_id: int, out: ParseBuffers) -> ParseResult:
+    """Parse whole lines into ``out``, up to the first fault.
 
-    Features beyond the width of ``out.features`` are counted and not stored.
+    Features beyond the width of ``out.features`` are counted, but not stored.
     """
-    at, row, changes, columns = np.uint64(0), 0, 0, 0
+    at = np.uint64(0)
+    n_rows = 0
+    n_runs = 0
+    n_columns = 0
     while at < len(text):
-        at = _skip_gaps(text, at)
-        if _KINDS[text[at]] != _END:
-            label, end = _number(text, at)
-            if end == at or not np.isfinite(label):
-                return BAD_LABEL, np.int64(at), row, changes, columns
-            out.labels[row], at = label, _skip_gaps(text, end)
-            start = end = at
-            if _starts_with(text, at, _QID):
-                start = at + np.uint64(len(_QID))
-                status, end = _query_id(text, start)
-                if status != OK:
-                    return status, np.int64(at), row, changes, columns
-            if changes == 0 or not _same_text(text, start, end, out.ids[changes - 1]):
-                out.ids[changes, 0], out.ids[changes, 1], out.ids[changes, 2] = row, start, end
-                changes += 1
-            status, at, width = _features(text, end, first_id, row, out)
-            if status != OK:
-                return status, np.int64(at), row, changes, columns
-            row, columns = row + 1, max(columns, width)
-        while text[at] != _NEWLINE and text[at] != _RETURN:
-            at += _ONE
-        at += _ONE
-    return OK, 0, row, changes, columns
+        at = skip_gaps(text, at)
+        if ends_data(text, at):
+            at = _next_line(text, at)
+            continue
+
+        label, label_end = read_number(text, at)
+        if label_end == at or not np.isfinite(label):
+            return ParseResult(Fault.BAD_LABEL, at, n_rows, n_runs, n_columns)
+        out.labels[n_rows] = label
+
+        at = skip_gaps(text, label_end)
+        fault, id_start, id_end = _find_query_id(text, at)
+        if fault != Fault.NONE:
+            return ParseResult(fault, at, n_rows, n_runs, n_columns)
+        if n_runs == 0 or not _is_id_of_run(text, id_start, id_end, out, n_runs - 1):
+            out.run_first_row[n_runs] = n_rows
+            out.run_id_start[n_runs] = id_start
+            out.run_id_end[n_runs] = id_end
+            n_runs += 1
+
+        fault, at, row_width = _read_features(text, id_end, first_feature_id, n_rows, out)
+        if fault != Fault.NONE:
+            return ParseResult(fault, at, n_rows, n_runs, n_columns)
+        n_rows += 1
+        n_columns = max(n_columns, row_width)
+        at = _next_line(text, at)
+    return ParseResult(Fault.NONE, at, n_rows, n_runs, n_columns)
 
 
 @part
-def _query_id(text: np.ndarray, start: np.uint64) -> tuple[int, np.uint64]:
-    """Return a status and the end of an id, which may hold a #, as ``c#`` does."""
+def _find_query_id(text: np.ndarray, at: np.uint64) -> tuple[Fault, np.uint64, np.uint64]:
+    """Return any fault, and the start and end of the id. Without ``qid:``, the id is empty."""
+    if not starts_with(text, at, _QID):
+        return Fault.NONE, at, at
+    start = at + np.uint64(len(_QID))
     end = start
     has_inner_hash = False
-    while not _KINDS[text[end]] or text[end] == _HASH:
-        if text[end] == _HASH and not _KINDS[text[end + _ONE]]:
+    while text[end] == _HASH or not ends_token(text, end):  # An id may hold a #, as c# does.
+        if text[end] == _HASH and not ends_token(text, end + ONE):
             has_inner_hash = True
-        end += _ONE
+        end += ONE
     if end == start:
-        return BAD_QID, end
-    if has_inner_hash and _KINDS[text[_skip_gaps(text, end)]] == _END:
-        return HASH_IN_QID, end
-    return OK, end
+        return Fault.EMPTY_QID, start, end
+    if has_inner_hash and ends_data(text, skip_gaps(text, end)):
+        return Fault.HASH_IN_QID, start, end
+    return Fault.NONE, start, end
 
 
 @part
-def _features(
-    text: np.ndarray, at: np.uint64, first_id: int, row: int, out: Parsed
-) -> tuple[int, np.uint64, int]:
-    values, width = out.features[row], 0
+def _is_id_of_run(
+    text: np.ndarray, start: np.uint64, end: np.uint64, out: ParseBuffers, run: int
+) -> bool:
+    row_id = text[start:end]
+    run_id = text[out.run_id_start[run] : out.run_id_end[run]]
+    if len(row_id) != len(run_id):
+        return False
+    n_equal = 0
+    while n_equal < len(row_id) and row_id[n_equal] == run_id[n_equal]:
+        n_equal += 1
+    return n_equal == len(row_id)
+
+
+@part
+def _read_features(
+    text: np.ndarray, at: np.uint64, first_feature_id: int, row: int, out: ParseBuffers
+) -> tuple[Fault, np.uint64, int]:
+    """Store one row's features. Return any fault, the offset reached, and the row's width."""
+    values = out.features[row]
+    width = 0
     while True:
-        at = _skip_gaps(text, at)
-        if _KINDS[text[at]] == _END:
-            return OK, at, width
-        feature, colon = _digits(text, at, 0)
+        at = skip_gaps(text, at)
+        if ends_data(text, at):
+            return Fault.NONE, at, width
+
+        feature_id, colon = read_digits(text, at, 0)
         if colon == at or text[colon] != _COLON:
-            return BAD_FEATURE, at, width
-        if colon - at > 18 or feature > MAX_FEATURE_ID:
-            return HUGE_ID, at, width
-        column = feature - first_id
+            return Fault.BAD_FEATURE, at, width
+        if colon - at > MAX_EXACT_DIGITS or feature_id > MAX_FEATURE_ID:
+            return Fault.HUGE_ID, at, width
+        column = feature_id - first_feature_id
         if column < 0:
-            return ZERO_ID, at, width
-        if out.last_seen[np.uint64(column)] == row + 1:
-            return REPEATED_ID, at, width
-        out.last_seen[np.uint64(column)] = row + 1
-        value, end = _number(text, colon + _ONE)
-        if end == colon + _ONE or _ROUNDS_TO_LARGEST <= abs(value) < np.inf:
-            return BAD_VALUE, at, width
+            return Fault.ZERO_ID, at, width
+        if out.last_row_of_column[np.uint64(column)] == row + 1:
+            return Fault.REPEATED_ID, at, width
+        out.last_row_of_column[np.uint64(column)] = row + 1
+
+        value, end = read_number(text, colon + ONE)
+        if end == colon + ONE or _FLOAT32_OVERFLOW <= abs(value) < np.inf:
+            return Fault.BAD_VALUE, at, width
         if column < len(values):
             values[np.uint64(column)] = value
-        at, width = end, max(width, column + 1)
+        width = max(width, column + 1)
+        at = end
 
 
 @part
-def _number(text: np.ndarray, start: np.uint64) -> tuple[float, np.uint64]:
-    """Return a number and its end, which is its start if the token is no number."""
-    sign = -1.0 if text[start] == _MINUS else 1.0
-    first = start + np.uint64((text[start] == _MINUS) | (text[start] == _PLUS))
-    whole, at = _digits(text, first, 0)
-    count, exponent = np.int64(at - first), np.int64(0)
-    if text[at] == _DOT:
-        whole, end = _digits(text, at + _ONE, whole)
-        exponent = 1 - np.int64(end - at)
-        count, at = count - exponent, end
-    if 0 < count <= 18 and _KINDS[text[at]]:
-        return sign * whole / _POWERS[np.uint64(-exponent)], at
-    value, at = _word(text, first) if count == 0 else _long_number(text, first, at, exponent)
-    return sign * value, at if at > first and _KINDS[text[at]] else start
-
-
-@part
-def _long_number(
-    text: np.ndarray, first: np.uint64, at: np.uint64, exponent: Any
-) -> tuple[float, np.uint64]:
-    """Finish a number that has an exponent, or more digits than an integer holds."""
-    whole = 0
-    for character in text[first:at]:
-        if character != _DOT:
-            if whole < 10**17:
-                whole = whole * 10 + (character - _ZERO)
-            else:
-                exponent += 1
-    if text[at] | _LOWER_CASE == _E:
-        negative = text[at + _ONE] == _MINUS
-        digits = at + _ONE + np.uint64(negative | (text[at + _ONE] == _PLUS))
-        power, at = _digits(text, digits, 0)
-        if not 0 < at - digits < 10:
-            return 0.0, first
-        exponent += -power if negative else power
-    if exponent < 0:
-        return (whole / _POWERS[-exponent] if -exponent < len(_POWERS) else 0.0), at
-    if _SENTINEL_EXPONENT - 18 <= exponent <= _SENTINEL_EXPONENT:
-        digits_before = whole / _POWERS[_SENTINEL_EXPONENT - exponent]
-        if abs(digits_before - _SENTINEL_DIGITS) < 1e-5:
-            return _LARGEST, at
-    return min(whole * _POWERS[min(exponent, len(_POWERS) - 1)], 1e308), at
-
-
-@part
-def _word(text: np.ndarray, at: np.uint64) -> tuple[float, np.uint64]:
-    if _starts_with(text, at, _NULL):
-        return np.nan, at + np.uint64(4)
-    if _starts_with(text, at, _NAN):
-        return np.nan, at + np.uint64(3)
-    return np.inf, at + np.uint64(3 * _starts_with(text, at, _INF))
-
-
-@part
-def _digits(text: np.ndarray, at: np.uint64, whole: Any) -> tuple[int, np.uint64]:
-    while _ZERO <= text[at] <= _ZERO + 9:
-        whole = whole * 10 + (np.int64(text[at]) - _ZERO)
-        at += _ONE
-    return whole, at
-
-
-@part
-def _skip_gaps(text: np.ndarray, at: np.uint64) -> np.uint64:
-    while _KINDS[text[at]] == _GAP:
-        at += _ONE
-    return at
-
-
-@part
-def _starts_with(text: np.ndarray, at: np.uint64, word: tuple[int, ...]) -> bool:
-    for character in word:
-        if text[at] | _LOWER_CASE != character:
-            return False
-        at += _ONE
-    return True
-
-
-@part
-def _same_text(text: np.ndarray, start: np.uint64, end: np.uint64, known: np.ndarray) -> bool:
-    new, old = text[start:end], text[known[1] : known[2]]
-    matched = 0
-    while matched < min(len(new), len(old)) and new[matched] == old[matched]:
-        matched += 1
-    return matched == len(new) == len(old)
+def _next_line(text: np.ndarray, at: np.uint64) -> np.uint64:
+    while text[at] != _NEWLINE and text[at] != _RETURN:
+        at += ONE
+    return at + ONE
 
 
 @kernel
 def count_lines(text: np.ndarray) -> int:
     """Count line ends of the Unix, Windows and old Mac kinds."""
     following = text[1:]
-    count = int(len(text) > 0 and (text[-1] == _NEWLINE or text[-1] == _RETURN))
+    count = 0
     for at in range(len(following)):
-        count += (text[at] == _NEWLINE) | ((text[at] == _RETURN) & (following[at] != _NEWLINE))
+        # With & and | in place of "and" and "or", the loop has no branches and is vectorised.
+        is_lone_return = (text[at] == _RETURN) & (following[at] != _NEWLINE)
+        if (text[at] == _NEWLINE) | is_lone_return:
+            count += 1
+    if len(text) > 0 and (text[-1] == _NEWLINE or text[-1] == _RETURN):
+        count += 1
     return count
