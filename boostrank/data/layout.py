@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+# The roles that a column can have, and the names by which each is found without being asked for.
 USUAL_NAMES = {
     "qid": ("qid", "query_id"),
     "label": ("label", "grade", "relevance"),
@@ -18,10 +19,10 @@ class Remembered:
     """How models' training files were read. It applies where the user and the file do not say."""
 
     roles: Mapping[str, Sequence[str]] = field(default_factory=dict)  # A name from each model.
-    decimal: str | None = None  # As train was told.
+    decimal: str | None = None  # The mark that --decimal gave in training.
     columns: Sequence[str] = ()  # The names given to the columns of a file with no header.
-    found_decimal: str | None = None  # As the training file's cells proved.
-    separator: str | None = None  # The training file's.
+    found_decimal: str | None = None  # The mark that the training file's cells proved.
+    separator: str | None = None  # Between the training file's cells.
 
     @property
     def mark(self) -> str | None:

@@ -25,8 +25,9 @@ class ByteStream(Protocol):
 class Pieces:
     """Iterates once over a stream, in pieces of about ``size`` bytes.
 
-    ``end_of_rows`` returns where the last whole row of some text ends, or 0 if it has none. Only
-    the last piece may end within a row. ``start`` holds any bytes that were already read.
+    ``end_of_rows`` returns where the last whole row of some text ends, or 0 if it has none.
+    ``start`` holds any bytes that were already read. Each piece holds whole rows, and whatever
+    follows the last of them is left in ``unfinished``.
     """
 
     def __init__(
@@ -39,27 +40,24 @@ class Pieces:
         self._stream = stream
         self._size = size
         self._end_of_rows = end_of_rows
-        self._start = start
+        self.unfinished = bytearray(start)
         self._spare_buffers: deque[bytearray] = deque()
 
     def __iter__(self) -> Iterator[bytearray]:
-        unfinished = bytearray(self._start)
         while True:
             # Reading in behind the unfinished row spares a copy of every piece.
-            n_carried = len(unfinished)
+            n_carried = len(self.unfinished)
             text = self._buffer(n_carried + max(self._size, n_carried))
-            text[:n_carried] = unfinished
+            text[:n_carried] = self.unfinished
             n_read = self._stream.readinto(memoryview(text)[n_carried:])
             if not n_read:
                 break
             del text[n_carried + n_read :]
             end = self._end_of_rows(text)
-            unfinished = text[end:]
+            self.unfinished = text[end:]
             del text[end:]
             if text:
                 yield text
-        if unfinished:
-            yield unfinished
 
     def recycle(self, piece: bytearray) -> None:
         """Take back a piece that nothing refers to any more. New memory would cost page faults."""
@@ -72,6 +70,15 @@ class Pieces:
         del buffer[length:]
         buffer += bytes(length - len(buffer))
         return buffer
+
+
+def end_of_lines(text: bytearray) -> int:
+    """Return where the last whole line ends, or 0 if there is none."""
+    end = text.rfind(b"\n") + 1
+    if end == 0:
+        # Old Macs end lines with a return. In the last byte, it may be half of Windows' line end.
+        end = text.rfind(b"\r", 0, -1) + 1
+    return end
 
 
 def map_ahead(

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class RankingData:
     """A data set with one row for each result of each query.
 
-    Parameters
+    Attributes
     ----------
     X : ndarray or DataFrame
         The features of each row.
@@ -23,10 +23,10 @@ class RankingData:
         The label of each row.
     qid : ndarray
         The query id of each row.
-    weight : ndarray, optional
-        The weight of each row. By default there are no weights.
-    position : ndarray, optional
-        The rank, counted from 1, at which each row was shown. By default there are no positions.
+    weight : ndarray or None
+        The weight of each row, if there are weights.
+    position : ndarray or None
+        The rank, counted from 1, at which each row was shown, if that is known.
     """
 
     X: "np.ndarray | pd.DataFrame"

@@ -1,11 +1,12 @@
 import gzip
+import weakref
 
 import numpy as np
 import pytest
 from sklearn.datasets import load_svmlight_file
 
 import boostrank as br
-from boostrank.data.letor import reader as letor
+from boostrank.data.letor import matrix_builder, reader
 
 CLEAN = "2 qid:7 1:0.5 3:-1e-2 # a:1\n0 qid:7 2:4\n1.5 qid:3 3:7 1:1\n"
 
@@ -34,15 +35,11 @@ def read(tmp_path):
 )
 def test_files_as_people_save_them(read, text):
     data = read(text)
-    assert (
-        np.array_equal(data.X, np.float32([[0.5, 0, -0.01], [0, 4, 0], [1, 0, 7]]))
-        and data.X.dtype == np.float32
-    )
-    assert (data.y.tolist(), data.qid.tolist(), data.group.tolist()) == (
-        [2, 0, 1.5],
-        [7, 7, 3],
-        [2, 1],
-    )
+    assert np.array_equal(data.X, np.float32([[0.5, 0, -0.01], [0, 4, 0], [1, 0, 7]]))
+    assert data.X.dtype == np.float32
+    assert data.y.tolist() == [2, 0, 1.5]
+    assert data.qid.tolist() == [7, 7, 3]
+    assert data.group.tolist() == [2, 1]
 
 
 def test_gzip_widths_ids_and_missing_values(read):
@@ -104,15 +101,49 @@ def test_numbers_are_read_as_python_reads_them(read, rng):
 def test_pieces_join_up_as_the_width_grows(read, monkeypatch):
     text = "".join(f"{row % 3} qid:{row // 7} 1:{row} {2 + row // 40}:1\r\n" for row in range(9000))
     whole = read(text)
-    monkeypatch.setattr(letor, "_PIECE_BYTES", 997)
+    monkeypatch.setattr(reader, "_PIECE_BYTES", 997)
     pieces = read(text)
-    assert np.array_equal(pieces.X, whole.X) and np.array_equal(pieces.qid, np.arange(9000) // 7)
+    assert np.array_equal(pieces.X, whole.X)
+    assert np.array_equal(pieces.qid, np.arange(9000) // 7)
     with pytest.raises(ValueError, match="line 9001:"):
         read(text + "oops")
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"], ids=repr)
+@pytest.mark.parametrize("n_jobs", [1, 4])
+def test_many_pieces_and_slabs_give_the_rows_as_written(read, monkeypatch, rng, line_end, n_jobs):
+    monkeypatch.setattr(reader, "_PIECE_BYTES", 101)
+    monkeypatch.setattr(matrix_builder, "_SLAB_CELLS", 150)
+    expected = np.zeros((2000, 60), np.float32)
+    lines = []
+    for row, width in enumerate(rng.integers(61, size=2000)):
+        values = rng.integers(1, 1000, size=width)
+        expected[row, :width] = values
+        features = " ".join(f"{number}:{value}" for number, value in enumerate(values, 1))
+        lines.append(f"{row} qid:{row // 9} {features}")
+    data = read(line_end.join(lines), n_jobs=n_jobs)
+    assert np.array_equal(data.X, expected)
+    assert np.array_equal(data.y, np.arange(2000))
+    assert np.array_equal(data.qid, np.arange(2000) // 9)
+
+
+def test_slabs_are_freed_once_their_rows_are_in_the_matrix(monkeypatch):
+    monkeypatch.setattr(matrix_builder, "_SLAB_CELLS", 100)
+    slabs = matrix_builder.Slabs()
+    builder = matrix_builder.MatrixBuilder(width=0)
+    references = []
+    for _ in range(6):
+        block = slabs.copy_of(np.ones((10, 5), np.float32))
+        references.append(weakref.ref(block.base))
+        builder.append(block)
+    assert len({id(reference()) for reference in references}) == 3
+    assert builder.build().shape == (60, 5)
+    assert [reference() for reference in references[:4]] == [None] * 4
+
+
 def test_damaged_text_is_read_or_refused(read, rng):
-    alphabet, outcomes = np.frombuffer(b"0123456789:. \n\r#eE-+qidnaul,\0\xff", np.uint8), set()
+    alphabet = np.frombuffer(b"0123456789:. \n\r#eE-+qidnaul,\0\xff", np.uint8)
+    outcomes = set()
     for _ in range(1500):
         text = np.frombuffer(CLEAN.encode(), np.uint8)[: rng.integers(len(CLEAN)) + 1].copy()
         text[rng.integers(len(text), size=2)] = rng.choice(alphabet, 2)
@@ -136,8 +167,12 @@ def test_damaged_text_is_read_or_refused(read, rng):
 def test_real_files_agree_with_scikit_learn(real, name):
     X, y, qid = load_svmlight_file(str(real / name), zero_based=False, query_id=True)
     data = br.read_letor(real / name)
-    assert np.array_equal(data.X, X.toarray().astype(np.float32)) and np.array_equal(data.y, y)
-    assert np.array_equal(data.qid, qid) if len(qid) else len(data.group) == 50
+    assert np.array_equal(data.X, X.toarray().astype(np.float32))
+    assert np.array_equal(data.y, y)
+    if len(qid):
+        assert np.array_equal(data.qid, qid)
+    else:  # The queries are in a side file, which scikit-learn does not read.
+        assert len(data.group) == 50
 
 
 def test_a_table_under_another_name_is_told_to_rename(tmp_path):

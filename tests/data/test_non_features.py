@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 
 import boostrank as br
-from boostrank.data.loading import Layout, load_file
+from boostrank.data.layout import Layout
+from boostrank.data.loading import load_file
+from boostrank.data.tables.columns.non_features import find_label_copies
 
 N = 1000
 
@@ -104,3 +106,20 @@ def test_real_benchmarks_keep_every_feature(real, tmp_path, name):
     frame = pd.DataFrame(data.X).add_prefix("f").assign(qid=data.qid, label=data.y)
     frame.to_parquet(tmp_path / "rows.parquet")
     assert np.array_equal(load_file(tmp_path / "rows.parquet", Layout()).X, data.X)
+
+
+def test_label_copies_are_found_in_any_type_and_near_copies_are_not(rng):
+    labels = rng.random(600).round(2)
+    late_change = labels.copy()
+    late_change[-1] -= 1
+    X = pd.DataFrame(
+        {
+            "exact": labels,
+            "rounded": labels.astype(np.float32),
+            "category": pd.Categorical(labels.astype(object)),
+            "late_change": late_change,
+            "words": pd.Categorical(["a", "b"] * 300),
+        }
+    )
+    assert find_label_copies(X, list(X), labels) == ["exact", "rounded", "category"]
+    assert find_label_copies(X, [], labels) == []

@@ -9,7 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from boostrank.cli.main import main
-from boostrank.data.loading import Layout, load_file
+from boostrank.data.layout import Layout
+from boostrank.data.loading import load_file
 
 N = 200
 

@@ -5,7 +5,8 @@ import pytest
 
 import boostrank as br
 from boostrank.data.folds import find_folds
-from boostrank.data.loading import Layout, load_file
+from boostrank.data.layout import Layout
+from boostrank.data.loading import load_file
 
 FILES = {
     "rows.txt": "1 1:1\n0 1:2\n0 1:3\n",
@@ -91,7 +92,10 @@ def test_istellas_folder_has_no_validation_file(tmp_path):
     write_queries(tmp_path / "full" / "train.txt", range(10))
     write_queries(tmp_path / "full" / "test.txt", [20])
     train, valid, test = queries_of(find_folds(tmp_path))
-    assert (len(train), len(valid), train | valid, test) == (8, 2, set(range(10)), {20})
+    assert len(train) == 8
+    assert len(valid) == 2
+    assert train | valid == set(range(10))
+    assert test == {20}
 
 
 def test_yahoos_folder_holds_two_sets(tmp_path):

@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from boostrank.data.loading import Layout, load_file
-from boostrank.data.tables import parquet_table
+from boostrank.data.layout import Layout
+from boostrank.data.loading import load_file
 from boostrank.data.tables.csv import csv_table
+from boostrank.data.tables.parquet import parquet_table
 
 
 @pytest.fixture

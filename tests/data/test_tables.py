@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import boostrank as br
-from boostrank.data.loading import Layout, load_file
+from boostrank.data.layout import Layout
+from boostrank.data.loading import load_file
 from boostrank.data.tables.table_output import write_table
 
 CLEAN = "qid,label,price,kind\n007,1,0.5,a b\n7,0,1250,NA\n007,2,,c\n"
@@ -45,10 +45,10 @@ def load(tmp_path):
 )
 def test_tables_as_people_save_them(load, text):
     loaded = load(text)
-    assert loaded.values["qid"].tolist() == ["007", "7", "007"] and loaded.values[
-        "label"
-    ].tolist() == [1, 0, 2]
-    assert list(loaded.X) == ["price", "kind"] and loaded.X["kind"].tolist() == ["a b", "NA", "c"]
+    assert loaded.values["qid"].tolist() == ["007", "7", "007"]
+    assert loaded.values["label"].tolist() == [1, 0, 2]
+    assert list(loaded.X) == ["price", "kind"]
+    assert loaded.X["kind"].tolist() == ["a b", "NA", "c"]
     np.testing.assert_array_equal(loaded.X["price"], [0.5, 1250, np.nan])
 
 
@@ -99,24 +99,3 @@ def test_written_text_stays_text(tmp_path):
     ]
     write_table(frame, tmp_path / "out.parquet")
     assert pd.read_parquet(tmp_path / "out.parquet").to_dict() == frame.to_dict()
-
-
-def test_trec_files(tmp_path):
-    qrels, run = tmp_path / "qrels", tmp_path / "run"
-    qrels.write_bytes(b"\xef\xbb\xbf007 0 NA 2\r\n\r\n007\t0\tb\t-1\r\n8 0 c 1\r\n")
-    run.write_text("007 Q0 b 1 0.5 x\n9 Q0 b 1 0.5 x\n")
-    joined = br.read_trec(qrels, run)
-    assert (joined.doc_id.tolist(), joined.y.tolist(), joined.retrieved.tolist()) == (
-        ["b", "NA"],
-        [0, 2],
-        [True, False],
-    )
-    assert br.read_trec(qrels, run, complete=True).qid.tolist() == ["007", "007", "8"]
-    for text, message in {
-        "007 Q0 b 1 0.5 x\n" * 2: "repeats",
-        "007 Q0 b 1 0,5 x\n": "no finite score",
-        "007 b 0.5\n": "Each line must be",
-    }.items():
-        run.write_text(text)
-        with pytest.raises(ValueError, match=message):
-            br.read_trec(qrels, run)

@@ -41,9 +41,11 @@ class RowBlock(NamedTuple):
     error: str | None
 
 
-def parse_block(piece: bytearray, first_feature_id: int, likely_width: int, slabs: Slabs) -> RowBlock:
+def parse_block(
+    piece: bytearray, first_feature_id: int, likely_width: int, slabs: Slabs
+) -> RowBlock:
     """Parse whole lines. If they are wider than ``likely_width``, they are parsed twice."""
-    if not piece.endswith(b"\n"):
+    if not piece.endswith((b"\n", b"\r")):  # Only a line end stops the parser's scans.
         piece += b"\n"
     text = np.frombuffer(piece, np.uint8)
     n_lines = count_lines(text)

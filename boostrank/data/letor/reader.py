@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import cast
 
@@ -20,7 +21,7 @@ from boostrank.data.letor.blocks import RowBlock, is_too_sparse, parse_block
 from boostrank.data.letor.matrix_builder import MatrixBuilder, Slabs
 from boostrank.data.letor.parser import MAX_FEATURE_ID
 from boostrank.data.letor.side_files import Source, read_side_files
-from boostrank.data.pieces import MAX_PARSING_THREADS, ByteStream, Pieces, map_ahead
+from boostrank.data.pieces import MAX_PARSING_THREADS, ByteStream, Pieces, end_of_lines, map_ahead
 from boostrank.data.ranking_data import RankingData
 from boostrank.data.tables.written_ids import refuse_lost_ids
 
@@ -88,11 +89,8 @@ def _opened(source: Source) -> Iterator[ByteStream]:
 
 
 def _pieces_of(stream: ByteStream, source: Source) -> Pieces:
-    def end_of_lines(text: bytearray) -> int:
-        end = text.rfind(b"\n") + 1
-        if end == 0:
-            # A return in the last byte may be the first half of a Windows line end.
-            end = text.rfind(b"\r", 0, -1) + 1
+    def end_of_rows(text: bytearray) -> int:
+        end = end_of_lines(text)
         if len(text) - end > _MAX_LINE_BYTES:
             raise ValueError(
                 f"{source} has a line over {_MAX_LINE_BYTES:,} bytes. Is it LETOR text?"
@@ -101,7 +99,7 @@ def _pieces_of(stream: ByteStream, source: Source) -> Pieces:
 
     start = stream.read(SIGNATURE_BYTES)
     require_text(start, source)
-    return Pieces(stream, _PIECE_BYTES, end_of_lines, start.removeprefix(codecs.BOM_UTF8))
+    return Pieces(stream, _PIECE_BYTES, end_of_rows, start.removeprefix(codecs.BOM_UTF8))
 
 
 def _parse_all(
@@ -116,10 +114,12 @@ def _parse_all(
 
     remaining = iter(pieces)
     # The first piece shows the width, which spares parsing the others twice.
-    collector.append(parse(next(remaining, bytearray())))
+    for first_piece in islice(remaining, 1):
+        collector.append(parse(first_piece))
     with closing(map_ahead(parse, remaining, n_threads)) as blocks:
         for block in blocks:
             collector.append(block)
+    collector.append(parse(pieces.unfinished))
 
 
 class _BlockCollector:

@@ -44,7 +44,8 @@ def read_side_files(source: Source, n_rows: int, qid: np.ndarray | None) -> dict
     files = find_side_files(source)
     values = {}
     if "qid" in files:
-        qid = values["qid"] = _query_ids(files["qid"], source, n_rows, qid)
+        qid = _query_ids(files["qid"], source, n_rows, qid)
+        values["qid"] = qid
     if "weight" in files:
         values["weight"] = _weights(files["weight"], source, n_rows, qid)
     if "position" in files:
@@ -53,6 +54,7 @@ def read_side_files(source: Source, n_rows: int, qid: np.ndarray | None) -> dict
 
 
 def _query_ids(file: Source, source: Source, n_rows: int, own: np.ndarray | None) -> np.ndarray:
+    """Number the queries by their sizes. If the data has its ``own`` ids, they must agree."""
     sizes = _numbers(file, "query sizes, one whole number per line", whole=True)
     if sizes.sum() != n_rows:
         raise ValueError(
@@ -69,8 +71,10 @@ def _query_ids(file: Source, source: Source, n_rows: int, own: np.ndarray | None
 
 def _weights(file: Source, source: Source, n_rows: int, qid: np.ndarray | None) -> np.ndarray:
     weights = _numbers(file, "weights, one number of 0 or more per line", whole=False)
-    if qid is not None and len(weights) == len(sizes := _run_sizes(qid)):
-        return np.repeat(weights, sizes)  # XGBoost gives one weight to each query.
+    if qid is not None:
+        sizes = _run_sizes(qid)
+        if len(weights) == len(sizes):  # XGBoost gives one weight to each query.
+            return np.repeat(weights, sizes)
     return _one_per_row(weights, file, source, n_rows)
 
 
@@ -86,7 +90,9 @@ def _numbers(file: Source, meaning: str, whole: bool) -> np.ndarray:
         numbers = np.array(file.read_text(encoding="utf-8-sig").split(), float)
     except ValueError:
         raise fault from None
-    if not np.isfinite(numbers).all() or (numbers < 0).any() or (whole and (numbers % 1).any()):
+    if not np.isfinite(numbers).all() or (numbers < 0).any():
+        raise fault
+    if whole and (numbers % 1 != 0).any():
         raise fault
     return numbers
 
@@ -101,5 +107,6 @@ def _one_per_row(values: np.ndarray, file: Source, source: Source, n_rows: int) 
 
 
 def _run_sizes(qid: np.ndarray) -> np.ndarray:
+    """Return the length of each stretch of equal ids."""
     starts = np.flatnonzero(qid[1:] != qid[:-1]) + 1
     return np.diff(starts, prepend=0, append=len(qid))

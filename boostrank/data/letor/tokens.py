@@ -8,8 +8,6 @@ import numpy as np
 
 from boostrank.core.runtime.jit import part
 
-Integer = int | np.int64
-
 ONE = np.uint64(1)  # Adding a plain 1 would make an offset signed.
 
 # Each byte is part of a token, a gap between tokens, or the end of a line's data.
@@ -33,6 +31,7 @@ _INF = tuple(b"inf")
 _MAX_EXPONENT = 308
 _MAX_EXPONENT_DIGITS = 9
 _POWERS_OF_TEN = 10.0 ** np.arange(_MAX_EXPONENT + 1)
+_HUGE = 1e308
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 # Istella writes float64's largest value, 1.79769...e308, for "infinitely far".
 _FLOAT64_MAX_MANTISSA = 1.79769
@@ -101,7 +100,9 @@ def _times_power_of_ten(digits: int, exponent: np.int64) -> float:
         mantissa = digits / _POWERS_OF_TEN[_MAX_EXPONENT - exponent]
         if abs(mantissa - _FLOAT64_MAX_MANTISSA) < 1e-5:
             return _FLOAT32_MAX
-    return min(digits * _POWERS_OF_TEN[min(exponent, _MAX_EXPONENT)], 1e308)
+    if exponent > _MAX_EXPONENT:
+        return 0.0 if digits == 0 else _HUGE
+    return min(digits * _POWERS_OF_TEN[exponent], _HUGE)
 
 
 @part
@@ -117,10 +118,10 @@ def _read_word(text: np.ndarray, at: np.uint64) -> tuple[float, np.uint64]:
 
 
 @part
-def read_digits(text: np.ndarray, at: np.uint64, value: Integer) -> tuple[Integer, np.uint64]:
+def read_digits(text: np.ndarray, at: np.uint64, value: int) -> tuple[int, np.uint64]:
     """Append the digits at an offset to those of ``value``. Return the result and their end."""
     while _ZERO <= text[at] <= _NINE:
-        value = value * 10 + (np.int64(text[at]) - _ZERO)
+        value = value * 10 + (text[at] - _ZERO)
         at += ONE
     return value, at
 

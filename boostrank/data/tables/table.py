@@ -4,8 +4,9 @@ import re
 import warnings
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,25 +16,29 @@ import pyarrow.compute as pc
 from boostrank.core.atomic_write import PathLike
 from boostrank.core.checks import job_count
 from boostrank.core.runtime.threads import Threads
-from boostrank.data import format_1
 from boostrank.data.layout import Layout
+from boostrank.data.pieces import MAX_PARSING_THREADS
+from boostrank.data.tables import format_1
 from boostrank.data.tables.batches import Gathered
 from boostrank.data.tables.spelled_numbers import Notation, TextColumn
 
-_MOST_THREADS = 8
+# Text is parsed once, both to tell what it holds and to read it. Other types stay as they are.
+ParsedColumn: TypeAlias = "TextColumn | pa.Array"
+
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 # What pandas and Dask call an index that has no name, once it is saved or read back.
 _UNNAMED_INDEX = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__|__null_dask_index__")
 
 
 @dataclass(frozen=True)
-class Request:
+class ColumnRequest:
     """Which columns to read, and as what. A column may be in several of these."""
 
     features: Sequence[str]
-    text: Collection[str]  # Features that are categories. The others are typed by their content,
-    numbers: Collection[str]  # except for these.
-    float64: Collection[str]
+    # A feature that is in neither of the next two is typed by its content.
+    text: Collection[str]  # Features that are categories.
+    numbers: Collection[str]  # Features that must be numbers.
+    float64: Collection[str]  # Features that must not be rounded to float32.
     measures: Sequence[str]  # Labels, weights and positions.
     verbatim: Sequence[str]  # Ids, and columns to be written out again.
 
@@ -46,7 +51,7 @@ class Request:
         return [name for name in (*self.features, *self.measures) if name not in self.text]
 
     @property
-    def may_narrow(self) -> set[str]:
+    def float32_candidates(self) -> set[str]:
         return set(self.features).difference(self.text, self.float64, self.measures, self.verbatim)
 
 
@@ -80,7 +85,7 @@ class Table(ABC):
         self.columns = [name if _is_shown(name, layout) else "" for name in columns]
         self.layout = layout
         n_jobs = job_count(layout.n_jobs) or pa.cpu_count()
-        self.n_threads = min(Threads(n_jobs).count, _MOST_THREADS)
+        self.n_threads = min(Threads(n_jobs).count, MAX_PARSING_THREADS)
         self.names = [name for name in self.columns if name]
         self._exact = set(self.names)
         self._folded = {name.strip().casefold(): name for name in self.names}
@@ -90,15 +95,18 @@ class Table(ABC):
 
     def find(self, *candidates: str) -> str | None:
         """Return the first candidate's column, in the file's own spelling, whatever its case."""
-        found = (
-            name if name in self._exact else self._folded.get(name.strip().casefold())
-            for name in candidates
-        )
-        return next(filter(None, found), None)
+        for name in candidates:
+            if name in self._exact:
+                return name
+            folded = name.strip().casefold()
+            if folded in self._folded:
+                return self._folded[folded]
+        return None
 
     def require(self, *candidates: str, advice: str = "") -> str:
         """Like `find`, but raise if there is none."""
-        if (name := self.find(*candidates)) is None:
+        name = self.find(*candidates)
+        if name is None:
             wanted = " or ".join(map(repr, candidates))
             raise ValueError(
                 f"{self.path} has no column {wanted}. It has {self.names[:40]}. {advice}".strip()
@@ -111,42 +119,45 @@ class Table(ABC):
             given = self.columns[int(given)] or given
         return self.require(given, advice=advice)
 
-    def read(self, request: Request) -> Cells:
+    def all_named_or_numbered(self, given: Iterable[str]) -> set[str]:
+        """Return the columns that a user means by some names or numbers."""
+        return {self.named_or_numbered(name) for name in given}
+
+    def read(self, request: ColumnRequest) -> Cells:
         """Return the columns, each with its type."""
         gathered, notation = self._gather(request)
         if gathered is None:
             raise ValueError(f"{self.path} has no data rows.")
-        if gathered.blurred:
-            request = replace(request, float64={*request.float64, *gathered.blurred})
-            del gathered
+        if gathered.need_float64:
+            request = replace(request, float64={*request.float64, *gathered.need_float64})
+            del gathered  # Or two copies of the table would be held.
             return self.read(request)
-        cells = Cells(pd.DataFrame(gathered.matrix, columns=gathered.matrix_names, copy=False))
-        cells.notation = notation
+        features = pd.DataFrame(gathered.matrix, columns=gathered.matrix_names, copy=False)
+        cells = Cells(features, notation=notation)
         for name in request.verbatim:
             cells.verbatim[name] = gathered.arrays[name].combine_chunks()
         for name in request.measures:
             array = gathered.arrays[name].combine_chunks()
-            cells.measures[name], _ = self._numbers(name, array, notation, "Correct it.")
+            cells.measures[name], _ = self._numbers(name, _parsed(array), notation, "Correct it.")
         for place, name in enumerate(request.features):
             if name in gathered.arrays:
                 array = gathered.arrays.pop(name).combine_chunks()
-                self._add_feature(cells, place - len(cells.dates), name, array, request, notation)
+                values = self._feature_values(name, array, request, cells)
+                if values is None:
+                    cells.dates.append(name)
+                else:
+                    add_column(features, place - len(cells.dates), name, values)
         pa.default_memory_pool().release_unused()
         return cells
 
     @abstractmethod
-    def _gather(self, request: Request) -> tuple[Gathered | None, Notation]:
+    def _gather(self, request: ColumnRequest) -> tuple[Gathered | None, Notation]:
         """Read the columns, and say how any numbers that came as text are written."""
 
-    def _add_feature(
-        self,
-        cells: Cells,
-        place: int,
-        name: str,
-        array: pa.Array,
-        request: Request,
-        notation: Notation,
-    ) -> None:
+    def _feature_values(
+        self, name: str, array: pa.Array, request: ColumnRequest, cells: Cells
+    ) -> np.ndarray | pd.Categorical | None:
+        """Return numbers or categories, or None for dates. Note in ``cells`` how they were read."""
         if pa.types.is_nested(array.type):
             raise ValueError(
                 f"{self.path}: column {name!r} holds {array.type} values, which cannot be a "
@@ -156,26 +167,29 @@ class Table(ABC):
             array, fault = format_1.numeric_cells(array)
             if fault:
                 cells.misread[name] = fault
-        is_category = name in request.text
-        if not is_category and name not in request.numbers:
-            text = TextColumn(array) if is_text(array.type) else None
-            if _is_date(array.type) or (text and text.holds_dates()):
-                cells.dates.append(name)
-                return
-            is_category = text is not None and not text.holds_numbers(self.is_typed)
-            is_category |= _is_uuid(array.type)
-        if is_category:
-            values = self._categories(array)
+        if name in request.text:
+            return self._categories(array)
+
+        column = _parsed(array)
+        if name in request.numbers:
+            advice = "Correct it."
+        elif _holds_dates(column):
+            return None
+        elif self._holds_categories(column):
+            return self._categories(array)
         else:
             advice = "Correct it, or list the column in --exclude, or in --text for categories."
-            if name in request.numbers:
-                advice = "Correct it."
-            values, unit = self._numbers(name, array, notation, advice)
-            if unit:
-                cells.units[name] = unit
-            if pa.types.is_duration(array.type):
-                cells.durations.append(name)
-        add_column(cells.features, place, name, values)
+        values, unit = self._numbers(name, column, cells.notation, advice)
+        if unit:
+            cells.units[name] = unit
+        if pa.types.is_duration(array.type):
+            cells.durations.append(name)
+        return values
+
+    def _holds_categories(self, column: ParsedColumn) -> bool:
+        if isinstance(column, TextColumn):
+            return not column.holds_numbers(is_declared_text=self.is_typed)
+        return getattr(column.type, "extension_name", None) == "arrow.uuid"
 
     def _categories(self, array: pa.Array) -> pd.Categorical:
         if not self.is_typed:
@@ -184,16 +198,18 @@ class Table(ABC):
         return pd.Categorical.from_codes(codes, pd.Index(np.asarray(values, object)))
 
     def _numbers(
-        self, name: str, array: pa.Array, notation: Notation, advice: str
+        self, name: str, column: ParsedColumn, notation: Notation, advice: str
     ) -> tuple[np.ndarray, str]:
+        """Return a column's numbers, and their unit, which is empty if they have none."""
         where = f"{self.path}: column {name!r}"
+        if isinstance(column, TextColumn):
+            return column.numbers(notation, where, advice)
+        array = column
         if pa.types.is_decimal(array.type):
             array = array.cast(pa.string()).cast(pa.float64())  # The direct cast rounds wrongly.
         if pa.types.is_duration(array.type):
             ticks = array.cast(pa.int64()).to_numpy(zero_copy_only=False)
             return ticks / _TICKS_PER_SECOND[array.type.unit], "seconds"
-        if is_text(array.type):
-            return TextColumn(array).numbers(notation, where, advice)
         try:
             return array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False), ""
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
@@ -206,26 +222,31 @@ def is_unnamed_index(name: str) -> bool:
 
 
 def _is_shown(name: str, layout: Layout) -> bool:
+    """Whether a column keeps its name. An unnamed index does so only if it is asked for."""
     if not is_unnamed_index(name):
         return True
     asked = [*(layout.features or ()), *layout.include, *layout.exclude, *layout.keep]
     asked += layout.roles.values()
-    return name in asked or any(name in names for names in layout.remembered.roles.values())
+    for names in layout.remembered.roles.values():
+        asked += names
+    return name in asked
 
 
 def add_column(frame: pd.DataFrame, place: int, name: str, values: object) -> None:
-    """Insert a column without copying the others, as pandas' warning would have us do."""
+    """Insert a column without copying the others. pandas would warn, and advise that copy."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.PerformanceWarning)
         frame.insert(place, name, values)
 
 
-def _is_date(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_temporal(kind) and not pa.types.is_duration(kind))
+def _parsed(array: pa.Array) -> ParsedColumn:
+    return TextColumn(array) if is_text(array.type) else array
 
 
-def _is_uuid(kind: pa.DataType) -> bool:
-    return getattr(kind, "extension_name", None) == "arrow.uuid"
+def _holds_dates(column: ParsedColumn) -> bool:
+    if isinstance(column, TextColumn):
+        return column.holds_dates()
+    return pa.types.is_temporal(column.type) and not pa.types.is_duration(column.type)
 
 
 def is_text(kind: pa.DataType) -> bool:

@@ -33,7 +33,10 @@ _OTHER_FORMATS = (
 
 def check_table_name(path: PathLike | None) -> None:
     """Raise if a file's name promises a format that `write_table` does not write."""
-    if path is not None and (suffix := Path(path).suffix.lower()) in _OTHER_FORMATS:
+    if path is None:
+        return
+    suffix = Path(path).suffix.lower()
+    if suffix in _OTHER_FORMATS:
         raise ValueError(
             f"Cannot write {path} as {suffix}. End its name in .csv, .tsv or .parquet."
         )
@@ -42,7 +45,7 @@ def check_table_name(path: PathLike | None) -> None:
 def write_table(rows: pa.Table | pd.DataFrame, path: PathLike | None) -> int:
     """Write Parquet, TSV or CSV by the file's name, or CSV to standard output.
 
-    Return the number of cells that were escaped, lest a spreadsheet run them as formulas.
+    Return the number of cells that were escaped because a spreadsheet would run them as formulas.
     """
     table = pa.table(rows)
     if path is None:
@@ -59,8 +62,9 @@ def write_table(rows: pa.Table | pd.DataFrame, path: PathLike | None) -> int:
             return 0
         name = Path(path).name.lower()
         compression = "gzip" if name.endswith(".gz") else None
+        separator = "\t" if ".tsv" in name else ","
         with draft.open("wb") as file, pa.output_stream(file, compression) as stream:
-            return _write_text(table, stream, "\t" if ".tsv" in name else ",")
+            return _write_text(table, stream, separator)
 
 
 def _write_text(table: pa.Table, stream: BinaryIO, separator: str) -> int:
@@ -71,11 +75,12 @@ def _write_text(table: pa.Table, stream: BinaryIO, separator: str) -> int:
         if pa.types.is_floating(cells.type):
             cells = _with_points(cells)
         elif not pa.types.is_integer(cells.type):
-            cells, count = _inert(_as_text(cells))
+            cells, count = _escape_formulas(_as_text(cells))
             n_escaped += count
-            needs_quotes |= bool(pc.any(pc.match_substring_regex(cells, _NEEDS_QUOTES)).as_py())
+            if pc.any(pc.match_substring_regex(cells, _NEEDS_QUOTES)).as_py():
+                needs_quotes = True
         columns.append(cells)
-    names, _ = _inert(pa.array(table.column_names))
+    names, _ = _escape_formulas(pa.array(table.column_names))
     header = io.StringIO()
     csv.writer(header, delimiter=separator).writerow(names.to_pylist())
     stream.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
@@ -105,7 +110,7 @@ def _as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return pa.chunked_array([["" if value is None else str(value) for value in values]])
 
 
-def _inert(cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, int]:
+def _escape_formulas(cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, int]:
     """Put an apostrophe before text that a spreadsheet would run as a formula, and count it."""
     is_risky = pc.match_substring_regex(cells, _FORMULA)
     if not pc.any(is_risky).as_py():

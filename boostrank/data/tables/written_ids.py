@@ -29,4 +29,6 @@ def refuse_lost_ids(ids: Sequence[str], where: str, has_nulls: bool = False) -> 
 
 
 def _are_codes(ids: Sequence[str]) -> bool:
-    return sum(bool(re.search(r"\d", name)) for name in ids) >= len(ids) / 2
+    """Whether at least half of the ids have a digit."""
+    with_digit = [name for name in ids if re.search(r"\d", name)]
+    return len(with_digit) >= len(ids) / 2

@@ -16,7 +16,7 @@ def uses_backslashes(rows: bytes | bytearray) -> bool:
     """
     if b"\\" not in rows or b'\\"' not in rows:  # The search for one byte is far quicker.
         return False
-    return _reach(rows, _ESCAPED_BODY) > _reach(rows, _DOUBLED_BODY)
+    return _sound_lengths(rows, _ESCAPED_BODY) > _sound_lengths(rows, _DOUBLED_BODY)
 
 
 def with_doubled_quotes(rows: bytes | memoryview) -> bytes:
@@ -33,12 +33,16 @@ def _quoted_cell(body: bytes) -> bytes:
     return rb'"(?<!%b")%b"(?!%b)' % (_IN_CELL, body, _IN_CELL)
 
 
-def _reach(rows: bytes | bytearray, body: bytes) -> list[int]:
+def _sound_lengths(rows: bytes | bytearray, body: bytes) -> tuple[int, int]:
     """Return how far the quoting is sound: first if unquoted cells may hold quotes, then if not."""
     strict = _quoted_cell(body)
     lenient = rb'%b|(?<=%b)"' % (strict, _IN_CELL)
-    starts = (re.match(rb'(?:[^"]++|%b)*+' % form, rows, re.DOTALL) for form in (lenient, strict))
-    return [start.end() if start else 0 for start in starts]
+    return _sound_length(rows, lenient), _sound_length(rows, strict)
+
+
+def _sound_length(rows: bytes | bytearray, allowed_quoting: bytes) -> int:
+    sound = re.match(rb'(?:[^"]++|%b)*+' % allowed_quoting, rows, re.DOTALL)
+    return sound.end() if sound else 0
 
 
 def _unescaped(cell: re.Match[bytes]) -> bytes:

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import statistics
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
@@ -30,11 +31,11 @@ class _Row(NamedTuple):
 
     @property
     def n_filled(self) -> int:
-        return sum(map(bool, self.cells))
+        return len(self.cells) - self.cells.count("")
 
     @property
     def n_numbers(self) -> int:
-        return sum(bool(_NUMBER.fullmatch(cell)) for cell in self.cells)
+        return len([cell for cell in self.cells if _NUMBER.fullmatch(cell)])
 
 
 def find_header(
@@ -53,20 +54,13 @@ def find_header(
     is_numbered = bool(roles_are_numbers or described or layout.remembered.columns)
     # A model's features may be named 1, 2, 3, and then so are the cells of its header.
     names_are_numerals = not is_numbered and any(name.isdecimal() for name in expected)
-    if layout.header is not False and (
-        header := _named_header(splits, expected, names_are_numerals)
-    ):
-        return header
+    if layout.header is not False:
+        header = _named_header(splits, expected, names_are_numerals)
+        if header:
+            return header
     if layout.header is None and not (is_numbered or names_are_numerals):
-        if layout.is_for_model:
-            raise ValueError(
-                f"No row of {path} is a header with any of the columns {expected[:10]}. The model "
-                "finds its features by name, so give the file a header that names them."
-            )
-        raise ValueError(
-            f"No row of {path} is a header with any of the columns {expected[:10]}. Name yours "
-            "with --qid and --label. If there is no header, give their numbers, from 0."
-        )
+        raise _no_header(path, expected, layout.is_for_model)
+
     separator = max(splits, key=lambda separator: _evenness(splits[separator]))
     rows = splits[separator]
     has_header = layout.header
@@ -75,23 +69,45 @@ def find_header(
         has_header = is_known or _starts_with_names(rows, path)
     if has_header:
         return _written_header(separator, rows, 0)
-    width = len(rows[0].cells)
-    columns = [described.get(number, str(number)) for number in range(width)]
-    if layout.remembered.columns and not described:
-        columns = list(layout.remembered.columns)
-    if len(columns) != width:
+    columns = _names_without_header(len(rows[0].cells), layout, described, path)
+    return Header(separator, columns, n_lines=0, is_written=False)
+
+
+def _no_header(path: object, expected: list[str], is_for_model: bool) -> ValueError:
+    if is_for_model:
+        advice = "The model finds its features by name, so give the file a header that names them."
+    else:
+        advice = (
+            "Name yours with --qid and --label. If there is no header, give their numbers, from 0."
+        )
+    return ValueError(
+        f"No row of {path} is a header with any of the columns {expected[:10]}. {advice}"
+    )
+
+
+def _names_without_header(
+    width: int, layout: Layout, described: Mapping[int, str], path: object
+) -> list[str]:
+    """Name columns as the description does, or as in a model's training file, or by number."""
+    remembered = list(layout.remembered.columns)
+    if described or not remembered:
+        return [described.get(number, str(number)) for number in range(width)]
+    if len(remembered) != width:
         raise ValueError(
             f"{path} has no header and {width} columns, but the model's training file had "
-            f"{len(columns)}. Give it the same columns, the label's too, or a header."
+            f"{len(remembered)}. Give it the same columns, the label's too, or a header."
         )
-    return Header(separator, columns, 0, is_written=False)
+    return remembered
 
 
 def _expected_names(layout: Layout) -> list[str]:
     names = []
     for role in ("qid", "label"):
-        usual = [*layout.remembered.roles.get(role, ()), *USUAL_NAMES[role]]
-        names += [layout.roles[role]] if role in layout.roles else usual
+        if role in layout.roles:
+            names.append(layout.roles[role])
+        else:
+            names += layout.remembered.roles.get(role, ())
+            names += USUAL_NAMES[role]
     return list(dict.fromkeys([*names, *(layout.features or ())]))
 
 
@@ -110,22 +126,23 @@ def _rows(lines: Sequence[str], separator: str) -> list[_Row]:
 def _named_header(
     splits: dict[str, list[_Row]], expected: Collection[str], names_are_numerals: bool
 ) -> Header | None:
+    """Return the row, under any separator, with the most expected names, if one has any."""
     words = {name.strip().casefold() for name in expected if not _NUMBER.fullmatch(name)}
-    fits = {
-        (separator, at): (len(words.intersection(map(str.casefold, row.cells))), row.n_filled)
-        for separator, rows in splits.items()
-        for at, row in enumerate(rows[:TITLE_ROWS])
-    }
-    separator, at = max(fits, key=fits.__getitem__)
+    fits = {}
+    for separator, rows in splits.items():
+        for at, row in enumerate(rows[:TITLE_ROWS]):
+            n_matches = len(words.intersection(cell.casefold() for cell in row.cells))
+            fits[separator, at] = (n_matches, row.n_filled)  # The fuller row wins a tie.
+    separator, at = max(fits, key=lambda candidate: fits[candidate])
     rows = splits[separator]
     n_matches, n_filled = fits[separator, at]
     if n_matches == 0:
         return None
     # A row of data may hold a word such as "grade". Then it has numbers, as do its neighbours.
     if n_matches == 1 and rows[at].n_numbers and not names_are_numerals:
-        others = [row for row in rows[:at] + rows[at + 1 : at + 2] if row.n_filled == n_filled]
-        if any(row.n_numbers == rows[at].n_numbers for row in others):
-            return None
+        for neighbour in rows[:at] + rows[at + 1 : at + 2]:
+            if neighbour.n_filled == n_filled and neighbour.n_numbers == rows[at].n_numbers:
+                return None
     return _written_header(separator, rows, at)
 
 
@@ -133,14 +150,14 @@ def _written_header(separator: str, rows: list[_Row], at: int) -> Header:
     names = rows[at].cells
     n_named = max(place for place, name in enumerate(names) if name) + 1
     # Separators may trail the header, or the rows, or both.
-    widths = Counter(len(row.cells) for row in rows[at + 1 :] if len(row.cells) >= n_named)
-    width = widths.most_common(1)[0][0] if widths else n_named
-    columns = names[:n_named]
-    return Header(separator, columns + [""] * (width - n_named), rows[at].last_line, True)
+    widths = [len(row.cells) for row in rows[at + 1 :] if len(row.cells) >= n_named]
+    width = statistics.mode(widths) if widths else n_named
+    columns = names[:n_named] + [""] * (width - n_named)
+    return Header(separator, columns, n_lines=rows[at].last_line, is_written=True)
 
 
 def _evenness(rows: list[_Row]) -> tuple[bool, float, int]:
-    """Rate a separator by how many rows it cuts into the same number of cells."""
+    """Rate a separator. It must cut the rows at all, and best into equal numbers of cells."""
     width, count = Counter(len(row.cells) for row in rows).most_common(1)[0]
     return width > 1, count / len(rows), rows[0].n_numbers
 

@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from boostrank.core.atomic_write import PathLike
-from boostrank.data import format_1
 from boostrank.data.file_kinds import parquet_parts
 from boostrank.data.layout import Layout
+from boostrank.data.tables import format_1
 from boostrank.data.tables.batches import Gathered
+from boostrank.data.tables.parquet.stored_text import gather_stored
 from boostrank.data.tables.spelled_numbers import Notation
-from boostrank.data.tables.stored_text import gather_stored
-from boostrank.data.tables.table import Request, Table, is_unnamed_index
+from boostrank.data.tables.table import ColumnRequest, Table, is_unnamed_index
 
 _CELLS_AT_ONCE = 1 << 20
 _MOST_PASSES = 32  # Each pass over the columns opens every file.
@@ -40,16 +40,17 @@ class ParquetTable(Table):
         columns = [aliases.get(name, name) for name in schemas[0].names]
         super().__init__(path, columns, layout)
         self._schema = self._joint_schema(parts, schemas)
-        pandas = schemas[0].pandas_metadata or {}
-        indexes = [*pandas.get("index_columns", ()), *self._ranges[parts[0]]]
+        pandas_metadata = schemas[0].pandas_metadata or {}
+        indexes = [*pandas_metadata.get("index_columns", ()), *self._ranges[parts[0]]]
         self.index_names = [name for name in indexes if name in self.names]
         self.category_names = {
             column["name"]
-            for column in pandas.get("columns", ())
+            for column in pandas_metadata.get("columns", ())
             if column["pandas_type"] == "categorical"
         }
 
     def _schema_of(self, part: Path) -> pa.Schema:
+        """Read a file's footer. Its schema gains any columns that are implied but not stored."""
         with _opened(part) as file:
             schema = file.schema_arrow
             self._footers[part] = file.metadata
@@ -57,21 +58,23 @@ class ParquetTable(Table):
         self._ranges[part] = _named_ranges(schema, self._footers[part].num_rows)
         fields += [pa.field(name, pa.int64()) for name in self._ranges[part]]
         keys = [key for key in self._partitions[part] if key not in schema.names]
-        return pa.schema([*fields, *((key, pa.string()) for key in keys)], schema.metadata)
+        fields += [pa.field(key, pa.string()) for key in keys]
+        return pa.schema(fields, schema.metadata)
 
     def _joint_schema(self, parts: list[Path], schemas: list[pa.Schema]) -> pa.Schema:
         for part, schema in zip(parts, schemas, strict=True):
             unshared = set(schema.names) ^ set(schemas[0].names)
             # pandas stores the index of some parts, and only describes that of others.
             ignored = {name for name in unshared if is_unnamed_index(name)} - set(self.names)
-            if odd := sorted(unshared - ignored):
+            odd = sorted(unshared - ignored)
+            if odd:
                 raise ValueError(f"Only one of {parts[0]} and {part} has the column {odd[0]!r}.")
         try:
             return pa.unify_schemas(schemas, promote_options="permissive")
         except pa.ArrowException as error:
             raise ValueError(f"The files in {self.path} differ in their types. {error}") from None
 
-    def _gather(self, request: Request) -> tuple[Gathered | None, Notation]:
+    def _gather(self, request: ColumnRequest) -> tuple[Gathered | None, Notation]:
         n_rows = sum(footer.num_rows for footer in self._footers.values())
         if not n_rows:
             return None, Notation()
@@ -87,7 +90,9 @@ class ParquetTable(Table):
             tables = [self._read_part(part, stored_names) for part in self._footers]
             for name, stored in zip(some, stored_names, strict=True):
                 kind = self._schema.field(stored).type
-                chunks = [chunk for table in tables for chunk in table[stored].cast(kind).chunks]
+                chunks = []
+                for table in tables:
+                    chunks += table[stored].cast(kind).chunks
                 yield name, pa.chunked_array(chunks, kind)
 
     def _read_part(self, part: Path, names: list[str]) -> pa.Table:
@@ -142,21 +147,30 @@ def _named_ranges(schema: pa.Schema, n_rows: int) -> dict[str, range]:
     """Return pandas' index if it has a name, and the file only describes it as a range."""
     ranges = {}
     for index in (schema.pandas_metadata or {}).get("index_columns", ()):
-        if isinstance(index, dict) and isinstance(name := index["name"], str):
-            values = range(index["start"], index["stop"], index["step"])
-            if name not in schema.names and len(values) == n_rows:
-                ranges[name] = values
+        is_range = isinstance(index, dict)  # An index that is stored is listed by its name.
+        if not is_range or not isinstance(index["name"], str):
+            continue
+        values = range(index["start"], index["stop"], index["step"])
+        if index["name"] not in schema.names and len(values) == n_rows:
+            ranges[index["name"]] = values
     return ranges
 
 
 def _partition_of(part: Path, folder: Path) -> dict[str, str | None]:
-    pairs = (name.split("=", 1) for name in part.relative_to(folder).parent.parts if "=" in name)
-    return {key: None if value == _NULL_PARTITION else unquote(value) for key, value in pairs}
+    """Return the columns that subfolders such as ``fold=3`` give a file."""
+    partition = {}
+    for name in part.relative_to(folder).parent.parts:
+        if "=" in name:
+            key, value = name.split("=", 1)
+            partition[key] = None if value == _NULL_PARTITION else unquote(value)
+    return partition
 
 
 def _require_one_table(folder: PathLike, parts: list[Path]) -> None:
     if not parts:
         raise ValueError(f"{folder} holds no Parquet files.")
-    starts = (re.match("train|test|vali", str(part.relative_to(folder)).lower()) for part in parts)
-    if len({start[0] for start in starts if start}) > 1:
+    purposes = set()
+    for part in parts:
+        purposes.update(re.findall("^(?:train|test|vali)", str(part.relative_to(folder)).lower()))
+    if len(purposes) > 1:
         raise ValueError(f"{folder} holds both training and held-out files. Name one of them.")

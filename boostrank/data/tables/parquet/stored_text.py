@@ -7,9 +7,14 @@ import pyarrow.compute as pc
 
 from boostrank.data.layout import Layout
 from boostrank.data.tables.batches import Gathered, gather_columns
-from boostrank.data.tables.csv.decimal_marks import PARQUET, Evidence, examine, settle
+from boostrank.data.tables.decimal_marks import (
+    PARQUET,
+    MarkEvidence,
+    choose_notation,
+    find_evidence,
+)
 from boostrank.data.tables.spelled_numbers import MISSING, Notation, are_codes, as_floats, may_hold
-from boostrank.data.tables.table import Request, is_text
+from boostrank.data.tables.table import ColumnRequest, is_text
 
 Columns = Iterable[tuple[str, pa.ChunkedArray]]
 
@@ -19,24 +24,27 @@ _SURE_POINT = r"^[-+]?(?:0?|\d{4,})\.\d|\.(?:\d\d?|\d{4,})$"
 
 
 def gather_stored(
-    columns: Columns, request: Request, n_rows: int, layout: Layout, source: object
+    columns: Columns, request: ColumnRequest, n_rows: int, layout: Layout, source: object
 ) -> tuple[Gathered, Notation]:
     """Return the columns, and the notation of the numbers that are still text."""
     caster = _Caster(request, layout)
-    gathered = gather_columns(caster.cast(columns), request.may_narrow, n_rows)
+    gathered = gather_columns(caster.cast(columns), request.float32_candidates, n_rows)
     texts = (
         (name, array.combine_chunks())
         for name, array in gathered.arrays.items()
         if is_text(array.type) and name in request.maybe_numbers
     )
-    evidence = Evidence(proven=".") if caster.has_point else examine(texts, PARQUET, layout)
-    return gathered, settle(evidence, PARQUET, layout, source)
+    if caster.has_point:
+        evidence = MarkEvidence(proven=".")
+    else:
+        evidence = find_evidence(texts, PARQUET, layout)
+    return gathered, choose_notation(evidence, PARQUET, layout, source)
 
 
 class _Caster:
     """Lets Arrow parse the columns of plain numbers, which is many times quicker."""
 
-    def __init__(self, request: Request, layout: Layout) -> None:
+    def __init__(self, request: ColumnRequest, layout: Layout) -> None:
         self._names = set(request.maybe_numbers).difference(request.verbatim)
         self._sure_numbers = {*request.numbers, *request.measures}
         self._stated_mark = layout.decimal
@@ -44,10 +52,11 @@ class _Caster:
 
     def cast(self, columns: Columns) -> Iterator[tuple[str, pa.ChunkedArray]]:
         for name, cells in columns:
-            numbers = None
             if name in self._names and is_text(cells.type):
                 numbers = self._plain_numbers(name, cells.combine_chunks())
-            yield name, cells if numbers is None else pa.chunked_array([numbers])
+                if numbers is not None:
+                    cells = pa.chunked_array([numbers])
+            yield name, cells
 
     def _plain_numbers(self, name: str, cells: pa.Array) -> pa.Array | None:
         """Return None for a column that needs a closer look."""

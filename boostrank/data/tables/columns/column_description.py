@@ -25,8 +25,11 @@ def find_description(path: PathLike, layout: Layout) -> Path | None:
         return Path(layout.column_description)
     data = Path(path)
     stem = data.name.removesuffix(".gz")
-    beside = (data.parent / f"{name}.cd" for name in (data.name, stem, Path(stem).stem))
-    return next(filter(Path.is_file, beside), None)
+    for name in (data.name, stem, Path(stem).stem):
+        description = data.parent / f"{name}.cd"
+        if description.is_file():
+            return description
+    return None
 
 
 def apply_description(file: Path, layout: Layout) -> tuple[Layout, dict[int, str]]:
@@ -38,14 +41,9 @@ def apply_description(file: Path, layout: Layout) -> tuple[Layout, dict[int, str
     for line in file.read_text(encoding="utf-8-sig").splitlines():
         if not line.strip() or line.startswith("#"):
             continue
-        number, kind, name = [*line.strip().split(maxsplit=2), "", ""][:3]
-        if not number.isdecimal() or kind not in _TYPES:
-            raise ValueError(
-                f"{file}: cannot use the line {line!r}. Give a column's number and one of "
-                f"{', '.join(_TYPES)}. Auxiliary leaves a column out."
-            )
-        names[int(number)] = name or number
-        if kind == "Categ" and (name or number) not in layout.numbers:
+        number, kind, name = _parse_line(line, file)
+        names[int(number)] = name
+        if kind == "Categ" and name not in layout.numbers:
             text.append(number)
         elif kind in _NOT_FEATURES:
             exclude.append(number)
@@ -56,3 +54,18 @@ def apply_description(file: Path, layout: Layout) -> tuple[Layout, dict[int, str
             if role in layout.roles:
                 exclude.append(number)  # The user chose another, but this is still no feature.
     return replace(layout, roles=roles | layout.roles, text=text, exclude=exclude), names
+
+
+def _parse_line(line: str, file: Path) -> tuple[str, str, str]:
+    """Return a column's number, its type, and its name, which by default is its number."""
+    fields = line.strip().split(maxsplit=2)
+    if len(fields) == 2:
+        fields.append(fields[0])
+    if len(fields) == 3:
+        number, kind, name = fields
+        if number.isdecimal() and kind in _TYPES:
+            return number, kind, name
+    raise ValueError(
+        f"{file}: cannot use the line {line!r}. Give a column's number and one of "
+        f"{', '.join(_TYPES)}. Auxiliary leaves a column out."
+    )

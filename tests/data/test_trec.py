@@ -64,3 +64,23 @@ def test_a_run_of_other_documents_is_reported(read, recwarn):
     assert not recwarn
     with pytest.warns(UserWarning, match="no document in common.*'a' in one and 'doc_a'"):
         read(QRELS, "9 Q0 doc_a 1 0.5 x\n")
+
+
+def test_trec_files(tmp_path):
+    qrels = tmp_path / "qrels"
+    run = tmp_path / "run"
+    qrels.write_bytes(b"\xef\xbb\xbf007 0 NA 2\r\n\r\n007\t0\tb\t-1\r\n8 0 c 1\r\n")
+    run.write_text("007 Q0 b 1 0.5 x\n9 Q0 b 1 0.5 x\n")
+    joined = br.read_trec(qrels, run)
+    assert joined.doc_id.tolist() == ["b", "NA"]
+    assert joined.y.tolist() == [0, 2]
+    assert joined.retrieved.tolist() == [True, False]
+    assert br.read_trec(qrels, run, complete=True).qid.tolist() == ["007", "007", "8"]
+    for text, message in {
+        "007 Q0 b 1 0.5 x\n" * 2: "repeats",
+        "007 Q0 b 1 0,5 x\n": "no finite score",
+        "007 b 0.5\n": "Each line must be",
+    }.items():
+        run.write_text(text)
+        with pytest.raises(ValueError, match=message):
+            br.read_trec(qrels, run)

@@ -10,12 +10,14 @@ import pyarrow.compute as pc
 from boostrank.data.layout import Layout, Remembered
 from boostrank.data.tables.spelled_numbers import Notation, TextColumn
 
-PARQUET = ""  # Its "separator".
+PARQUET = ""  # It stands in for the separator, since a Parquet file has none.
+_BOTH_MARKS = (",", ".")
+_DECISIVE_VOTES = 3  # So many columns settle a file's mark.
 # The semicolon is the separator of countries that write 1.250,5. A tab tells nothing.
 _CUSTOMARY_MARKS = {";": ",", ",": ".", PARQUET: "."}
 
 
-class Evidence(NamedTuple):
+class MarkEvidence(NamedTuple):
     """What the cells show."""
 
     proven: str | None = None  # The mark that most columns prove.
@@ -24,15 +26,21 @@ class Evidence(NamedTuple):
 
 def expected_mark(separator: str, layout: Layout) -> str:
     """Return the decimal mark to expect where the cells show none."""
-    marks = (_CUSTOMARY_MARKS.get(separator), layout.remembered.mark)
-    return layout.decimal or ("," if "," in marks else ".")
+    if layout.decimal:
+        return layout.decimal
+    if _CUSTOMARY_MARKS.get(separator) == "," or layout.remembered.mark == ",":
+        return ","
+    return "."
 
 
-def examine(columns: Iterable[tuple[str, pa.Array]], separator: str, layout: Layout) -> Evidence:
+def find_evidence(
+    columns: Iterable[tuple[str, pa.Array]], separator: str, layout: Layout
+) -> MarkEvidence:
     """Look for the decimal mark in columns of text, unless the user has stated it."""
     if layout.decimal:
-        return Evidence()
-    suspects = ",." if expected_mark(separator, layout) == "," else ","
+        return MarkEvidence()
+    # A comma may always separate thousands. A point may do so where commas are expected.
+    suspects = _BOTH_MARKS if expected_mark(separator, layout) == "," else (",",)
     votes: Counter[str] = Counter()
     doubts = {}
     for name, cells in columns:
@@ -41,19 +49,24 @@ def examine(columns: Iterable[tuple[str, pa.Array]], separator: str, layout: Lay
         column = TextColumn(cells)
         if not column.holds_numbers():
             continue
-        if mark := column.proven_mark():
+        mark = column.proven_mark()
+        if mark:
             votes[mark] += 1
-            if votes[mark] >= 3:  # A column that disagrees is reported when it is read.
+            if votes[mark] >= _DECISIVE_VOTES:  # One that disagrees is reported when it is read.
                 break
-        for suspect in ",." if column.mixes_formats() else suspects:
-            if cell := column.doubtful_cell(suspect):
+        column_suspects = _BOTH_MARKS if column.mixes_formats() else suspects
+        for suspect in column_suspects:
+            cell = column.doubtful_cell(suspect)
+            if cell:
                 doubts[suspect] = f"{cell!r} in column {name!r}"
     if votes:
-        return Evidence(proven=votes.most_common(1)[0][0])
-    return Evidence(doubts=tuple(doubts.items()))
+        return MarkEvidence(proven=max(votes, key=lambda mark: votes[mark]))
+    return MarkEvidence(doubts=tuple(doubts.items()))
 
 
-def settle(evidence: Evidence, separator: str, layout: Layout, source: object) -> Notation:
+def choose_notation(
+    evidence: MarkEvidence, separator: str, layout: Layout, source: object
+) -> Notation:
     """Return the notation. Raise if a cell such as 1,250 could still be read in two ways."""
     if layout.decimal:
         return Notation(layout.decimal, separator, is_stated=True)
@@ -70,7 +83,8 @@ def settle(evidence: Evidence, separator: str, layout: Layout, source: object) -
     if evidence.doubts and remembered.mark:
         return Notation(remembered.mark, separator, is_stated=True, is_recalled=True)
     mark = evidence.proven or expected_mark(separator, layout)
-    has_comma_again = mark == remembered.found_decimal == "," and separator == remembered.separator
+    is_same_kind = separator == remembered.separator
+    has_comma_again = is_same_kind and mark == "," and remembered.found_decimal == ","
     is_stated = mark == remembered.decimal or has_comma_again
     return Notation(mark, separator, is_stated, is_proven=bool(evidence.proven))
 

@@ -1,0 +1,1 @@
+"""Decide what each of a table's columns is for."""

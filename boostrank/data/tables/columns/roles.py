@@ -1,0 +1,144 @@
+"""Decide which of a table's columns are the ids, the labels and the features."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from boostrank.data.layout import USUAL_NAMES, Layout
+from boostrank.data.tables.table import Table, is_unnamed_index
+
+_MEANINGS = {
+    "qid": "a second query id",
+    "label": "a second label",
+    "position": "display ranks, which --position corrects for",
+    "fold": "cross-validation folds",
+}
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """Columns, in the file's own spelling."""
+
+    roles: dict[str, str]
+    features: dict[str, str]  # The column of each feature, whose name may be spelled otherwise.
+    left_out: dict[str, str]  # The reason for each column that the user may have expected.
+
+
+def assign_columns(
+    table: Table, layout: Layout, required: Collection[str], wanted: Collection[str]
+) -> Assignment:
+    """Find the ``required`` roles, and those ``wanted`` ones that are named or remembered.
+
+    Only ``features`` or ``include`` can make a feature of a column with a role's usual name.
+    """
+    excluded = table.all_named_or_numbered(layout.exclude)
+    included = table.all_named_or_numbered(layout.include)
+    listed = _listed_features(table, layout)
+    chosen_features = included.union(listed.values())
+    roles = _find_roles(table, layout, required, wanted, excluded, chosen_features)
+    _refuse_clashes(roles, chosen_features, layout.is_for_model)
+
+    left_out = {}
+    if layout.features:
+        features = {name: column for name, column in listed.items() if column not in excluded}
+    else:
+        features = {}
+        for name in table.names:
+            if name in excluded or name in roles.values():
+                continue
+            reason = None if name in included else _reason_to_leave_out(table, name)
+            if reason:
+                left_out[name] = reason
+            else:
+                features[name] = name
+    for name in table.names:
+        if name in included and name not in listed.values():
+            features[name] = name
+    return Assignment(roles, features, left_out)
+
+
+def _find_roles(
+    table: Table,
+    layout: Layout,
+    required: Collection[str],
+    wanted: Collection[str],
+    excluded: set[str],
+    chosen_features: set[str],
+) -> dict[str, str]:
+    """Give each role the column that the user names, a model remembers, or has its usual name."""
+    roles = {}
+    for role, usual_names in USUAL_NAMES.items():
+        advice = f"Name the column with --{role}."
+        if role in layout.roles:
+            roles[role] = table.named_or_numbered(layout.roles[role], advice)
+            continue
+        if role not in required and role not in wanted:
+            continue
+        remembered = _remembered_column(table, layout, role)
+        if remembered and remembered not in excluded:
+            roles[role] = remembered
+        elif role in required:
+            column = table.find(*(name for name in usual_names if table.find(name) not in excluded))
+            names_in_training = layout.remembered.roles.get(role, ())
+            roles[role] = column or table.require(*names_in_training, *usual_names, advice=advice)
+        elif role in ("qid", "fold"):
+            column = table.find(*usual_names)
+            if column and column not in excluded and column not in chosen_features:
+                roles[role] = column
+
+    # Positions bias the clicks that a model learned from, and not other labels.
+    training_labels = [table.find(name) for name in layout.remembered.roles.get("label", ())]
+    if "position" not in layout.roles and roles.get("label") not in training_labels:
+        roles.pop("position", None)
+    return roles
+
+
+def _listed_features(table: Table, layout: Layout) -> dict[str, str]:
+    """Return the column of each feature that a model or the user lists."""
+    features = {}
+    for name in layout.features or ():
+        if layout.is_for_model:
+            features[name] = _column_for_model(table, name)
+        else:
+            column = table.named_or_numbered(name)
+            features[column if name.isdecimal() else name] = column
+    return features
+
+
+def _column_for_model(table: Table, name: str) -> str:
+    advice = "The model learned from that index of pandas'. Train it again without it."
+    return table.require(name, advice=advice if is_unnamed_index(name) else "")
+
+
+def _remembered_column(table: Table, layout: Layout, role: str) -> str | None:
+    columns = {table.find(name) for name in layout.remembered.roles.get(role, ())}
+    found = sorted(column for column in columns if column)
+    if len(found) > 1:
+        raise ValueError(
+            f"One model was trained with --{role} {found[0]}, and the other with --{role} "
+            f"{found[1]}. Say which of them judges both."
+        )
+    return found[0] if found else None
+
+
+def _refuse_clashes(roles: dict[str, str], features: set[str], is_for_model: bool) -> None:
+    # Groups, such as search terms, and weights are known when rows are scored.
+    allowed = {"groups", "weight"}
+    if is_for_model:  # One model may have learned from the positions that another corrects for.
+        allowed.add("position")
+    for role, name in roles.items():
+        if name in features and role not in allowed:
+            raise ValueError(
+                f"{name!r} is the {role} column, so it cannot be a feature. Take it out of "
+                "--features or --include."
+            )
+    if "label" in roles and roles["label"] == roles.get("qid"):
+        raise ValueError(f"{roles['label']!r} cannot be both --qid and --label.")
+
+
+def _reason_to_leave_out(table: Table, name: str) -> str | None:
+    if name in table.index_names:
+        return "it is pandas' index"
+    for role, usual in USUAL_NAMES.items():
+        if name.strip().casefold() in usual:
+            return f"it is named like {_MEANINGS[role]}"
+    return None
