@@ -2,7 +2,7 @@
 
 import argparse
 import json
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from boostrank import __version__
 
@@ -20,6 +20,12 @@ TREE_OPTIONS = {
     "num_leaves": int,
     "early_stopping_rounds": int,
 }
+_JSON_SPELLINGS = {"True": "true", "False": "false", "None": "null"}
+
+
+def flag_of(option: str) -> str:
+    """Spell an option such as ``n_jobs`` as its flag, ``--n-jobs``."""
+    return "--" + option.replace("_", "-")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -43,12 +49,11 @@ def _gain(text: str) -> str:
     return text
 
 
-def _setting(text: str) -> tuple[str, Any]:
+def _setting(text: str) -> tuple[str, object]:
+    """Parse ``NAME=VALUE``. A value that is not JSON is taken as text."""
     name, value = text.split("=", 1)
     try:
-        return name, json.loads(
-            {"True": "true", "False": "false", "None": "null"}.get(value, value)
-        )
+        return name, json.loads(_JSON_SPELLINGS.get(value, value))
     except ValueError:
         return name, value
 
@@ -65,12 +70,14 @@ def _data_options(parser: argparse.ArgumentParser, *roles: str, features: bool =
     for role in roles:
         group.add_argument(f"--{role}", metavar="COLUMN", help=ROLES[role])
     if features:
-        _columns_option(group, "--features", "default: all other columns, but for ids and dates")
+        _columns_option(group, "--features", "default: all other columns, except ids and dates")
         _columns_option(group, "--exclude", "columns that are not features")
         _columns_option(group, "--include", "features that would be left out or refused")
         _columns_option(group, "--text", "features to read as categories")
     elif "label" in roles:
-        _columns_option(group, "--exclude", "columns not to use as train did, such as positions")
+        _columns_option(
+            group, "--exclude", "columns that train used, such as positions, to ignore here"
+        )
     group.add_argument(
         "--decimal", choices=".,", metavar="MARK", help="'.' or ',', where it is ambiguous"
     )
@@ -85,7 +92,7 @@ def _data_options(parser: argparse.ArgumentParser, *roles: str, features: bool =
 def _training_options(parser: argparse.ArgumentParser) -> None:
     for name, kind in TREE_OPTIONS.items():
         parser.add_argument(
-            "--" + name.replace("_", "-"),
+            flag_of(name),
             type=kind,
             metavar="N",
             help="default: from the data's size",
@@ -101,9 +108,17 @@ def _metric_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--gain", type=_gain, metavar="NAME", help="such as exp or linear (default: the model's)"
     )
-    parser.add_argument("--ties", choices=["average", "order", "worst"])
-    parser.add_argument("--empty", choices=["skip", "zero", "one"])
-    parser.add_argument("--preset", choices=["lightgbm", "xgboost", "sklearn", "trec_eval"])
+    parser.add_argument(
+        "--ties", choices=["average", "order", "worst"], help="how to rank rows with equal scores"
+    )
+    parser.add_argument(
+        "--empty", choices=["skip", "zero", "one"], help="how to count a query with no relevant row"
+    )
+    parser.add_argument(
+        "--preset",
+        choices=["lightgbm", "xgboost", "sklearn", "trec_eval"],
+        help="follow this tool's conventions",
+    )
     parser.add_argument("--threshold", type=float, help="the lowest relevant label")
     parser.add_argument("--max-grade", type=float, help="the top of the label scale, for ERR")
     parser.add_argument(
@@ -121,48 +136,64 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"boostrank {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str, *files: str) -> argparse.ArgumentParser:
-        sub = commands.add_parser(name, help=summary, description=summary)
-        for file in files:
-            sub.add_argument(file, metavar=file.upper())
-        return sub
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary)
 
-    bench = command("bench", "compare objectives with the hosts' built-ins")
-    bench.add_argument(
+    _bench_arguments(command("bench", "compare objectives with the hosts' built-ins"))
+    _train_arguments(command("train", "fit a ranker and save it"))
+    _predict_arguments(command("predict", "score each row, in the file's order"))
+    _evaluate_arguments(command("evaluate", "measure a model on data, or TREC runs on judgments"))
+    _compare_arguments(command("compare", "test a model, or a TREC run, against a baseline"))
+    _export_arguments(command("export", "write a model for another runtime"))
+    return parser
+
+
+def _bench_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
         "data",
         nargs="?",
         metavar="DATA",
         help="MSLR's zip or folders, S1..S5, or one file (default: synthetic)",
     )
     for name in ("objectives", "backends"):
-        bench.add_argument(f"--{name}", nargs="+", type=_names, metavar="NAME", help="default: all")
-    bench.add_argument("--seeds", type=int, default=1, metavar="N", help="fits per row and fold")
-    bench.add_argument(
+        parser.add_argument(
+            f"--{name}", nargs="+", type=_names, metavar="NAME", help="default: all"
+        )
+    parser.add_argument("--seeds", type=int, default=1, metavar="N", help="fits per row and fold")
+    parser.add_argument(
         "--tune", type=int, default=1, metavar="N", help="settings that each fit tries"
     )
-    bench.add_argument("--folds", type=int, metavar="N", help="run only the first N folds")
-    bench.add_argument("--json", metavar="FILE", help="also write the results here")
-    bench.add_argument("--report", metavar="FILE.html", help="also write a page with charts")
-    bench.add_argument(
-        "--cache", metavar="FOLDER", help="finished fits (default: ~/.cache/boostrank)"
+    parser.add_argument("--folds", type=int, metavar="N", help="run only the first N folds")
+    parser.add_argument("--json", metavar="FILE", help="also write the results here")
+    parser.add_argument(
+        "--report", metavar="FILE.html", help="also write a page; its charts need the [plot] extra"
     )
-    bench.add_argument("--no-cache", action="store_true", help="neither reuse nor keep fits")
-    _training_options(bench)
-    _data_options(bench, "qid", "label", "fold", "groups", features=True)
+    parser.add_argument(
+        "--cache",
+        metavar="FOLDER",
+        help="the folder for finished fits (default: boostrank, in your user's cache folder)",
+    )
+    parser.add_argument("--no-cache", action="store_true", help="neither reuse nor keep fits")
+    _training_options(parser)
+    _data_options(parser, "qid", "label", "fold", "groups", features=True)
 
-    train = command("train", "fit a ranker and save it", "data")
-    train.add_argument("-o", "--output", required=True, metavar="MODEL")
-    train.add_argument(
+
+def _train_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DATA")
+    parser.add_argument("-o", "--output", required=True, metavar="MODEL")
+    parser.add_argument(
         "--validation", metavar="FILE", help="rows to validate on, in place of a share of DATA"
     )
-    train.add_argument("--objective", default="auto", metavar="NAME")
-    train.add_argument("--backend", choices=["lightgbm", "xgboost", "linear"])
-    train.add_argument(
-        "--relative-features", action="store_true", help="add standings within each query"
+    parser.add_argument("--objective", default="auto", metavar="NAME")
+    parser.add_argument("--backend", choices=["lightgbm", "xgboost", "linear"])
+    parser.add_argument(
+        "--relative-features",
+        action="store_true",
+        help="add features that compare each row with the others in its query",
     )
-    train.add_argument("--propensities", type=_numbers, metavar="P1,P2", help="default: learned")
-    train.add_argument("--seed", type=int, default=0, metavar="N")
-    train.add_argument(
+    parser.add_argument("--propensities", type=_numbers, metavar="P1,P2", help="default: learned")
+    parser.add_argument("--seed", type=int, default=0, metavar="N")
+    parser.add_argument(
         "--set",
         type=_setting,
         action="append",
@@ -170,37 +201,43 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="NAME=VALUE",
         help="any Ranker parameter, such as objective__k=10",
     )
-    _training_options(train)
-    _data_options(train, "qid", "label", "weight", "position", "groups", features=True)
+    _training_options(parser)
+    _data_options(parser, "qid", "label", "weight", "position", "groups", features=True)
 
-    predict = command("predict", "score each row, in the file's order", "model", "data")
-    predict.add_argument(
+
+def _predict_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL")
+    parser.add_argument("data", metavar="DATA")
+    parser.add_argument(
         "-o", "--output", metavar="FILE", help=".csv, .tsv or .parquet (default: standard output)"
     )
-    _columns_option(predict, "--keep", "columns to copy to the output, such as item ids")
-    _data_options(predict, "qid")
+    _columns_option(parser, "--keep", "columns to copy to the output, such as item ids")
+    _data_options(parser, "qid")
 
-    evaluate = command("evaluate", "measure a model on data, or TREC runs on judgments")
-    evaluate.add_argument("model", metavar="MODEL|JUDGMENTS")
-    evaluate.add_argument("data", nargs="+", metavar="DATA|RUN")
-    evaluate.add_argument(
+
+def _evaluate_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL|JUDGMENTS")
+    parser.add_argument("data", nargs="+", metavar="DATA|RUN")
+    parser.add_argument(
         "--metric", type=_names, action="append", metavar="NAMES", help="default: the model's"
     )
-    _metric_options(evaluate)
+    _metric_options(parser)
 
-    compare = command("compare", "test a model, or a TREC run, against a baseline")
-    compare.add_argument("baseline", metavar="BASELINE|JUDGMENTS")
-    compare.add_argument("model", metavar="MODEL|BASELINE_RUN")
-    compare.add_argument("data", metavar="DATA|RUN")
-    compare.add_argument("--metric", metavar="NAME", help="default: the models'")
-    compare.add_argument("--test", choices=["t", "randomization"], default="t")
-    compare.add_argument(
+
+def _compare_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("baseline", metavar="BASELINE|JUDGMENTS")
+    parser.add_argument("model", metavar="MODEL|BASELINE_RUN")
+    parser.add_argument("data", metavar="DATA|RUN")
+    parser.add_argument("--metric", metavar="NAME", help="default: the models'")
+    parser.add_argument("--test", choices=["t", "randomization"], default="t")
+    parser.add_argument(
         "--fail-if-worse", action="store_true", help="exit with 3 if MODEL is significantly worse"
     )
-    _metric_options(compare)
+    _metric_options(parser)
 
-    export = command("export", "write a model for another runtime", "model")
-    export.add_argument("--to", required=True, choices=["lightgbm", "xgboost", "onnx"])
-    export.add_argument("-o", "--output", required=True, metavar="FILE")
-    export.add_argument("--codes", action="store_true", help="let text features be passed as codes")
-    return parser
+
+def _export_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL")
+    parser.add_argument("--to", required=True, choices=["lightgbm", "xgboost", "onnx"])
+    parser.add_argument("-o", "--output", required=True, metavar="FILE")
+    parser.add_argument("--codes", action="store_true", help="let text features be passed as codes")

@@ -11,11 +11,16 @@ from collections.abc import Sequence
 from types import ModuleType
 
 from boostrank.cli.arguments import build_parser
-from boostrank.cli.options import check_outputs, say, with_flags
+from boostrank.cli.messages import say, with_flags
+from boostrank.cli.options import check_outputs
+
+# A shell reports a process that a signal ended as 128 plus the number of that signal.
+_EXIT_INTERRUPTED = 130
+_EXIT_BROKEN_PIPE = 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Return the exit status."""
+    """Run the command in ``argv``, or else the process's own, and return the exit status."""
     words = list(sys.argv[1:] if argv is None else argv)
     args = build_parser().parse_args(words)
     args.command_line = shlex.join(["boostrank", *words])
@@ -34,10 +39,11 @@ def main(argv: Sequence[str] | None = None) -> int:
             return command.run(args) or 0
     except KeyboardInterrupt:
         say("boostrank: interrupted.")
-        return 130
+        return _EXIT_INTERRUPTED
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        # Python flushes standard output as it exits, which would fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        return _EXIT_BROKEN_PIPE
     except Exception as error:
         from boostrank.core.checks import one_line
 

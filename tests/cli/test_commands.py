@@ -28,10 +28,10 @@ TRAIN = "train rows.csv --qid query --n-estimators 10 -o model.brk"
 
 @pytest.mark.parametrize("relative", [False, True])
 def test_train_and_predict_equal_the_ranker(run, table, relative):
-    assert (
-        run(TRAIN + " --set objective__k=5" + " --relative-features" * relative).out
-        == "Features (7): a, b, c, d, e, f, kind (text)\n"
-    )
+    command = TRAIN + " --set objective__k=5"
+    if relative:
+        command += " --relative-features"
+    assert run(command).out == "Features (7): a, b, c, d, e, f, kind (text)\n"
     ranker = br.Ranker(
         br.Auto(k=5), n_estimators=10, qid_column="query", relative_features=relative
     ).fit(table, table["label"])
@@ -46,9 +46,8 @@ def test_train_and_predict_equal_the_ranker(run, table, relative):
             float_precision="round_trip",
         )
         assert printed.iloc[:, 0].tolist() == table["query"].tolist()
-        assert np.array_equal(printed["score"], ranker.predict(table)) and np.array_equal(
-            printed["rank"], ranker.rank(table)
-        )
+        assert np.array_equal(printed["score"], ranker.predict(table))
+        assert np.array_equal(printed["rank"], ranker.rank(table))
 
 
 def test_letor_files_of_any_width(run, tmp_path):
@@ -71,9 +70,8 @@ def test_evaluate_compare_and_export(run, table, tmp_path):
         in run("evaluate model.brk rows.csv --metric map,mrr --ties worst --json out.json").out
     )
     expected = br.scorer("map", ties="worst")(br.load("model.brk"), table, table["label"])
-    assert json.loads((tmp_path / "out.json").read_text())["results"]["map"][
-        "mean"
-    ] == pytest.approx(expected)
+    results = json.loads((tmp_path / "out.json").read_text())["results"]
+    assert results["map"]["mean"] == pytest.approx(expected)
     run("compare weak.brk model.brk rows.csv --fail-if-worse")
     run("compare model.brk model.brk rows.csv --fail-if-worse")
     run("compare model.brk weak.brk rows.csv")
@@ -117,7 +115,9 @@ def test_training_on_clicks(run, data):
 )
 def test_a_failure_is_one_line(run, line, message):
     printed = run(line, 1)
-    assert message in printed.err and printed.err.count("\n") == 1 and not printed.out
+    assert message in printed.err
+    assert printed.err.count("\n") == 1
+    assert not printed.out
 
 
 def test_bench_without_data_says_that_it_is_synthetic(run, tmp_path):
@@ -126,12 +126,11 @@ def test_bench_without_data_says_that_it_is_synthetic(run, tmp_path):
         "--report out.html"
     )
     results = json.loads((tmp_path / "out.json").read_text())["results"]
-    assert (
-        "synthetic" in printed.out and "[3/3]" in printed.err and (tmp_path / "out.html").exists()
-    )
-    assert len(results) == 3 and all(
-        f"{100 * line['ndcg@10']:.2f}" in printed.out for line in results
-    )
+    assert "synthetic" in printed.out
+    assert "[3/3]" in printed.err
+    assert (tmp_path / "out.html").exists()
+    assert len(results) == 3
+    assert all(f"{100 * line['ndcg@10']:.2f}" in printed.out for line in results)
 
 
 def test_a_huge_feature_id_is_refused_without_allocating(run, tmp_path):
@@ -165,7 +164,5 @@ def test_movie_search_from_grid_search_to_another_process(movies, python, tmp_pa
     ]
     python(f"from boostrank.cli.main import main; raise SystemExit(main({words}))")
     written = pd.read_parquet(tmp_path / "scores.parquet")
-    assert (
-        np.array_equal(written["score"], search.predict(X))
-        and written["query_id"].tolist() == rows["query_id"].tolist()
-    )
+    assert np.array_equal(written["score"], search.predict(X))
+    assert written["query_id"].tolist() == rows["query_id"].tolist()

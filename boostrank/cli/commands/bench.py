@@ -1,55 +1,67 @@
 """``boostrank bench``"""
 
 from argparse import Namespace
-from dataclasses import replace
 from pathlib import Path
 
 from boostrank.bench import harness
 from boostrank.bench.contenders import contenders
 from boostrank.bench.report import html_report
 from boostrank.cli.arguments import TREE_OPTIONS
-from boostrank.cli.options import flat, given, layout_of, say
+from boostrank.cli.messages import say
+from boostrank.cli.options import flattened, given, layout_of
 from boostrank.core.atomic_write import write_atomically
 from boostrank.core.checks import whole_number
-from boostrank.data.folds import find_folds, synthetic_folds
-from boostrank.estimators.ranker import Ranker
-from boostrank.estimators.training.settings import device_for
+from boostrank.data.folds import Folds, find_folds, synthetic_folds
+from boostrank.estimators.training.options import training_device
 
 _DEMO_TREES = {"n_estimators": 100, "learning_rate": 0.2, "early_stopping_rounds": 20}
 
 
 def run(args: Namespace) -> int:
-    """Exit with 1 if a row failed, after printing the others."""
-    backends = flat(args.backends)
-    if not backends and args.device not in (None, "cpu"):
-        backends = ["xgboost"]  # The only host that trains on a GPU
-    device_for(Ranker(device=args.device), "xgboost")  # Or every row would fail for want of it.
-    rows = contenders(flat(args.objectives), backends)
+    """Print the table of results. Return 1 if a fit failed, after printing the other rows."""
+    training_device(args.device, "xgboost")  # Without the GPU, every fit would fail on its own.
+    rows = contenders(flattened(args.objectives), _backends(args))
+    folds = _folds(args)
     trees = given(args, *TREE_OPTIONS, "device")
-    cache = None
     if args.data is None:
-        say("No DATA was given, so this run uses seeded synthetic data.")
-        folds = synthetic_folds()
         trees = _DEMO_TREES | trees
-    else:
-        folds = find_folds(args.data, layout_of(args))
-        cache = None if args.no_cache else Path(args.cache or harness.default_cache())
-    for note in folds.notes:
-        say(note)
-    if args.folds is not None:
-        loaders = folds.loaders[: whole_number("--folds", args.folds)]
-        folds = replace(
-            folds, loaders=loaders, protocol=f"{folds.protocol}, first {len(loaders)} only"
-        )
-    results = harness.run_benchmark(
-        folds, rows, harness.Plan(args.seeds, args.tune, args.n_jobs, trees), cache, say
-    )
+    plan = harness.Plan(args.seeds, args.tune, args.n_jobs, trees)
+
+    results = harness.run_benchmark(folds, rows, plan, _cache_folder(args), say)
     if not results.finished:
-        raise ValueError("No row finished: {} {}".format(*next(iter(results.problems.items()))))
+        name, problem = next(iter(results.problems.items()))
+        raise ValueError(f"No row finished: {name} {problem}")
     results.command = args.command_line
     print(results)
     if args.json:
         write_atomically(args.json, results.to_json())
     if args.report:
         write_atomically(args.report, html_report(results))
-    return int(any(problem.startswith("failed") for problem in results.problems.values()))
+    has_failures = any(problem.startswith("failed") for problem in results.problems.values())
+    return 1 if has_failures else 0
+
+
+def _backends(args: Namespace) -> list[str]:
+    backends = flattened(args.backends)
+    if not backends and args.device not in (None, "cpu"):
+        return ["xgboost"]  # It is the only host that trains on a GPU.
+    return backends
+
+
+def _folds(args: Namespace) -> Folds:
+    if args.data is None:
+        say("No DATA was given, so this run uses seeded synthetic data.")
+        folds = synthetic_folds()
+    else:
+        folds = find_folds(args.data, layout_of(args))
+    for note in folds.notes:
+        say(note)
+    if args.folds is None:
+        return folds
+    return folds.first(whole_number("--folds", args.folds))
+
+
+def _cache_folder(args: Namespace) -> Path | None:
+    if args.data is None or args.no_cache:
+        return None
+    return Path(args.cache or harness.default_cache())

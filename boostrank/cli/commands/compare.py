@@ -2,27 +2,40 @@
 
 from argparse import Namespace
 
-from boostrank.cli.judging import judge_models, judge_runs, names_a_model, records, write_json
-from boostrank.cli.options import say
+from boostrank.cli.messages import say
+from boostrank.cli.systems import (
+    as_plain_data,
+    names_a_model,
+    systems_of_models,
+    systems_of_runs,
+    write_json,
+)
 from boostrank.evaluation.comparing import compare
 
-WORSE = 3
+_EXIT_WORSE = 3
 
 
 def run(args: Namespace) -> int:
     """Print a paired comparison of two models, or of two TREC runs."""
+    # The three files are BASELINE MODEL DATA, or else JUDGMENTS BASELINE_RUN RUN.
     are_models = names_a_model(args.baseline) or names_a_model(args.model)
-    old, new = (args.baseline, args.model) if are_models else (args.model, args.data)
-    name = f"{new} (again)" if new == old else new
+    baseline = args.baseline if are_models else args.model
+    candidate = args.model if are_models else args.data
+    candidate_name = f"{candidate} (again)" if candidate == baseline else candidate
+    paths = {baseline: baseline, candidate_name: candidate}
     if are_models:
-        case = judge_models(args, {old: old, name: new}, args.data)
+        systems = systems_of_models(args, paths, data_path=args.data)
     else:
-        case = judge_runs(args, args.baseline, {old: old, name: new})
-    metric = args.metric or case.metric
-    result = compare(case.scores, case.labels, metric=metric, test=args.test, **case.arguments)
+        systems = systems_of_runs(args, qrels=args.baseline, paths=paths)
+
+    metric = args.metric or systems.default_metric
+    result = compare(
+        systems.scores, systems.labels, metric=metric, test=args.test, **systems.options
+    )
     print(result)
-    write_json(args.json, records(result.table), result.metric.conventions)
-    if args.fail_if_worse and result.is_worse(name):
-        say(f"boostrank: {new} is significantly worse than {old}.")
-        return WORSE
+    if args.json:
+        write_json(args.json, as_plain_data(result.table), result.metric.conventions)
+    if args.fail_if_worse and result.is_worse(candidate_name):
+        say(f"boostrank: {candidate} is significantly worse than {baseline}.")
+        return _EXIT_WORSE
     return 0

@@ -4,11 +4,13 @@ import sys
 from argparse import Namespace
 
 from boostrank.cli.arguments import TREE_OPTIONS
-from boostrank.cli.options import given, layout_of, say
+from boostrank.cli.messages import say
+from boostrank.cli.options import given, layout_of
 from boostrank.estimators.ranker import Ranker
 from boostrank.evaluation.model_runs import train_on_file
 
 _RANKER_OPTIONS = ("objective", "backend", "relative_features", "propensities", "n_jobs", "device")
+_MAX_PRINTED_RANKS = 50
 
 
 def run(args: Namespace) -> None:
@@ -16,14 +18,20 @@ def run(args: Namespace) -> None:
     options = given(args, *_RANKER_OPTIONS, *TREE_OPTIONS)
     ranker = Ranker(**options, random_state=args.seed, verbose=sys.stderr.isatty())
     ranker.set_params(**dict(args.set))
-    train_on_file(ranker, args.data, layout_of(args), args.validation, say).save(args.output)
+    train_on_file(ranker, args.data, layout_of(args), args.validation, say)
+    ranker.save(args.output)
+    _print_summary(ranker, args.validation)
+    say(f"Saved {ranker.best_iteration_} rounds to {args.output}.")
+
+
+def _print_summary(ranker: Ranker, validation_path: str | None) -> None:
     text = set(ranker.categories_)
     names = [f"{name} (text)" if name in text else name for name in ranker.feature_names_]
     print(f"Features ({len(names)}): {', '.join(names)}")
     if ranker.propensities_ is not None:
-        curve = ", ".join(f"{propensity:.3f}" for propensity in ranker.propensities_[:50])
+        shown = ranker.propensities_[:_MAX_PRINTED_RANKS]
+        curve = ", ".join(f"{propensity:.3f}" for propensity in shown)
         print(f"Propensities by display rank: {curve}")
-    if args.validation:
-        for name, values in ranker.evals_result_["valid"].items():
-            print(f"{name} on {args.validation}: {values[ranker.best_iteration_ - 1]:.4f}")
-    say(f"Saved {ranker.best_iteration_} rounds to {args.output}.")
+    if validation_path:
+        for metric, values in ranker.evals_result_["valid"].items():
+            print(f"{metric} on {validation_path}: {values[ranker.best_iteration_ - 1]:.4f}")

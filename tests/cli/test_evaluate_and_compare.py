@@ -1,4 +1,4 @@
-"""`evaluate` and `compare` judge by the models' own metric, and by groups. Synthetic data."""
+"""`evaluate` and `compare` use the models' own metric, and by groups. Synthetic data."""
 
 import json
 
@@ -72,3 +72,20 @@ def test_a_fault_in_a_run_does_not_blame_the_judgments(tmp_path, monkeypatch, ca
     (tmp_path / "run").write_text("1 Q0 d1 1 high tag\n")
     assert main(["evaluate", "qrels", "run"]) == 1
     assert "qrels" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("content", ["", "some words\n", "\0\1binary"], ids=repr)
+def test_unreadable_judgments_may_have_been_meant_as_a_model(content, tmp_path, capsys):
+    (tmp_path / "first").write_text(content)
+    (tmp_path / "run").write_text("1 Q0 d1 1 2.5 tag\n")
+    assert main(["evaluate", str(tmp_path / "first"), str(tmp_path / "run")]) == 1
+    assert "is not a boostrank model" in capsys.readouterr().err
+
+
+def test_judgments_given_again_as_the_run_are_blamed_as_a_run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "qrels").write_text("1 0 d1 1\n")
+    assert main(["evaluate", "qrels", "qrels"]) == 1
+    message = capsys.readouterr().err
+    assert "has only 4 of the 6 fields" in message
+    assert "not a boostrank model" not in message
