@@ -76,7 +76,7 @@ def _read_long_number(
         if character == _DOT:
             continue
         if digits < 10 ** (MAX_EXACT_DIGITS - 1):
-            digits = digits * 10 + (character - _ZERO)
+            digits = digits * 10 + (int(character) - _ZERO)
         else:
             exponent += 1  # The digit is dropped.
     if text[end] | _LOWER_CASE_BIT == _E:
@@ -121,7 +121,7 @@ def _read_word(text: np.ndarray, at: np.uint64) -> tuple[float, np.uint64]:
 def read_digits(text: np.ndarray, at: np.uint64, value: int) -> tuple[int, np.uint64]:
     """Append the digits at an offset to those of ``value``. Return the result and their end."""
     while _ZERO <= text[at] <= _NINE:
-        value = value * 10 + (text[at] - _ZERO)
+        value = value * 10 + (int(text[at]) - _ZERO)
         at += ONE
     return value, at
 
