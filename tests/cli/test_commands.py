@@ -7,6 +7,8 @@ import pytest
 from sklearn.model_selection import GridSearchCV
 
 import boostrank as br
+from boostrank.bench import harness
+from boostrank.bench.contenders import Contender
 from boostrank.cli.main import main
 
 
@@ -166,3 +168,21 @@ def test_movie_search_from_grid_search_to_another_process(movies, python, tmp_pa
     written = pd.read_parquet(tmp_path / "scores.parquet")
     assert np.array_equal(written["score"], search.predict(X))
     assert written["query_id"].tolist() == rows["query_id"].tolist()
+
+
+@pytest.mark.parametrize(("is_installed", "status"), [(True, 1), (False, 0)])
+def test_bench_exits_with_1_for_a_failed_row_but_not_a_skipped_one(
+    run, monkeypatch, is_installed, status
+):
+    real_measure = harness.measure
+
+    def measure(contender, *arguments):
+        if "mse" in contender.name:
+            raise RuntimeError("out of memory")
+        return real_measure(contender, *arguments)
+
+    monkeypatch.setattr(harness, "measure", measure)
+    is_available = property(lambda contender: is_installed or "mse" not in contender.name)
+    monkeypatch.setattr(Contender, "is_installed", is_available)
+    printed = run("bench --objectives mse --backends lightgbm --n-estimators 2", status)
+    assert ("out of memory" if is_installed else "not installed") in printed.out

@@ -37,8 +37,9 @@ def run(args: Namespace) -> int:
         write_atomically(args.json, results.to_json())
     if args.report:
         write_atomically(args.report, html_report(results))
-    has_failures = any(problem.startswith("failed") for problem in results.problems.values())
-    return 1 if has_failures else 0
+    # A row whose host is not installed was only skipped.
+    failed = [row for row in rows if row.is_installed and row.name in results.problems]
+    return 1 if failed else 0
 
 
 def _backends(args: Namespace) -> list[str]:
