@@ -17,7 +17,7 @@ from peers import SHIPPED
 from boostrank.bench.contenders import Contender, contenders
 from boostrank.bench.fits import BenchmarkFit, fit_ranker
 from boostrank.bench.harness import default_cache, run_benchmark
-from boostrank.bench.plan import Plan, RankerParams
+from boostrank.bench.plan import BenchmarkPlan, RankerParams
 from boostrank.bench.results import Results
 from boostrank.data.folds import Folds, Split, parts_by_query, rotation
 
@@ -112,7 +112,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--sets", nargs="+", default=[*SMALL_SETS, "movie-search"])
     args = parser.parse_args()
-    plan = Plan(seeds=args.seeds, n_jobs=1)
+    plan = BenchmarkPlan(seeds=args.seeds, n_jobs=1)
     by_protocol: dict[str, dict[str, Results]] = {}
     for name in args.sets:
         show_progress = partial(print, name, file=sys.stderr)

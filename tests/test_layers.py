@@ -68,6 +68,11 @@ def test_imports_point_only_upward():
     assert not list(wrong_way_imports(import_graph(ROOT)))
 
 
+def test_there_is_no_cycle():
+    graph = import_graph(ROOT)
+    assert set(graphlib.TopologicalSorter(graph).static_order()) >= graph.keys()
+
+
 def test_only_hosts_import_hosts():
     for module, imported in import_graph(ROOT).items():
         libraries = {name.split(".")[0] for name in imported}

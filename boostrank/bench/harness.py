@@ -15,7 +15,7 @@ from boostrank import __version__
 from boostrank.bench.contenders import Contender
 from boostrank.bench.fit_cache import FitCache
 from boostrank.bench.measuring import measure
-from boostrank.bench.plan import Plan
+from boostrank.bench.plan import BenchmarkPlan
 from boostrank.bench.results import FitId, Results
 from boostrank.core.checks import job_count, one_line, whole_number
 from boostrank.core.runtime.jit import source_digest
@@ -47,7 +47,7 @@ def default_cache() -> Path:
 def run_benchmark(
     folds: Folds,
     contenders: Sequence[Contender],
-    plan: Plan,
+    plan: BenchmarkPlan,
     cache_folder: Path | None = None,
     report: Callable[[str], object] = lambda message: None,
 ) -> Results:

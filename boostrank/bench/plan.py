@@ -24,7 +24,7 @@ _SEARCH_SPACE = {
 
 
 @dataclass(frozen=True)
-class Plan:
+class BenchmarkPlan:
     """How every contender is trained.
 
     Attributes

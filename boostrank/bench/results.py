@@ -11,7 +11,7 @@ import pandas as pd
 
 from boostrank.bench.contenders import Contender
 from boostrank.bench.measuring import FitRecord
-from boostrank.bench.plan import MAIN_METRIC, METRICS, Plan, RankerParams
+from boostrank.bench.plan import MAIN_METRIC, METRICS, BenchmarkPlan, RankerParams
 from boostrank.core.ids import group_ids, number_ids
 from boostrank.data.folds import Folds, Split
 from boostrank.estimators.training.label_scale import gain_for
@@ -56,7 +56,7 @@ class Results:
     """Every fit of a run. ``problems`` says why a contender is missing from the table."""
 
     folds: Folds
-    plan: Plan
+    plan: BenchmarkPlan
     environment: dict[str, str]
     contenders: list[Contender]
     command: str = ""

@@ -88,7 +88,7 @@ def _describe(pairs: Pairs, number: int | np.intp) -> str:
     return f"Pair {number} ({winner!r} over {loser!r} in query {pairs.qid.item(number)!r})"
 
 
-def judged_queries(
+def build_queries(
     y: Column | None,
     qid: Column | None,
     *,

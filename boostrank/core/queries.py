@@ -132,7 +132,7 @@ class Queries:
         return np.ones(len(self)) if self.weights is None else self.sums(self.weights) / self.sizes
 
     @cached_property
-    def has_contrast(self) -> np.ndarray:
+    def has_different_labels(self) -> np.ndarray:
         """Whether each query has two different labels."""
         return self.maxima(self.labels) > self.minima(self.labels)
 
@@ -143,9 +143,9 @@ class Queries:
             self._derived[key] = compute(self, *options)
         return self._derived[key]
 
-    def sums(self, values: np.ndarray, combine: np.ufunc = np.add) -> np.ndarray:
-        """Reduce per-row values to one per query."""
-        return combine.reduceat(values, self.offsets[:-1])
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """Add up each query's per-row values."""
+        return np.add.reduceat(values, self.offsets[:-1])
 
     def minima(self, values: np.ndarray) -> np.ndarray:
         """Return the lowest of each query's per-row values."""
@@ -209,7 +209,7 @@ class Queries:
             grouped=self.grouped,
         )
 
-    def with_weight(self) -> Self:
+    def without_zero_weight(self) -> Self:
         """Leave out the queries whose rows all weigh zero."""
         return self if self.weights is None else self.select(self.query_weights > 0)
 

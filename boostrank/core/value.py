@@ -2,32 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import MISSING, dataclass, field, fields
-from functools import partial
-from typing import Any, ClassVar, Self, dataclass_transform
-
-from boostrank.core import checks
-from boostrank.core.gains import clean_gain
-from boostrank.core.propensities import clean_propensities
-
-
-def _optional(clean: Any) -> Any:
-    return lambda value: None if value is None else clean(value)
-
-
-# An option of a given name means the same everywhere, so it is checked in one place.
-_CLEANERS = {
-    "k": _optional(partial(checks.whole_number, "k")),
-    "n_jobs": checks.job_count,
-    "random_state": partial(checks.whole_number, "random_state", least=0),
-    "gain": partial(clean_gain, "gain"),
-    "threshold": _optional(partial(checks.number, "threshold")),
-    "propensities": _optional(clean_propensities),
-    **{name: partial(checks.number, name, most=1) for name in ("decay", "clip")},
-    "max_grade": partial(checks.number, "max_grade", most=50),
-    **{name: partial(checks.number, name) for name in ("sigma", "margin")},
-    **{name: partial(checks.number, name, zero=True) for name in ("mu", "noise")},
-    **{name: partial(checks.whole_number, name, most=10_000) for name in ("draws", "per_row")},
-}
+from typing import Any, Self, dataclass_transform
 
 
 @dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(field,))
@@ -48,14 +23,8 @@ class Value(_Frozen):
     parameters. Use `dataclasses.replace` for a changed copy.
     """
 
-    choices: ClassVar[dict[str, tuple[Any, ...]]] = {}
-
     def __post_init__(self) -> None:
-        for name, value in self.options().items():
-            if name in self.choices:
-                self._set(name, checks.choice(name, value, self.choices[name]))
-            elif name in _CLEANERS:
-                self._set(name, _CLEANERS[name](value))
+        """Check the options. There are none here."""
 
     def _check_option(self, name: str, check: Callable[..., object], **limits: object) -> None:
         """Replace an option by ``check(name, value, **limits)``, which raises for a bad value."""

@@ -56,7 +56,7 @@ class ReadingRecord:
 
 
 @dataclass(frozen=True)
-class Features:
+class ModelInputs:
     """What a model reads: named columns of a table, or else LETOR text of some width."""
 
     names: Sequence[str] = ()
@@ -77,7 +77,7 @@ class Features:
 def load_like(
     path: PathLike,
     layout: Layout,
-    features: Features,
+    features: ModelInputs,
     records: Sequence[ReadingRecord],
     roles: Sequence[str],
     needs_qid: bool = False,
@@ -116,7 +116,7 @@ def load_like(
     return data
 
 
-def _recall(layout: Layout, features: Features, records: Sequence[ReadingRecord]) -> Layout:
+def _recall(layout: Layout, features: ModelInputs, records: Sequence[ReadingRecord]) -> Layout:
     """Add to the user's layout what the models know about their training files."""
     zero_based = layout.zero_based
     if zero_based is None:

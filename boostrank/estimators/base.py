@@ -23,7 +23,7 @@ from boostrank.estimators.features.columns import query_ids, require_ids
 from boostrank.estimators.host_arguments import refuse_unknown
 from boostrank.estimators.saving.file_format import SavedModel, write_model
 from boostrank.estimators.selection.scoring import SCORE_METADATA, mean_score
-from boostrank.estimators.selection.search_guard import Split
+from boostrank.estimators.selection.search_guard import SearchSplit
 from boostrank.estimators.training.label_scale import (
     METRICS_WITH_GAIN,
     gain_for,
@@ -191,7 +191,7 @@ class BaseRanker(BaseEstimator):
         clone = super().__sklearn_clone__()
         if len(self._other_labels):  # A search or a cascade inside a fold clones again.
             clone._other_labels = self._other_labels
-        split = Split.being_cloned_for()
+        split = SearchSplit.being_cloned_for()
         if split is None:
             return clone
         alias = self.get_metadata_routing().fit.requests.get("qid")

@@ -41,7 +41,7 @@ from boostrank.estimators.selection.selectors import called_by_selector, refuse_
 from boostrank.estimators.selection.splitting import Seed
 from boostrank.estimators.training.datasets.arguments import FitArguments
 from boostrank.estimators.training.datasets.local import LocalData
-from boostrank.estimators.training.fit_data import encode, feature_type
+from boostrank.estimators.training.matrices import encode, feature_type
 from boostrank.estimators.training.options import (
     MonotoneConstraints,
     Options,

@@ -10,7 +10,7 @@ import numpy as np
 from boostrank.core.alignment import check_aligned
 from boostrank.core.checks import choice, job_count
 from boostrank.core.cuda.arrays import on_host
-from boostrank.core.pairs import Pairs, judged_queries
+from boostrank.core.pairs import Pairs, build_queries
 from boostrank.core.queries import Queries
 from boostrank.core.runtime.threads import Threads
 from boostrank.core.typing import Column
@@ -130,7 +130,7 @@ def compare(
         **_named_arrays("systems", systems),
         **_named_arrays("retrieved", masks),
     )
-    queries = judged_queries(
+    queries = build_queries(
         y, qid, group=group, weight=weight, position=position, row_id=row_id, pairs=pairs
     )
     metric = make_metric(metric, **conventions)

@@ -13,7 +13,7 @@ import pandas as pd
 from boostrank.core.alignment import check_aligned
 from boostrank.core.checks import check_length, job_count
 from boostrank.core.ids import id_array
-from boostrank.core.pairs import Pairs, judged_queries
+from boostrank.core.pairs import Pairs, build_queries
 from boostrank.core.queries import Queries
 from boostrank.core.runtime.threads import Threads
 from boostrank.core.typing import Column
@@ -238,7 +238,7 @@ def evaluate(
         position=position,
         row_id=row_id,
     )
-    queries = judged_queries(
+    queries = build_queries(
         y, qid, group=group, weight=weight, position=position, row_id=row_id, pairs=pairs
     )
     if isinstance(metrics, str | Metric):

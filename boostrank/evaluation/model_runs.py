@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from boostrank.core.atomic_write import PathLike
 from boostrank.data.layout import Layout
-from boostrank.data.loading import LoadedFile, load_file
-from boostrank.data.reading_record import Features, ReadingRecord, load_like
+from boostrank.data.loaded_file import LoadedFile
+from boostrank.data.loading import load_file
+from boostrank.data.reading_record import ModelInputs, ReadingRecord, load_like
 from boostrank.data.tables.table import add_column
 from boostrank.estimators.base import ranks_within
 from boostrank.estimators.cascade import CascadeRanker
@@ -27,7 +28,7 @@ Say: TypeAlias = Callable[[str], None]
 # Keyword arguments for another function. Each has a type of its own, which that function checks.
 Keywords: TypeAlias = dict[str, Any]
 
-JUDGING_ROLES = ("qid", "label", "weight", "position", "groups")
+EVALUATION_ROLES = ("qid", "label", "weight", "position", "groups")
 _FIT_ARGUMENT_OF_ROLE = {
     "label": "y",
     "qid": "qid",
@@ -48,8 +49,8 @@ def train_on_file(
     ranker.set_params(qid_column=data.names.get("qid", ranker.qid_column))
     arguments = {}
     if validation is not None:
-        features = Features.of(data.X)
-        held_out = load_like(validation, Layout(), features, [record], JUDGING_ROLES)
+        features = ModelInputs.of(data.X)
+        held_out = load_like(validation, Layout(), features, [record], EVALUATION_ROLES)
         _check_durations(held_out, record, validation)
         for note in held_out.notes:
             say(note)
@@ -131,11 +132,11 @@ def _record_of(model: SavedRanker) -> ReadingRecord:
     return record
 
 
-def _features_of(model: SavedRanker) -> Features:
+def _features_of(model: SavedRanker) -> ModelInputs:
     """Return the columns that the model reads, and which of them are text or need float64."""
     stages = _stages(model)
     if not stages[0].schema_.by_name:
-        return Features(width=stages[0].schema_.input_width)
+        return ModelInputs(width=stages[0].schema_.input_width)
     names = []
     text = []
     float64 = []
@@ -145,7 +146,7 @@ def _features_of(model: SavedRanker) -> Features:
         text += list(stage.categories_)
         exact = schema.numeric if stage.backend_ == "linear" else [*schema.knots, *schema.large]
         float64 += [schema.names[feature] for feature in exact]
-    return Features(names=list(dict.fromkeys(names)), text=text, float64=float64)
+    return ModelInputs(names=list(dict.fromkeys(names)), text=text, float64=float64)
 
 
 def prediction_table(model: SavedRanker, path: PathLike, layout: Layout, say: Say) -> pa.Table:
@@ -194,7 +195,7 @@ def own_conventions(own: Metric, labels: np.ndarray) -> Keywords:
     return {name: value for name, value in options.items() if value != getattr(Conventions, name)}
 
 
-def judging_arguments(
+def evaluation_arguments(
     data: LoadedFile, models: Sequence[SavedRanker], propensities: Sequence[float] | None
 ) -> Keywords:
     """Return the file's columns that `evaluate` and `compare` take, and a propensity curve.

@@ -40,7 +40,7 @@ def score_with_models(
 ) -> ScoredSystems:
     """Score a data file with each saved model. Conventions that are not given are the models'."""
     # These load scikit-learn, which TREC runs do not need.
-    from boostrank.estimators.saving.model_file import load
+    from boostrank.estimators.loading import load
     from boostrank.evaluation import model_runs
 
     models = [load(path) for path in model_paths.values()]
@@ -48,7 +48,7 @@ def score_with_models(
     notes = []
     for name, model in zip(model_paths, models, strict=True):
         scores[name], data = model_runs.score_file(
-            model, models, data_path, layout, model_runs.JUDGING_ROLES
+            model, models, data_path, layout, model_runs.EVALUATION_ROLES
         )
         del data.X  # The next model reads its own features, and two copies would double the memory.
         notes += data.notes
@@ -57,7 +57,7 @@ def score_with_models(
 
     labels = finite_array("Labels", data.values["label"])
     metric = model_runs.own_metric(models, labels)
-    options = model_runs.judging_arguments(data, models, propensities)
+    options = model_runs.evaluation_arguments(data, models, propensities)
     if "preset" not in conventions:
         options |= model_runs.own_conventions(metric, labels)
     return ScoredSystems(scores, labels, metric.name, options | conventions)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from boostrank.core.runtime.jit import kernel, part
-from boostrank.core.runtime.threads import thread_pool
+from boostrank.core.runtime.threads import map_on_threads
 
 _ROWS_PER_BLOCK = 128
 _VISITS_WORTH_THREADS = 500_000  # Rows times trees
@@ -71,8 +71,7 @@ def walk(forest: Forest, X: np.ndarray, n_threads: int) -> np.ndarray:
     else:
         size = math.ceil(len(X) / (_SHARES_PER_THREAD * n_threads))
         shares = [slice(first, first + size) for first in range(0, len(X), size)]
-        with thread_pool(n_threads) as pool:
-            list(pool.map(score_rows, shares))
+        map_on_threads(score_rows, shares, n_threads)
     return scores[:, 0] if forest.n_outputs == 1 else scores
 
 

@@ -19,7 +19,8 @@ from boostrank.core.queries import Queries
 from boostrank.core.runtime import openmp
 from boostrank.core.typing import Matrix
 from boostrank.hosts.monitor import Monitor
-from boostrank.objectives.base import Gradients, Objective
+from boostrank.objectives.base import Objective
+from boostrank.objectives.callbacks.host_callback import Gradients
 from boostrank.objectives.start_score import Parts, best_shift, is_far_off
 
 BACKENDS = ("lightgbm", "xgboost", "linear")

@@ -9,11 +9,11 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from functools import wraps
+from functools import partial, wraps
 from typing import TypeVar
 
 from boostrank.core.runtime import openmp
-from boostrank.core.runtime.threads import is_forked, thread_pool, within_binding
+from boostrank.core.runtime.threads import is_forked, on_new_thread, within_binding
 from boostrank.hosts.contract import Training
 
 T = TypeVar("T")
@@ -55,9 +55,9 @@ def with_live_workers(train: Callable[[Training], T]) -> Callable[[Training], T]
     def safe_train(training: Training) -> T:
         if not has_lost_workers():
             return train(training)
-        with thread_pool(1) as new_thread:
+        with on_new_thread(partial(train, training)) as outcome:
             try:
-                return new_thread.submit(train, training).result()
+                return outcome.result()
             finally:
                 training.abandoned.set()  # Ctrl-C reaches only the thread that waits here.
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from boostrank.core.checks import require
 from boostrank.core.cuda.device import usable_device, working_beside
 from boostrank.core.typing import Column
-from boostrank.objectives.base import Objective
+from boostrank.objectives.base import Objective, user_request
 from boostrank.objectives.registry import resolve
 
 if TYPE_CHECKING:
@@ -81,8 +81,13 @@ class TorchLoss(torch.nn.Module):
             raise TypeError("Labels come first, then a tensor of scores: loss(y, scores, qid=ids).")
         score_array = _as_array(scores)
         with working_beside(score_array):
-            request = self.objective.request(
-                _as_array(y), score_array, _as_array(group), _as_array(qid), _as_array(weight)
+            request = user_request(
+                self.objective,
+                _as_array(y),
+                score_array,
+                _as_array(group),
+                _as_array(qid),
+                _as_array(weight),
             )
             terms = self.objective.terms(request._replace(precise=True))
             grad = torch.from_dlpack(request.queries.restore(terms.grad))

@@ -11,7 +11,7 @@ from boostrank.core.queries import RowPairs
 from boostrank.core.simd.ranking import rank_queries
 from boostrank.metrics import formulas, parity
 from boostrank.metrics.conventions import Conventions
-from boostrank.metrics.run import Run, rank_run  # noqa: F401
+from boostrank.metrics.run import Run
 
 
 class Ratio(NamedTuple):

@@ -119,7 +119,7 @@ class Metric(Value):
             higher is better.
         """
         xgboost_traps.refuse_xgbranker()
-        call = HostCall.read(first, second, weight, group).with_class_scores(second)
+        call = HostCall.read(first, second, weight, group).with_class_scores()
         traps.check_scoring(call)
         queries = self._cache.of_call(call, self.n_jobs)
         scores = mean_grades(call.scores) if call.has_class_probabilities else call.scores
@@ -299,7 +299,7 @@ def metric(name: str | Metric, *, n_jobs: int | None = None, **options: Any) -> 
         ``hit_rate``, with an optional cut-off as in ``ndcg@10``; or one of ``pair_accuracy``,
         ``auc`` and ``kendall_tau``, which look at the whole list. A `Metric` is returned as it is.
     n_jobs : int, optional
-        The number of threads. By default it is LightGBM's ``num_threads``, or else every core.
+        The number of threads. By default it is the host's own number, or else every core.
     **options : dict
         The conventions by which the metric is computed.
 

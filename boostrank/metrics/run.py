@@ -6,7 +6,8 @@ import numpy as np
 
 from boostrank.core.queries import Queries
 from boostrank.core.runtime.jit import Function, compose
-from boostrank.core.runtime.query_loop import Scratch, for_each_query
+from boostrank.core.runtime.query_loop import for_each_query
+from boostrank.core.runtime.scratch import Doubles
 from boostrank.core.runtime.threads import Threads
 from boostrank.core.simd.ranking import Ranking, rank_queries
 from boostrank.metrics import formulas, parity
@@ -40,7 +41,7 @@ class Run(NamedTuple):
             discounts=self.judgments.unit_discounts if discounts is None else discounts,
             results=np.empty(len(queries)),
         )
-        for_each_query(compose(_apply_formula, formula), job, queries, self.threads, doubles=1)
+        for_each_query(compose(_apply_formula, formula), job, queries, self.threads, _Scratch)
         return job.results
 
     def discounted_sums(
@@ -59,10 +60,14 @@ class _FormulaJob(NamedTuple):
     results: np.ndarray
 
 
+class _Scratch(NamedTuple):
+    values: Doubles
+
+
 def _apply_formula(formula: Function) -> Function:
     """Fit a formula to the query loop."""
 
-    def one_query(job: _FormulaJob, query: int, start: int, stop: int, scratch: Scratch) -> None:
+    def one_query(job: _FormulaJob, query: int, start: int, stop: int, scratch: _Scratch) -> None:
         ranked = formulas.RankedQuery(
             rows=job.ranking.rows[start:stop],
             scores=job.ranking.scores[start:stop],
@@ -70,7 +75,7 @@ def _apply_formula(formula: Function) -> Function:
             depth=job.depths[query],
             averages_ties=job.averages_ties,
             discounts=job.discounts,
-            scratch=scratch.doubles[0],
+            scratch=scratch.values,
         )
         job.results[query] = formula(ranked)
 

@@ -29,7 +29,7 @@ class _StandardisedMSE(MSE):
     spread: float
     limit: float = np.inf
 
-    def targets(self, queries: Queries) -> np.ndarray:
+    def _targets(self, queries: Queries) -> np.ndarray:
         return queries.derived(_standardised_labels, self.mean, self.spread, self.limit)
 
 
@@ -43,16 +43,16 @@ class _ClickRate(Pointwise):
     mean_propensity: float
     of_amounts: bool = False
 
-    def targets(self, queries: Queries) -> np.ndarray:
+    def _targets(self, queries: Queries) -> np.ndarray:
         return queries.derived(_amounts_as_clicks) if self.of_amounts else queries.labels
 
-    def shift(self, queries: Queries) -> float:
+    def _shift(self, queries: Queries) -> float:
         """Make scores of 0 predict the mean click rate."""
         click_rate = max(queries.derived(_mean_target, self.of_amounts), _LEAST_CLICK_RATE)
         return np.log(click_rate / self.mean_propensity)
 
     @staticmethod
-    def formula(target: Lanes, score: Lanes, precision: np.ndarray) -> tuple[Lanes, Lanes, Lanes]:
+    def _formula(target: Lanes, score: Lanes, precision: np.ndarray) -> tuple[Lanes, Lanes, Lanes]:
         target = convert(target, precision)
         score = convert(score, precision)
         rate = np.exp(score)
@@ -107,7 +107,7 @@ class Auto(Objective):
     random_state : int, default 0
         The seed of the noise.
     n_jobs : int, optional
-        The number of threads. By default it is LightGBM's ``num_threads``, or else every core.
+        The number of threads. By default it is the host's own number, or else every core.
 
     Examples
     --------
@@ -181,7 +181,7 @@ class _AutoLoss(Auto):
 
 def _blend_for(queries: Queries, auto: Auto) -> Blend:
     """Return the blend of objectives that ``auto`` stands for on these queries."""
-    counted = queries.with_weight()
+    counted = queries.without_zero_weight()
     labels = counted.labels
     # Equal labels can have a standard deviation of rounding error.
     spread = labels.std() if labels.max() > labels.min() else 0.0

@@ -1,27 +1,30 @@
-"""What every objective shares: the host callback, weights and the checks on results."""
+"""What every objective shares: checking its input, weighing its results and checking those."""
 
 import warnings
 from copy import copy
 from functools import cached_property, partial
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from boostrank.core.alignment import check_aligned
 from boostrank.core.callbacks import traps
 from boostrank.core.callbacks.host_call import HostCall, QueryCache
-from boostrank.core.checks import finite_array
+from boostrank.core.checks import finite_array, job_count
 from boostrank.core.cuda.arrays import is_on_device, on_host
 from boostrank.core.cuda.device import Device, device_of, working_beside
 from boostrank.core.cuda.fallback import NotOnDevice, warn_of_fallback
 from boostrank.core.queries import Queries
+from boostrank.core.runtime.row_passes import finite_doubles
 from boostrank.core.runtime.threads import Threads
+from boostrank.core.typing import Column
 from boostrank.core.value import Value
+from boostrank.objectives.callbacks.host_callback import Gradients, HostCallback
+from boostrank.objectives.callbacks.native_start import started_gradients
 from boostrank.objectives.cuda.plan import DeviceObjective, Plan
-from boostrank.objectives.native_start import started_gradients
+from boostrank.objectives.finishing import finish, is_valid
+from boostrank.objectives.sampling import RowSampler
 from boostrank.objectives.start_score import Parts, best_constant, target_sums
-
-Gradients = tuple[np.ndarray, np.ndarray]
 
 
 class Terms(NamedTuple):
@@ -33,13 +36,14 @@ class Terms(NamedTuple):
 
 
 class Request(NamedTuple):
-    """One evaluation of an objective, on scores in query order that `clean` returned."""
+    """One evaluation of an objective, on scores in query order that `clean_scores` returned."""
 
     queries: Queries
     scores: np.ndarray
     threads: Threads
     precise: bool = False  # Work in float64, and compute the loss too.
     held_scores: np.ndarray | None = None  # Ranks and random draws follow these, if given.
+    sampler: RowSampler | None = None
 
     @property
     def dtype(self) -> type:
@@ -50,10 +54,12 @@ class Request(NamedTuple):
         return self.scores if self.held_scores is None else self.held_scores
 
     def blank_terms(self) -> Terms:
-        """Allocate results. Only ``values`` starts at zero."""
-        n_rows = self.queries.n_rows
-        both: np.ndarray = np.empty((2, n_rows), self.dtype)
-        return Terms(both[0], both[1], np.zeros(n_rows if self.precise else 0))
+        """Allocate results, in column order. Only ``values`` starts at zero."""
+        return Terms(
+            grad=np.empty(self.scores.shape, self.dtype, order="F"),
+            hess=np.empty(self.scores.shape, self.dtype, order="F"),
+            values=np.zeros(self.queries.n_rows if self.precise else 0),
+        )
 
 
 class LabelTotals(NamedTuple):
@@ -71,20 +77,99 @@ class LabelTotals(NamedTuple):
         )
 
 
-class Objective(Value):
-    """Base of all objectives. Pass one to LightGBM or XGBoost, or call `gradients`.
+class Objective(Value, HostCallback):
+    """The base of all objectives.
+
+    Pass an objective to LightGBM, XGBoost or a `Ranker`, or call `gradients` and `loss` yourself.
+    Its other methods are how the rest of boostrank drives it, and may change between releases.
 
     Parameters
     ----------
     n_jobs : int, optional
-        Threads to use. By default LightGBM's ``num_threads``, or else every core.
+        The number of threads. By default it is the host's own number, or else every core.
     """
 
     n_jobs: int | None = None
 
-    by_query: ClassVar[bool] = True
+    by_query: ClassVar[bool] = True  # Whether it compares the rows of a query
     score_dimensions: ClassVar[int] = 1
     scores_log_odds: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set("n_jobs", job_count(self.n_jobs))
+
+    def gradients(
+        self,
+        y: Column,
+        scores: Column,
+        *,
+        group: "Column | None" = None,
+        qid: "Column | None" = None,
+        weight: "Column | None" = None,
+    ) -> Gradients:
+        """Return each row's gradient and Hessian.
+
+        Parameters
+        ----------
+        y : array-like
+            Each row's label.
+        scores : array-like
+            Each row's score. For scores on a GPU, the results are computed there, and are CuPy
+            arrays.
+        group : array-like, optional
+            The size of each query, for rows that are in query order.
+        qid : array-like, optional
+            In place of ``group``, each row's query id. Ids may have any type and any order.
+        weight : array-like, optional
+            A factor on each row's finished gradient and Hessian.
+
+        Returns
+        -------
+        grad : ndarray
+            The derivative of the loss by each score, as float32, in the order of the rows given.
+        hess : ndarray
+            The second derivative, or what the objective uses in its place.
+        """
+        with working_beside(scores):
+            request = user_request(self, y, scores, group, qid, weight)
+            terms = self.terms(request)
+            return request.queries.restore(terms.grad), request.queries.restore(terms.hess)
+
+    def loss(
+        self,
+        y: Column,
+        scores: Column,
+        *,
+        group: "Column | None" = None,
+        qid: "Column | None" = None,
+        weight: "Column | None" = None,
+    ) -> float:
+        """Return the loss, summed over the queries.
+
+        Pair weights and normalisations that depend on the scores are held at their current values.
+
+        Parameters
+        ----------
+        y : array-like
+            Each row's label.
+        scores : array-like
+            Each row's score.
+        group : array-like, optional
+            The size of each query, for rows that are in query order.
+        qid : array-like, optional
+            In place of ``group``, each row's query id. Ids may have any type and any order.
+        weight : array-like, optional
+            Each row's weight. Except for pointwise objectives, a query's rows must weigh the same.
+
+        Returns
+        -------
+        float
+            The total loss, computed in float64.
+        """
+        with working_beside(scores):
+            request = user_request(self, y, scores, group, qid, weight)._replace(precise=True)
+            return float(self.terms(request).values.sum())
 
     @property
     def follows_ranks(self) -> bool:
@@ -97,13 +182,29 @@ class Objective(Value):
         return False
 
     def calibrated_parts(self) -> Parts:
-        """Return the terms of the loss that give scores a level, each with its weight."""
+        """Return the terms of the loss that give scores a level.
+
+        Returns
+        -------
+        list of (Objective, float)
+            Each such term with its weight. It is empty for an objective that only compares rows.
+        """
         return []
 
     def start_score(self, queries: Queries, n_outputs: int = 1) -> np.ndarray:
-        """Return the constant score with the least loss: a scalar, or one value for each class.
+        """Return the constant score with the least loss.
 
-        It is 0 for an objective that only compares rows.
+        Parameters
+        ----------
+        queries : Queries
+            The training set's labels and weights.
+        n_outputs : int, default 1
+            The number of scores that a row has.
+
+        Returns
+        -------
+        ndarray
+            A scalar, or one value for each class. It is 0 for an objective that only compares rows.
         """
         parts = self.calibrated_parts()
         if not parts:
@@ -111,15 +212,43 @@ class Objective(Value):
         return best_constant(parts, target_sums(parts, queries, n_outputs))
 
     def as_true_loss(self) -> "Objective":
-        """Return the closest objective whose gradient is that of its loss, ranks held fixed."""
+        """Return the closest objective whose gradient is that of its loss, with ranks held fixed.
+
+        Returns
+        -------
+        Objective
+            This one, without any normalisation or correction that no loss has as its gradient.
+        """
         return self
 
     def given_totals(self, totals: LabelTotals) -> "Objective":
-        """Return the objective with whatever it would read from the whole dataset fixed."""
+        """Fix whatever the objective would read from the whole dataset, of which it may see a part.
+
+        Parameters
+        ----------
+        totals : LabelTotals
+            Sums over the whole dataset.
+
+        Returns
+        -------
+        Objective
+            One that treats a query alike in every part.
+        """
         return self
 
     def for_clicks(self, mean_propensity: float) -> "Objective":
-        """Return the objective to use when log-propensities are added to the scores."""
+        """Return the objective to use when log-propensities are added to the scores.
+
+        Parameters
+        ----------
+        mean_propensity : float
+            The mean chance that a row of the log was looked at.
+
+        Returns
+        -------
+        Objective
+            One whose scores are log-odds.
+        """
         if not self.scores_log_odds:
             raise ValueError(
                 f"{self!r} cannot be corrected for position, since its scores are not log-odds. "
@@ -127,76 +256,47 @@ class Objective(Value):
             )
         return self
 
-    def __call__(self, first: Any, second: Any, weight: Any = None, group: Any = None) -> Gradients:
-        """Serve as a host's callback. `LGBMRanker` passes groups only to exactly four arguments."""
-        call = HostCall.read(first, second, weight, group)
-        traps.check_training(call, by_query=self.by_query, debiased=False)
-        queries = self._cache.of_call(call, self.n_jobs)
-        gradients_at = partial(self.for_host, queries)
-        return started_gradients(call, second, self.calibrated_parts(), queries, gradients_at)
+    def for_host(
+        self, queries: Queries, scores: np.ndarray, host: str, sampler: RowSampler | None = None
+    ) -> Gradients:
+        """Return the gradients for one round of a host.
 
-    def for_host(self, queries: Queries, scores: Any, host: str) -> Gradients:
-        """Return gradients for a host's scores, which are in query order."""
-        terms = self.terms(
-            Request(queries, self.clean(scores, queries), Threads(self.n_jobs, host))
-        )
+        Parameters
+        ----------
+        queries : Queries
+            The training set.
+        scores : ndarray
+            The host's scores, in query order. They are checked here.
+        host : str
+            The host's name. The work runs on its threads.
+        sampler : RowSampler, optional
+            Chooses the rows that keep a gradient.
+
+        Returns
+        -------
+        tuple of ndarray
+            The gradients and the Hessians.
+        """
+        threads = Threads(self.n_jobs, host)
+        scores = clean_scores(self, scores, queries, threads)
+        terms = self.terms(Request(queries, scores, threads, sampler=sampler))
         if self.by_query and queries.pairs is None:
             queries.derived(_warn_if_nothing_to_learn)
         return terms.grad, terms.hess
 
-    def gradients(
-        self, y: Any, scores: Any, *, group: Any = None, qid: Any = None, weight: Any = None
-    ) -> Gradients:
-        """Return each row's gradient and Hessian as float32, in the order given.
-
-        For scores on a GPU, they are computed there and returned as CuPy arrays.
+    def terms(self, request: Request) -> Terms:
+        """Return what `derive` does, weighted and checked.
 
         Parameters
         ----------
-        y, scores : array-like
-            One label and one score per row.
-        group : array-like, optional
-            The size of each query, for rows that are in query order.
-        qid : array-like, optional
-            Instead of ``group``, one query id per row, of any type and in any order.
-        weight : array-like, optional
-            Multiplies each row's finished gradient and Hessian.
+        request : Request
+            The queries, the scores, and how to work.
+
+        Returns
+        -------
+        Terms
+            Each row's gradient, Hessian and share of the loss, in query order.
         """
-        with working_beside(scores):
-            request = self.request(y, scores, group, qid, weight)
-            grad, hess, _ = self.terms(request)
-            return request.queries.restore(grad), request.queries.restore(hess)
-
-    def loss(
-        self, y: Any, scores: Any, *, group: Any = None, qid: Any = None, weight: Any = None
-    ) -> float:
-        """Return the loss summed over queries. The arguments are those of `gradients`.
-
-        Pair weights and normalisations that depend on the scores are held at their current values.
-        Except for pointwise objectives, weights must be constant within each query.
-        """
-        with working_beside(scores):
-            request = self.request(y, scores, group, qid, weight)._replace(precise=True)
-            return float(self.terms(request).values.sum())
-
-    def request(self, y: Any, scores: Any, group: Any, qid: Any, weight: Any) -> Request:
-        """Check and arrange a user's arguments."""
-        check_aligned(y=y, scores=scores, qid=qid, weight=weight)
-        queries = self._cache.queries(y, group, weight, qid)
-        return Request(queries, queries.arrange(self.clean(scores, queries)), Threads(self.n_jobs))
-
-    def clean(self, scores: Any, queries: Queries) -> np.ndarray:
-        """Return scores as finite float64. Those on a GPU stay there, and are checked later."""
-        if is_on_device(scores):
-            scores = device_of(scores).put_scores(scores)
-            if self.score_dimensions == 1 and scores.shape[1:] == (1,):
-                scores = scores[:, 0]
-            if scores.ndim == self.score_dimensions and len(scores) == queries.n_rows:
-                return scores
-        return finite_array("Scores", scores, queries.n_rows, self.score_dimensions)
-
-    def terms(self, request: Request) -> Terms:
-        """Return weighted, checked results in query order."""
         queries = request.queries
         if self.by_query:
             queries.require_groups(self)
@@ -207,20 +307,45 @@ class Objective(Value):
         if is_on_device(request.scores):
             return self._terms_on_device(request)
         terms = self.derive(request)
-        if queries.weights is not None:
-            weights = queries.derived(_weights_as, request.dtype)
-            for result in terms if request.precise else terms[:2]:
-                np.multiply(result.T, weights, out=result.T)
-        self._check(terms, queries)
+        weights = queries.derived(_weights_as, request.dtype)
+        if request.precise and weights is not None:
+            terms.values[:] *= weights
+        if not finish(terms.grad, terms.hess, weights, request.sampler, request.threads):
+            raise self._invalid_terms(terms, queries)
         return terms
 
     def derive(self, request: Request) -> Terms:
-        """Return unweighted results. Each objective implements this."""
+        """Compute the unweighted results on the CPU. Each objective implements this.
+
+        Parameters
+        ----------
+        request : Request
+            The queries, the scores, and how to work.
+
+        Returns
+        -------
+        Terms
+            New arrays, as ``request.blank_terms()`` allocates them.
+        """
         raise NotImplementedError
 
     def add_to_plan(self, plan: Plan, share: float) -> None:
-        """Add the steps by which a GPU computes ``share`` times what `derive` returns."""
+        """Add the steps by which a GPU computes what `derive` returns.
+
+        Parameters
+        ----------
+        plan : Plan
+            The program for one dataset.
+        share : float
+            This objective's weight in a blend.
+        """
         raise NotOnDevice("it has no GPU driver")
+
+    def _respond(self, call: HostCall, sampler: RowSampler | None) -> Gradients:
+        traps.check_training(call, by_query=self.by_query, debiased=False)
+        queries = self._cache.of_call(call, self.n_jobs)
+        gradients_at = partial(self.for_host, queries, sampler=sampler)
+        return started_gradients(call, self.calibrated_parts(), queries, gradients_at)
 
     def _terms_on_device(self, request: Request) -> Terms:
         scores = request.scores
@@ -231,24 +356,53 @@ class Objective(Value):
             compute = request.queries.derived(_device_objective, *key)
             results = None if compute is None else compute(scores)
             if results is None:  # Where the GPU found a fault, the CPU finds it too, and names it.
-                checked = self.clean(on_host(scores), request.queries)
+                checked = clean_scores(self, on_host(scores), request.queries, request.threads)
                 results = tuple(map(device.put, self.terms(request._replace(scores=checked))))
         return Terms(*results)
 
-    def _check(self, terms: Terms, queries: Queries) -> None:
-        grad, hess, _ = terms
-        if np.isfinite([grad.min(), grad.max(), hess.max()]).all() and hess.min() >= 0:
-            return
-        where = tuple(np.argwhere(~(np.isfinite(grad) & np.isfinite(hess) & (hess >= 0)))[0])
-        raise ValueError(
-            f"{self!r} gave gradient {grad[where]:g} and Hessian {hess[where]:g} in "
-            f"{queries.name_of(where[0])}. Both must be finite, and the Hessian not negative. "
+    def _invalid_terms(self, terms: Terms, queries: Queries) -> ValueError:
+        first = tuple(np.argwhere(~is_valid(terms.grad, terms.hess))[0])
+        return ValueError(
+            f"{self!r} gave gradient {terms.grad[first]:g} and Hessian {terms.hess[first]:g} in "
+            f"{queries.name_of(first[0])}. Both must be finite, and the Hessian not negative. "
             "Rescale huge labels, scores or weights; test your own loss with check_objective."
         )
 
     @cached_property
     def _cache(self) -> QueryCache:
         return QueryCache()
+
+
+def user_request(
+    objective: Objective,
+    y: Column,
+    scores: Column,
+    group: "Column | None",
+    qid: "Column | None",
+    weight: "Column | None",
+) -> Request:
+    """Check the arguments of `Objective.gradients`, and arrange them by query."""
+    check_aligned(y=y, scores=scores, qid=qid, weight=weight)
+    threads = Threads(objective.n_jobs)
+    queries = objective._cache.queries(y, group, weight, qid, threads=threads)
+    cleaned = clean_scores(objective, scores, queries, threads)
+    return Request(queries, queries.arrange(cleaned), threads)
+
+
+def clean_scores(
+    objective: Objective, scores: Column, queries: Queries, threads: Threads
+) -> np.ndarray:
+    """Return scores as finite float64. Those on a GPU stay there, and are checked later."""
+    n_dimensions = objective.score_dimensions
+    if is_on_device(scores):
+        cleaned = device_of(scores).put_scores(scores)
+        if n_dimensions == 1 and cleaned.shape[1:] == (1,):
+            cleaned = cleaned[:, 0]
+    else:
+        cleaned = finite_doubles(scores, threads)
+    if cleaned is not None and cleaned.ndim == n_dimensions and len(cleaned) == queries.n_rows:
+        return cleaned
+    return finite_array("Scores", scores, queries.n_rows, n_dimensions)
 
 
 def _device_objective(
@@ -268,12 +422,12 @@ def _device_objective(
     return plan.finish()
 
 
-def _weights_as(queries: Queries, dtype: type) -> np.ndarray:
-    return np.asarray(queries.weights, dtype)
+def _weights_as(queries: Queries, dtype: type) -> np.ndarray | None:
+    return None if queries.weights is None else np.asarray(queries.weights, dtype)
 
 
 def _warn_if_nothing_to_learn(queries: Queries) -> None:
-    if not queries.has_contrast.any():
+    if not queries.has_different_labels.any():
         warnings.warn(
             "No query has two different labels, so there is no order to learn. "
             "Check the labels and the groups.",

@@ -1,22 +1,30 @@
 """A weighted sum of objectives."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import field
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from boostrank.core.checks import number
 from boostrank.core.queries import Queries
+from boostrank.core.runtime import jit
+from boostrank.core.runtime.query_loop import for_each_stripe
 from boostrank.objectives.base import LabelTotals, Objective, Request, Terms
 from boostrank.objectives.cuda.plan import Plan
 from boostrank.objectives.start_score import Parts
 
 
 class Blend(Objective):
-    """A weighted sum of objectives, given as ``(objective, weight)`` pairs or as a mapping.
+    """A weighted sum of objectives.
 
-    The blend's ``n_jobs`` applies to all of them.
+    Parameters
+    ----------
+    parts : sequence of (Objective, float), or mapping
+        Each objective with its weight, which must be above 0. `Multiclass` cannot be among them.
+    n_jobs : int, optional
+        The number of threads, for all the parts. By default it is the host's own number, or else
+        every core.
 
     Examples
     --------
@@ -25,11 +33,12 @@ class Blend(Objective):
     [-1.0, 0.5]
     """
 
-    parts: Any = field(kw_only=False)
+    parts: Iterable[tuple["Objective", float]] = field(kw_only=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        given = list(self.parts.items() if isinstance(self.parts, Mapping) else self.parts)
+        given = self.parts.items() if isinstance(self.parts, Mapping) else self.parts
+        given = list(given) if isinstance(given, Iterable) else []
         if not given or not all(map(_is_weighted_objective, given)):
             raise TypeError(
                 "Blend takes (objective, weight) pairs, such as [(LambdaRank(), 1), (MSE(), 0.1)], "
@@ -39,6 +48,7 @@ class Blend(Objective):
 
     @property
     def by_query(self) -> bool:  # type: ignore[override]
+        """Whether any part compares the rows of a query."""
         return any(part.by_query for part, _ in self.parts)
 
     @property
@@ -70,14 +80,16 @@ class Blend(Objective):
 
     def derive(self, request: Request) -> Terms:
         queries = request.queries
-        if queries.weights is None or queries.query_weights.all():
+        if queries.weights is None or queries.derived(_all_have_weight):
             return self._sum_of_parts(request)
         # Random draws depend on a query's number, which those of weight zero must not shift.
-        counted, rows = queries.derived(_weighted_part)
+        weighted, rows = queries.derived(_weighted_part)
         held = None if request.held_scores is None else request.held_scores[rows]
-        partial = request._replace(queries=counted, scores=request.scores[rows], held_scores=held)
+        request_for_rows = request._replace(
+            queries=weighted, scores=request.scores[rows], held_scores=held
+        )
         terms = request.blank_terms()
-        for result, computed in zip(terms, self._sum_of_parts(partial), strict=True):
+        for result, computed in zip(terms, self._sum_of_parts(request_for_rows), strict=True):
             if len(result):
                 result.fill(0)
                 result[rows] = computed
@@ -89,25 +101,53 @@ class Blend(Objective):
             part.add_to_plan(plan, share * weight)
 
     def _sum_of_parts(self, request: Request) -> Terms:
-        sums, *others = (_scaled(part.derive(request), weight) for part, weight in self.parts)
-        for terms in others:
-            for result, addend in zip(sums, terms, strict=True):
-                result += addend
+        """Add the other parts to the first one's arrays. The first addition scales those too."""
+        (first, sum_weight), *others = self.parts
+        sums = first.derive(request)
+        if not others:
+            _add(sums, sum_weight, sums, 0.0, request)
+        for part, weight in others:
+            _add(sums, sum_weight, part.derive(request), weight, request)
+            sum_weight = 1.0
         return sums
+
+
+class _Addition(NamedTuple):
+    sums: Terms
+    sum_weight: np.floating
+    addend: Terms
+    weight: np.floating
+
+
+def _add(sums: Terms, sum_weight: float, addend: Terms, weight: float, request: Request) -> None:
+    """Set ``sums`` to ``sum_weight * sums + weight * addend``."""
+    job = _Addition(sums, request.dtype(sum_weight), addend, request.dtype(weight))
+    for_each_stripe(_add_stripe, job, request.queries.n_rows, request.threads)
+
+
+def _add_stripe(job: _Addition, stripe: int, start: int, stop: int, scratch: None) -> None:
+    _add_array(job, job.sums.grad[start:stop], job.addend.grad[start:stop])
+    _add_array(job, job.sums.hess[start:stop], job.addend.hess[start:stop])
+    _add_array(job, job.sums.values[start:stop], job.addend.values[start:stop])
+
+
+@jit.part
+def _add_array(job: _Addition, sums: np.ndarray, addend: np.ndarray) -> None:
+    for row in range(len(sums)):
+        sums[row] = job.sum_weight * sums[row] + job.weight * addend[row]
+
+
+def _all_have_weight(queries: Queries) -> bool:
+    return bool(queries.query_weights.all())
 
 
 def _weighted_part(queries: Queries) -> tuple[Queries, np.ndarray]:
     """Return the queries whose weight is not zero, and the places of their rows among all."""
-    return queries.with_weight(), np.flatnonzero(queries.spread(queries.query_weights > 0))
+    return queries.without_zero_weight(), np.flatnonzero(queries.spread(queries.query_weights > 0))
 
 
-def _is_weighted_objective(item: Any) -> bool:
-    is_pair = isinstance(item, tuple | list) and len(item) == 2
-    return is_pair and isinstance(item[0], Objective) and item[0].score_dimensions == 1
-
-
-def _scaled(terms: Terms, weight: float) -> Terms:
-    if weight != 1:
-        for result in terms:
-            np.multiply(result, weight, out=result)
-    return terms
+def _is_weighted_objective(item: object) -> bool:
+    if not isinstance(item, tuple | list) or len(item) != 2:
+        return False
+    objective, _ = item
+    return isinstance(objective, Objective) and objective.score_dimensions == 1

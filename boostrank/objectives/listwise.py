@@ -1,14 +1,18 @@
 """Objectives that judge a query's whole list at once, in linear time."""
 
-from typing import Any, ClassVar
+from dataclasses import replace
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from boostrank.core.gains import DEFAULT_GAIN, Gain, row_gains
+from boostrank.core.checks import flag, whole_number
+from boostrank.core.gains import DEFAULT_GAIN, Gain, clean_gain, row_gains
 from boostrank.core.queries import Queries
 from boostrank.core.runtime.jit import part
 from boostrank.core.runtime.noise import query_stream, uniform
-from boostrank.core.runtime.query_loop import Scratch, for_each_query
+from boostrank.core.runtime.processor import WIDTH
+from boostrank.core.runtime.query_loop import for_each_query
+from boostrank.core.runtime.scratch import Doubles
 from boostrank.core.simd import lane_math as lane_math  # Teaches numba np.exp of lanes.
 from boostrank.core.simd.lane_moves import (
     convert,
@@ -20,25 +24,28 @@ from boostrank.core.simd.lane_moves import (
     store_clipped,
     total,
 )
-from boostrank.core.simd.lanes import WIDTH
 from boostrank.core.simd.ranking import extremes
 from boostrank.objectives import list_formulas
 from boostrank.objectives.base import Objective, Request, Terms
 from boostrank.objectives.cuda import rows as cuda_rows
 from boostrank.objectives.cuda.plan import Plan
 
-_CHANCES, _GRAD, _TERM = range(3)  # Rows of `Scratch.doubles`
-
 
 class QueryMSE(Objective):
-    """Squared error after removing each query's mean residual, for any labels.
+    """Squared error after removing each query's mean residual.
 
-    The Hessian, ``1 - 1 / n`` in a query of ``n`` rows, is the exact diagonal.
+    With ``r = score - label``, each row costs::
+
+        (r - mean of r in its query)**2 / 2
+
+    Any labels will do. The Hessian, ``1 - 1 / n`` in a query of ``n`` rows, is the exact diagonal.
 
     Parameters
     ----------
     normalize : bool, default False
-        Multiply each query by ``1 / sqrt(n)``.
+        Multiply the loss of a query of ``n`` rows by ``1 / sqrt(n)``.
+    n_jobs : int, optional
+        The number of threads. By default it is the host's own number, or else every core.
 
     Examples
     --------
@@ -49,36 +56,59 @@ class QueryMSE(Objective):
     normalize: bool = False
 
     scores_log_odds: ClassVar[bool] = False
-    choices: ClassVar[dict[str, tuple[Any, ...]]] = {"normalize": (True, False)}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_option("normalize", flag)
 
     def derive(self, request: Request) -> Terms:
-        job = request.queries.labels, request.scores, self.normalize, request.blank_terms()
+        terms = request.blank_terms()
+        job = _ErrorJob(request.queries.labels, request.scores, self.normalize, terms)
         for_each_query(_centred_errors, job, request.queries, request.threads)
-        return job[-1]
+        return terms
 
     def add_to_plan(self, plan: Plan, share: float) -> None:
         cuda_rows.query_mse(plan, plan.adder(share), self.normalize)
 
 
-def _centred_errors(job: Any, query: int, start: int, stop: int, scratch: Scratch) -> None:
-    all_labels, all_scores, normalize, out = job
-    labels, scores, n = all_labels[start:stop], all_scores[start:stop], stop - start
-    grad, hess = out.grad[start:stop], out.hess[start:stop]
+class _ErrorJob(NamedTuple):
+    labels: np.ndarray
+    scores: np.ndarray
+    normalize: bool
+    out: Terms
+
+
+def _centred_errors(job: _ErrorJob, query: int, start: int, stop: int, scratch: None) -> None:
+    n_rows = stop - start
+    labels = job.labels[start:stop]
+    scores = job.scores[start:stop]
+    grad = job.out.grad[start:stop]
     residuals = filled(0, scores)
-    for at in range(0, n, WIDTH):
-        residuals = residuals + (load_padded(scores, at, 0) - load_padded(labels, at, 0))
-    mean = total(residuals) / n
-    for at in range(0, n, WIDTH):
-        error = load_padded(scores, at, 0) - load_padded(labels, at, 0) - mean
-        value, slope, curvature = list_formulas.centred_error_terms(error, n, normalize)
+    for at in range(0, n_rows, WIDTH):
+        residuals += load_padded(scores, at, 0) - load_padded(labels, at, 0)
+    mean_residual = total(residuals) / n_rows
+    for at in range(0, n_rows, WIDTH):
+        error = load_padded(scores, at, 0) - load_padded(labels, at, 0) - mean_residual
+        loss, slope, curvature = list_formulas.centred_error_terms(error, n_rows, job.normalize)
         store_clipped(grad, at, convert(slope, grad))
-        store_clipped(hess, at, curvature)
+        store_clipped(job.out.hess[start:stop], at, curvature)
         if is_double(grad):
-            store_clipped(out.values[start:stop], at, value)
+            store_clipped(job.out.values[start:stop], at, loss)
+
+
+class _SoftmaxScratch(NamedTuple):
+    chances: Doubles  # The softmax of the scores
+    grad: Doubles
+    targets: Doubles  # XE-NDCG's
+    newton_term: Doubles
 
 
 class ListNet(Objective):
-    """Cross-entropy between ``softmax(scores)`` and a query's shares of gain (Cao et al. 2007).
+    """Cross-entropy between the softmax of a query's scores and its gains (Cao et al. 2007).
+
+    A query costs::
+
+        -sum(gain / sum(gain) * log(softmax(scores)))
 
     Labels must be 0 or more, and a query with no gain is left out. The Hessian is the exact
     diagonal, or a hundredth of the gradient's size if that is larger.
@@ -86,7 +116,11 @@ class ListNet(Objective):
     Parameters
     ----------
     gain : {"grades", "exp", "linear", "shifted"} or sequence, default "grades"
-        As in `LambdaRank`.
+        What a label is worth. ``"grades"`` is ``2**label - 1``, for labels that can be grades, and
+        ``"exp"`` is the same for any label. ``"linear"`` is the label itself, and ``"shifted"`` is
+        the label minus its query's lowest. A sequence gives the gain of grades 0, 1, ...
+    n_jobs : int, optional
+        The number of threads. By default it is the host's own number, or else every core.
 
     Examples
     --------
@@ -96,37 +130,55 @@ class ListNet(Objective):
 
     gain: Gain = DEFAULT_GAIN
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_option("gain", clean_gain)
+
     def derive(self, request: Request) -> Terms:
-        job = request.queries.derived(row_gains, self.gain), request.scores, request.blank_terms()
-        for_each_query(_listnet, job, request.queries, request.threads, doubles=2)
-        return job[-1]
+        terms = request.blank_terms()
+        job = _ListNetJob(request.queries.derived(row_gains, self.gain), request.scores, terms)
+        for_each_query(_listnet, job, request.queries, request.threads, _SoftmaxScratch)
+        return terms
 
     def add_to_plan(self, plan: Plan, share: float) -> None:
         cuda_rows.listnet(plan, plan.adder(share), plan.queries.derived(row_gains, self.gain))
 
 
-def _listnet(job: Any, query: int, start: int, stop: int, scratch: Scratch) -> None:
-    worth, scores, out = job
-    if _cross_entropy(worth[start:stop], scores[start:stop], start, scratch, out):
-        _write_softmax_terms(start, stop, scratch, out)
+class _ListNetJob(NamedTuple):
+    gains: np.ndarray
+    scores: np.ndarray
+    out: Terms
+
+
+def _listnet(job: _ListNetJob, query: int, start: int, stop: int, scratch: _SoftmaxScratch) -> None:
+    if _cross_entropy(job.gains[start:stop], job.scores[start:stop], start, scratch, job.out):
+        _write_softmax_terms(start, stop, scratch, job.out)
 
 
 class XENDCG(Objective):
     """XE-NDCG (Bruch 2021), as in LightGBM's ``rank_xendcg``.
 
-    `ListNet` against targets ``gain + 1 - u``, with ``u`` uniform and drawn afresh each round.
+    With ``target = gain + 1 - u``, where ``u`` is uniform and drawn each round, a query costs::
+
+        -sum(target / sum(target) * log(softmax(scores)))
+
     A query whose gains are all below 1 has them scaled up until the highest is 1, or ``u`` would
-    drown them. Labels must be 0 or more. The Hessian is that of `ListNet`.
+    drown them. Labels must be 0 or more. The Hessian is the exact diagonal, or a hundredth of the
+    gradient's size if that is larger.
 
     Parameters
     ----------
     gain : {"grades", "exp", "linear", "shifted"} or sequence, default "grades"
-        As in `LambdaRank`.
+        What a label is worth. ``"grades"`` is ``2**label - 1``, for labels that can be grades, and
+        ``"exp"`` is the same for any label. ``"linear"`` is the label itself, and ``"shifted"`` is
+        the label minus its query's lowest. A sequence gives the gain of grades 0, 1, ...
     newton : bool, default True
         Correct the gradient for the softmax's off-diagonal curvature. It is then the gradient of
         no loss.
     random_state : int, default 0
-        Seed of the draws.
+        The seed of the draws.
+    n_jobs : int, optional
+        The number of threads. By default it is the host's own number, or else every core.
 
     Examples
     --------
@@ -138,21 +190,30 @@ class XENDCG(Objective):
     newton: bool = True
     random_state: int = 0
 
-    choices: ClassVar[dict[str, tuple[Any, ...]]] = {"newton": (True, False)}
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_option("gain", clean_gain)
+        self._check_option("newton", flag)
+        self._check_option("random_state", whole_number, least=0)
 
     @property
     def follows_ranks(self) -> bool:
         return True
 
     def as_true_loss(self) -> Objective:
-        return XENDCG(**{**self.options(), "newton": False})
+        return replace(self, newton=False)
 
     def derive(self, request: Request) -> Terms:
-        draws = request.ranked_by, self.random_state
-        worth = request.queries.derived(_gains_above_noise, self.gain)
-        job = worth, request.scores, draws, self.newton, request.blank_terms()
-        for_each_query(_xendcg, job, request.queries, request.threads, doubles=3)
-        return job[-1]
+        job = _XENDCGJob(
+            gains=request.queries.derived(_gains_above_noise, self.gain),
+            scores=request.scores,
+            drawn_by=request.ranked_by,
+            seed=self.random_state,
+            newton=self.newton,
+            out=request.blank_terms(),
+        )
+        for_each_query(_xendcg, job, request.queries, request.threads, _SoftmaxScratch)
+        return job.out
 
     def add_to_plan(self, plan: Plan, share: float) -> None:
         gains = plan.queries.derived(_gains_above_noise, self.gain)
@@ -161,61 +222,77 @@ class XENDCG(Objective):
 
 def _gains_above_noise(queries: Queries, gain: Gain) -> np.ndarray:
     gains = row_gains(queries, gain)
-    highest = queries.sums(gains, np.maximum)
+    highest = queries.maxima(gains)
     unit = np.where(highest > 0, np.minimum(highest, 1), 1)
     return gains / queries.spread(unit)
 
 
-def _xendcg(job: Any, query: int, start: int, stop: int, scratch: Scratch) -> None:
-    worth, scores, (drawn_by, seed), newton, out = job
-    n, stream = stop - start, query_stream(seed, query, drawn_by[start:stop])
-    chances = scratch.doubles[_CHANCES]
-    grad = scratch.doubles[_GRAD]
-    term = scratch.doubles[_TERM]
-    for row in range(n):
-        term[row] = list_formulas.xendcg_target(worth[start + row], uniform(stream, row))
-    _cross_entropy(term[:n], scores[start:stop], start, scratch, out)
-    if newton and n > 1:
-        for at in range(0, n, WIDTH):
-            store(term, at, load(grad, at))
-        for _ in range(list_formulas.NEWTON_TERMS):
-            steps = filled(0, term)
-            for at in range(0, n, WIDTH):
-                step = list_formulas.newton_step(load(term, at), load(chances, at))
-                store(term, at, step)
-                steps = steps + step
-            total_step = total(steps)
-            for at in range(0, n, WIDTH):
-                next_term = list_formulas.newton_term(load(term, at), total_step, load(chances, at))
-                store(term, at, next_term)
-                store(grad, at, load(grad, at) + next_term)
-    _write_softmax_terms(start, stop, scratch, out)
+class _XENDCGJob(NamedTuple):
+    gains: np.ndarray
+    scores: np.ndarray
+    drawn_by: np.ndarray  # The scores that decide the random draws
+    seed: int
+    newton: bool
+    out: Terms
+
+
+def _xendcg(job: _XENDCGJob, query: int, start: int, stop: int, scratch: _SoftmaxScratch) -> None:
+    n_rows = stop - start
+    stream = query_stream(job.seed, query, job.drawn_by[start:stop])
+    gains = job.gains[start:stop]
+    targets = scratch.targets[:n_rows]
+    for row in range(n_rows):
+        targets[row] = list_formulas.xendcg_target(gains[row], uniform(stream, row))
+    _cross_entropy(targets, job.scores[start:stop], start, scratch, job.out)
+    if job.newton and n_rows > 1:
+        _add_newton_terms(n_rows, scratch)
+    _write_softmax_terms(start, stop, scratch, job.out)
+
+
+@part
+def _add_newton_terms(n_rows: int, scratch: _SoftmaxScratch) -> None:
+    """Add to the gradient the next terms of the series for the inverse Hessian times it."""
+    term = scratch.newton_term
+    for at in range(0, n_rows, WIDTH):
+        store(term, at, load(scratch.grad, at))
+    for _ in range(list_formulas.NEWTON_TERMS):
+        steps = filled(0, term)
+        for at in range(0, n_rows, WIDTH):
+            step = list_formulas.newton_step(load(term, at), load(scratch.chances, at))
+            store(term, at, step)
+            steps += step
+        total_step = total(steps)
+        for at in range(0, n_rows, WIDTH):
+            chance = load(scratch.chances, at)
+            next_term = list_formulas.newton_term(load(term, at), total_step, chance)
+            store(term, at, next_term)
+            store(scratch.grad, at, load(scratch.grad, at) + next_term)
 
 
 @part
 def _cross_entropy(
-    targets: np.ndarray, scores: np.ndarray, start: int, scratch: Scratch, out: Terms
+    targets: np.ndarray, scores: np.ndarray, start: int, scratch: _SoftmaxScratch, out: Terms
 ) -> bool:
     """Put the softmax and the gradient in scratch. With no target, write zeros and return False."""
-    n = len(scores)
+    n_rows = len(scores)
     _, best = extremes(scores)
-    chances = scratch.doubles[_CHANCES]
-    grad = scratch.doubles[_GRAD]
+    chances = scratch.chances
+    grad = scratch.grad
     exp_sums = target_sums = shortfalls = filled(0, scores)
-    for at in range(0, n, WIDTH):
+    for at in range(0, n_rows, WIDTH):
         exp_score = np.exp(load_padded(scores, at, -np.inf) - best)
         target = load_padded(targets, at, 0)
         store(chances, at, exp_score)
-        exp_sums = exp_sums + exp_score
-        target_sums = target_sums + target
-        shortfalls = shortfalls + target * (best - load_padded(scores, at, best))
+        exp_sums += exp_score
+        target_sums += target
+        shortfalls += target * (best - load_padded(scores, at, best))
     total_exp = total(exp_sums)
     total_target = total(target_sums)
     if total_target == 0:
-        out.grad[start : start + n] = 0
-        out.hess[start : start + n] = 0
+        out.grad[start : start + n_rows] = 0
+        out.hess[start : start + n_rows] = 0
         return False
-    for at in range(0, n, WIDTH):
+    for at in range(0, n_rows, WIDTH):
         chance = load(chances, at) / total_exp
         target = load_padded(targets, at, 0)
         store(chances, at, chance)
@@ -226,9 +303,9 @@ def _cross_entropy(
 
 
 @part
-def _write_softmax_terms(start: int, stop: int, scratch: Scratch, out: Terms) -> None:
+def _write_softmax_terms(start: int, stop: int, scratch: _SoftmaxScratch, out: Terms) -> None:
     for at in range(0, stop - start, WIDTH):
-        grad = load(scratch.doubles[_GRAD], at)
-        hess = list_formulas.bounded_curvature(load(scratch.doubles[_CHANCES], at), grad)
+        grad = load(scratch.grad, at)
+        hess = list_formulas.bounded_curvature(load(scratch.chances, at), grad)
         store_clipped(out.grad[start:stop], at, convert(grad, out.grad))
         store_clipped(out.hess[start:stop], at, convert(hess, out.hess))

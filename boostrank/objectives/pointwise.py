@@ -1,68 +1,132 @@
 """Objectives that judge each row alone."""
 
-from typing import Any, ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from boostrank.core.checks import number, optional
 from boostrank.core.gains import relevance
 from boostrank.core.queries import Queries
 from boostrank.core.runtime.jit import Function, compose
-from boostrank.core.runtime.query_loop import Scratch, for_each_query
+from boostrank.core.runtime.processor import WIDTH
+from boostrank.core.runtime.query_loop import for_each_stripe
+from boostrank.core.runtime.scratch import Doubles
 from boostrank.core.simd.lane_math import softplus
-from boostrank.core.simd.lane_moves import convert, is_double, load_padded, store_clipped
-from boostrank.core.simd.lanes import WIDTH, Lanes
+from boostrank.core.simd.lane_moves import convert, filled, is_double, load_padded, store_clipped
+from boostrank.core.simd.lanes import Lanes
+from boostrank.objectives import list_formulas
 from boostrank.objectives.base import Objective, Request, Terms
 from boostrank.objectives.cuda import rows as cuda_rows
 from boostrank.objectives.cuda.plan import Plan
-from boostrank.objectives.list_formulas import softmax_curvature
 from boostrank.objectives.start_score import LEAST_PROBABILITY, Parts
 
 
-def _row_loop(formula: Function) -> Function:
-    def one_query(job: Any, query: int, start: int, stop: int, scratch: Scratch) -> None:
-        targets, scores, shift, (grad, hess, values) = job
-        for at in range(start, stop, WIDTH):
-            value, slope, curvature = formula(
-                load_padded(targets, at, 0), load_padded(scores, at, 0) + shift, grad
-            )
-            store_clipped(grad[:stop], at, slope)
-            store_clipped(hess[:stop], at, curvature)
-            if is_double(grad):
-                store_clipped(values[:stop], at, convert(value, values))
-
-    return one_query
-
-
 class Pointwise(Objective):
-    """A target for each row, and a formula for its loss, slope and curvature."""
+    """A target for each row, and a formula for its loss, slope and curvature.
+
+    The formula is ``_formula(target, score, precision)``. It converts its numbers to the element
+    type of the array ``precision``.
+    """
 
     by_query: ClassVar[bool] = False
-    formula: ClassVar[Function]
-
-    def targets(self, queries: Queries) -> np.ndarray:
-        return queries.labels
-
-    def shift(self, queries: Queries) -> float:
-        """Return what is added to every score."""
-        return 0.0
+    _formula: ClassVar[Function]
 
     def derive(self, request: Request) -> Terms:
+        queries = request.queries
         terms = request.blank_terms()
-        job = self.targets(request.queries), request.scores, self.shift(request.queries), terms
-        one_query = compose(_row_loop, type(self).formula)
-        for_each_query(one_query, job, request.queries, request.threads)
+        job = _RowJob(self._targets(queries), request.scores, self._shift(queries), terms)
+        one_stripe = compose(_apply_to_rows, type(self)._formula)
+        for_each_stripe(one_stripe, job, queries.n_rows, request.threads)
         return terms
 
     def add_to_plan(self, plan: Plan, share: float) -> None:
-        targets = self.targets(plan.queries)
-        shift = self.shift(plan.queries)
-        cuda_rows.pointwise(plan, plan.adder(share), type(self).formula, targets, shift)
+        targets = self._targets(plan.queries)
+        shift = self._shift(plan.queries)
+        cuda_rows.pointwise(plan, plan.adder(share), type(self)._formula, targets, shift)
+
+    def _targets(self, queries: Queries) -> np.ndarray:
+        return queries.labels
+
+    def _shift(self, queries: Queries) -> float:
+        """Return what is added to every score."""
+        return 0.0
 
 
-class MSE(Pointwise):
-    """Squared error, ``(score - label)**2 / 2``, for any labels. The Hessian is exact.
+class _RowJob(NamedTuple):
+    targets: np.ndarray
+    scores: np.ndarray
+    shift: float
+    out: Terms
 
-    Boosting starts from the mean label.
+
+def _apply_to_rows(formula: Function) -> Function:
+    def one_stripe(job: _RowJob, stripe: int, start: int, stop: int, scratch: None) -> None:
+        out = job.out
+        for at in range(start, stop, WIDTH):
+            target = load_padded(job.targets, at, 0)
+            score = load_padded(job.scores, at, 0) + job.shift
+            loss, slope, curvature = formula(target, score, out.grad)
+            store_clipped(out.grad, at, slope)
+            store_clipped(out.hess, at, curvature)
+            if is_double(out.grad):
+                store_clipped(out.values, at, convert(loss, out.values))
+
+    return one_stripe
+
+
+class _HasLevel(Objective):
+    """An objective whose scores stand for values or probabilities, and not only for an order."""
+
+    def calibrated_parts(self) -> Parts:
+        return [(self, 1.0)]
+
+    def start_targets(self, queries: Queries, n_outputs: int) -> np.ndarray:
+        """Return the targets whose mean the start score must predict.
+
+        Parameters
+        ----------
+        queries : Queries
+            The training set.
+        n_outputs : int
+            The number of scores that a row has.
+
+        Returns
+        -------
+        ndarray
+            Each row's target, kept within the values that `predictions` can reach.
+        """
+        raise NotImplementedError
+
+    def predictions(self, scores: np.ndarray) -> np.ndarray:
+        """Return what scores stand for.
+
+        Parameters
+        ----------
+        scores : ndarray
+            A model's raw scores.
+
+        Returns
+        -------
+        ndarray
+            Values or probabilities, of the same shape.
+        """
+        raise NotImplementedError
+
+
+class MSE(Pointwise, _HasLevel):
+    """Squared error, for scores that predict the label itself.
+
+    Each row costs::
+
+        (score - label)**2 / 2
+
+    Any labels will do, and no queries are needed. The Hessian is exact. Boosting starts from the
+    mean label.
+
+    Parameters
+    ----------
+    n_jobs : int, optional
+        The number of threads. By default it is the host's own number, or else every core.
 
     Examples
     --------
@@ -72,30 +136,35 @@ class MSE(Pointwise):
 
     scores_log_odds: ClassVar[bool] = False
 
-    def calibrated_parts(self) -> Parts:
-        return [(self, 1.0)]
-
     def start_targets(self, queries: Queries, n_outputs: int) -> np.ndarray:
-        return self.targets(queries)
+        return self._targets(queries)
 
     def predictions(self, scores: np.ndarray) -> np.ndarray:
         return scores
 
     @staticmethod
-    def formula(target: Lanes, score: Lanes, precision: np.ndarray) -> tuple[Lanes, Lanes, Lanes]:
+    def _formula(target: Lanes, score: Lanes, precision: np.ndarray) -> tuple[Lanes, Lanes, Lanes]:
         residual = convert(score - target, precision)
         return 0.5 * residual * residual, residual, 1.0
 
 
-class Logistic(Pointwise):
-    """Cross-entropy of ``sigmoid(score)`` against ``min(label, 1)``. The Hessian is exact.
+class Logistic(Pointwise, _HasLevel):
+    """Cross-entropy, for scores that are the log-odds that a row is relevant.
 
-    Boosting starts from the log-odds of the mean target.
+    With ``p = sigmoid(score)`` and the target ``t = min(label, 1)``, each row costs::
+
+        -t * log(p) - (1 - t) * log(1 - p)
+
+    No queries are needed. The Hessian is exact. Boosting starts from the log-odds of the mean
+    target.
 
     Parameters
     ----------
     threshold : float, optional
-        If given, the target is ``label >= threshold``. If not, labels must be 0 or more.
+        If given, the target is 1 for a label that reaches it, and otherwise 0. If not, labels must
+        be 0 or more.
+    n_jobs : int, optional
+        The number of threads. By default it is the host's own number, or else every core.
 
     Examples
     --------
@@ -105,26 +174,30 @@ class Logistic(Pointwise):
 
     threshold: float | None = None
 
-    def targets(self, queries: Queries) -> np.ndarray:
-        return queries.derived(_probabilities, self.threshold)
-
-    def calibrated_parts(self) -> Parts:
-        return [(self, 1.0)]
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_option("threshold", optional(number))
 
     def start_targets(self, queries: Queries, n_outputs: int) -> np.ndarray:
-        return np.clip(self.targets(queries), LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+        return np.clip(self._targets(queries), LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
 
     def predictions(self, scores: np.ndarray) -> np.ndarray:
         return np.exp(-np.logaddexp(0, -scores))  # The sigmoid, in a form that cannot overflow.
 
+    def _targets(self, queries: Queries) -> np.ndarray:
+        return queries.derived(_probabilities, self.threshold)
+
     @staticmethod
-    def formula(target: Lanes, score: Lanes, precision: np.ndarray) -> tuple[Lanes, Lanes, Lanes]:
-        target, score = convert(target, precision), convert(score, precision)
-        decay = np.exp(-abs(score))
-        likely = 1 / (1 + decay)
-        unlikely = decay * likely
+    def _formula(target: Lanes, score: Lanes, precision: np.ndarray) -> tuple[Lanes, Lanes, Lanes]:
+        target = convert(target, precision)
+        score = convert(score, precision)
+        exp_minus_abs = np.exp(-abs(score))
+        # The chances of the likelier outcome and of the other. Neither is found by subtracting
+        # from 1, which would lose a small one.
+        likely = 1 / (1 + exp_minus_abs)
+        unlikely = exp_minus_abs * likely
         slope = np.where(score > 0, (1 - target) - unlikely, unlikely - target)
-        return softplus(score, decay) - target * score, slope, likely * unlikely
+        return softplus(score, exp_minus_abs) - target * score, slope, likely * unlikely
 
 
 def _probabilities(queries: Queries, threshold: float | None) -> np.ndarray:
@@ -135,11 +208,21 @@ def _probabilities(queries: Queries, threshold: float | None) -> np.ndarray:
     return np.minimum(queries.labels, 1)
 
 
-class Multiclass(Objective):
-    """Softmax cross-entropy over grades 0, 1, ..., with one column of scores per grade.
+class Multiclass(_HasLevel):
+    """Softmax cross-entropy over the grades, with one column of scores for each grade.
 
-    `Ranker` ranks by the expected grade (McRank; Li et al. 2007). With a host's own API, set
-    ``num_class``. The Hessian is the exact diagonal. Boosting starts from the grades' shares.
+    Each row costs::
+
+        -log(softmax(scores)[label])
+
+    Labels must be the whole numbers 0, 1, ... A `Ranker` ranks by the expected grade (McRank; Li et
+    al. 2007). With a host's own API, set ``num_class``. The Hessian is the exact diagonal. Boosting
+    starts from the grades' shares.
+
+    Parameters
+    ----------
+    n_jobs : int, optional
+        The number of threads. By default it is the host's own number, or else every core.
 
     Examples
     --------
@@ -151,30 +234,27 @@ class Multiclass(Objective):
     score_dimensions: ClassVar[int] = 2
     scores_log_odds: ClassVar[bool] = False
 
-    def calibrated_parts(self) -> Parts:
-        return [(self, 1.0)]
-
     def start_targets(self, queries: Queries, n_outputs: int) -> np.ndarray:
         is_own_grade = _grades(queries, n_outputs)[:, None] == np.arange(n_outputs)
         return np.where(is_own_grade, 1.0, LEAST_PROBABILITY)
 
     def predictions(self, scores: np.ndarray) -> np.ndarray:
-        exp_scores = np.exp(scores - scores.max(axis=1, keepdims=True))
-        return exp_scores / exp_scores.sum(axis=1, keepdims=True)
+        from scipy.special import softmax  # It is slow to import, and only this needs it.
+
+        return softmax(scores, axis=1)
 
     def derive(self, request: Request) -> Terms:
-        grades = _grades(request.queries, request.scores.shape[1])
-        truth = grades, np.arange(len(grades))
-        # One row per grade: NumPy reduces across long rows much faster than along short ones.
-        scores = np.ascontiguousarray(request.scores.T)
-        shifted = (scores - scores.max(axis=0)).astype(request.dtype)
-        grad = np.exp(shifted)
-        totals = grad.sum(axis=0)
-        grad /= totals
-        hess = softmax_curvature(grad)
-        grad[truth] -= 1
-        values = np.log(totals) - shifted[truth] if request.precise else np.zeros(0)
-        return Terms(grad.T, hess.T, values)
+        queries = request.queries
+        terms = request.blank_terms()
+        job = _GradesJob(
+            grades=queries.derived(_grades, request.scores.shape[1]),
+            scores=request.scores.T,
+            grad=terms.grad.T,
+            hess=terms.hess.T,
+            losses=terms.values,
+        )
+        for_each_stripe(_multiclass_stripe, job, queries.n_rows, request.threads, _GradesScratch)
+        return terms
 
     def add_to_plan(self, plan: Plan, share: float) -> None:
         cuda_rows.multiclass(plan, plan.adder(share), _grades(plan.queries, plan.shape[1]))
@@ -184,4 +264,54 @@ def _grades(queries: Queries, n_grades: int) -> np.ndarray:
     labels = queries.labels
     valid = (labels >= 0) & (labels < n_grades) & (labels == np.floor(labels))
     queries.check_labels(valid, f"whole grades below num_class={n_grades}")
-    return labels.astype(np.intp)
+    return labels
+
+
+class _GradesJob(NamedTuple):
+    grades: np.ndarray
+    scores: np.ndarray  # These three have a row for each grade. Scores may be in either order.
+    grad: np.ndarray
+    hess: np.ndarray
+    losses: np.ndarray
+
+
+class _GradesScratch(NamedTuple):
+    best: Doubles  # Each row's highest score
+
+
+def _multiclass_stripe(
+    job: _GradesJob, stripe: int, start: int, stop: int, scratch: _GradesScratch
+) -> None:
+    """Take the softmax of a vector of rows at a time."""
+    n_rows = stop - start
+    n_grades = len(job.scores)
+    best = scratch.best[:n_rows]
+    best[:] = -np.inf
+    for grade in range(n_grades):
+        scores = job.scores[grade][start:stop]
+        for row in range(n_rows):
+            best[row] = max(best[row], scores[row])
+    # `grad` holds each score less its row's best, and then the exponential of that.
+    for grade in range(n_grades):
+        scores = job.scores[grade][start:stop]
+        below_best = job.grad[grade][start:stop]
+        for row in range(n_rows):
+            below_best[row] = scores[row] - best[row]
+
+    for at in range(start, stop, WIDTH):
+        label = convert(load_padded(job.grades, at, 0), job.grad)
+        total_exp = shortfall = filled(0, job.grad)
+        for grade in range(n_grades):
+            score = load_padded(job.grad[grade], at, 0)
+            exp_score = np.exp(score)
+            store_clipped(job.grad[grade], at, exp_score)
+            total_exp += exp_score
+            shortfall = np.where(label == grade, -score, shortfall)
+        for grade in range(n_grades):
+            chance = load_padded(job.grad[grade], at, 0) / total_exp
+            target = np.where(label == grade, 1, 0)
+            store_clipped(job.grad[grade], at, list_formulas.softmax_slope(chance, target, 1))
+            store_clipped(job.hess[grade], at, list_formulas.softmax_curvature(chance))
+        if is_double(job.grad):
+            loss = list_formulas.cross_entropy(total_exp, shortfall, 1)
+            store_clipped(job.losses, at, convert(loss, job.losses))

@@ -9,7 +9,7 @@ import boostrank as br
 from boostrank.bench.contenders import Contender, contenders
 from boostrank.bench.fits import BenchmarkFit
 from boostrank.bench.harness import run_benchmark
-from boostrank.bench.plan import Plan
+from boostrank.bench.plan import BenchmarkPlan
 from boostrank.data.folds import Folds, parts_by_query, rotation
 
 
@@ -24,7 +24,7 @@ def test_its_comparisons_resample_the_datas_groups(data):
     user = data.qid // 4
     group_of_query = dict(zip(data.qid.tolist(), user.tolist(), strict=True))
     folds = Folds("synthetic", "by user", "", rotation(data, parts_by_query(user)), group_of_query)
-    results = run_benchmark(folds, [by_column(0), by_column(1)], Plan())
+    results = run_benchmark(folds, [by_column(0), by_column(1)], BenchmarkPlan())
     systems = {"0": data.X[:, 0], "1": data.X[:, 1]}
     columns = ["difference", "low", "high", "p_value"]
     expected = br.compare(systems, data.y, qid=data.qid, groups=user).table.loc["1", columns]
@@ -38,7 +38,7 @@ def test_prices_and_returns_get_a_gain_that_suits_them(data, rng, offset, gain):
     folds = Folds("synthetic", "one split", "", rotation(amounts, parts_by_query(data.qid))[:1])
     trained = contenders(["auto", "mse", "catboost:YetiRank"], ["lightgbm"])[1:]
     rows = [by_column(0), *(row for row in trained if row.is_installed)]
-    results = run_benchmark(folds, rows, Plan(trees={"n_estimators": 6}))
+    results = run_benchmark(folds, rows, BenchmarkPlan(trees={"n_estimators": 6}))
     test = folds.loaders[0]().test
     expected = br.evaluate(test.y, test.X[:, 0], qid=test.qid, gain=gain)["ndcg@10"]
     assert not results.problems

@@ -10,7 +10,7 @@ from boostrank.bench.contenders import Contender
 from boostrank.bench.fit_cache import contender_digest
 from boostrank.bench.fits import BenchmarkFit
 from boostrank.bench.harness import default_cache, run_benchmark
-from boostrank.bench.plan import Plan
+from boostrank.bench.plan import BenchmarkPlan
 from boostrank.data.folds import Folds, parts_by_query, rotation
 
 SCRIPT = """
@@ -82,7 +82,7 @@ def test_a_changed_contender_is_fitted_again(data, tmp_path):
 
     def run(row):
         messages = []
-        table = run_benchmark(folds, [row], Plan(), tmp_path, messages.append).table
+        table = run_benchmark(folds, [row], BenchmarkPlan(), tmp_path, messages.append).table
         return "earlier run" in messages[0], table["ndcg@10"].item()
 
     row = contender(partial(by_column, column=0))

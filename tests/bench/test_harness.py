@@ -8,10 +8,10 @@ import pytest
 import boostrank as br
 from boostrank.bench.contenders import contenders
 from boostrank.bench.harness import run_benchmark
-from boostrank.bench.plan import Plan
+from boostrank.bench.plan import BenchmarkPlan
 from boostrank.data.folds import find_folds
 
-PLAN = Plan(trees={"n_estimators": 6})
+PLAN = BenchmarkPlan(trees={"n_estimators": 6})
 
 
 def pooled_test_scores(splits, objective, seed):
@@ -78,7 +78,7 @@ def test_it_resumes_and_never_reuses_other_data_or_settings(file, tmp_path):
     assert resumed.table["ndcg@10"].tolist() == uncached.table["ndcg@10"].tolist()
 
     assert n_reused(replace(PLAN, seeds=2)) == 10
-    assert n_reused(Plan(trees={"n_estimators": 7})) == 0
+    assert n_reused(BenchmarkPlan(trees={"n_estimators": 7})) == 0
     assert n_reused(replace(PLAN, tune=2)) == 0
     file.write_text("4" + file.read_text()[1:])  # Changes the first label.
     assert n_reused(PLAN) == 0

@@ -7,7 +7,7 @@ import pytest
 from boostrank.bench.contenders import Contender, contenders
 from boostrank.bench.fits import BenchmarkFit
 from boostrank.bench.harness import run_benchmark
-from boostrank.bench.plan import Plan
+from boostrank.bench.plan import BenchmarkPlan
 from boostrank.bench.report import html_report
 from boostrank.data.folds import Folds, find_folds, parts_by_query, rotation
 
@@ -60,14 +60,16 @@ def failing(objective, message):
 @pytest.fixture
 def run(data):
     folds = Folds("synthetic", "five folds", "", rotation(data, parts_by_query(data.qid)))
-    return lambda *chosen: run_benchmark(folds, chosen, Plan())
+    return lambda *chosen: run_benchmark(folds, chosen, BenchmarkPlan())
 
 
 def test_the_report_is_self_contained_and_keeps_text_as_text(table, tmp_path):
     path = tmp_path / "<img src=x onerror=alert(1)>.csv"
     table.assign(qid="<script>" + table.pop("query")).to_csv(path)
     chosen = contenders(["mse"], ["lightgbm"])
-    html = html_report(run_benchmark(find_folds(path), chosen, Plan(trees={"n_estimators": 6})))
+    html = html_report(
+        run_benchmark(find_folds(path), chosen, BenchmarkPlan(trees={"n_estimators": 6}))
+    )
     page = Page(html)
     assert page.tags.count("svg") == 4
     assert not {"script", "img", "image", "link"} & set(page.tags)

@@ -2,6 +2,7 @@ import numba
 import numpy as np
 import pytest
 
+from boostrank.core.runtime.processor import WIDTH
 from boostrank.core.simd import lane_math  # noqa: F401
 from boostrank.core.simd.lane_moves import load, store, totals
 
@@ -21,7 +22,7 @@ from boostrank.core.simd.lane_moves import load, store, totals
 def test_lane_maths_agrees_with_numpy(function, values, dtype):
     @numba.njit
     def apply(values):
-        for at in range(0, len(values), 16):
+        for at in range(0, len(values), WIDTH):
             store(values, at, function(load(values, at)))
 
     values = values.astype(dtype)
@@ -32,11 +33,14 @@ def test_lane_maths_agrees_with_numpy(function, values, dtype):
 
 
 def test_totals_sums_each_row():
-    values, out = np.arange(256.0) ** 2, np.zeros(16)
+    values = np.arange(float(WIDTH * WIDTH)) ** 2
+    out = np.zeros(WIDTH)
     numba.njit(lambda values, out: store(out, 0, totals(values)))(values, out)
-    assert out.tolist() == values.reshape(16, 16).sum(axis=1).tolist()
+    assert out.tolist() == values.reshape(WIDTH, WIDTH).sum(axis=1).tolist()
 
 
 def test_lanes_obey_the_bounds_check():
     with pytest.raises(IndexError):
-        numba.njit(lambda values: store(values, 8, load(values, 0)), boundscheck=True)(np.zeros(20))
+        numba.njit(lambda values: store(values, 8, load(values, 0)), boundscheck=True)(
+            np.zeros(WIDTH + 4)
+        )

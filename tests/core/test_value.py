@@ -11,7 +11,7 @@ from boostrank.metrics.conventions import Conventions
 from boostrank.metrics.metric import Metric
 
 REQUIRED = {"Blend": {"parts": [(br.MSE(), 1)]}, "Metric": {"kind": "ndcg"}}
-NAMED_IN_ERRORS = {"kind": "metric", "parts": "Blend|not iterable"}
+NAMED_IN_ERRORS = {"kind": "metric", "parts": "Blend"}
 EXPORTS = [Metric, Conventions, *(getattr(br, name) for name in br.__all__)]
 VALUES = [kind for kind in EXPORTS if isinstance(kind, type) and issubclass(kind, Value)]
 OPTIONS = [(kind, option.name) for kind in VALUES for option in fields(kind)]

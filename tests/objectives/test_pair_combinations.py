@@ -9,7 +9,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import boostrank as br
-from boostrank.core.pairs import judged_queries
+from boostrank.core.pairs import build_queries
 from boostrank.core.runtime.threads import Threads
 from boostrank.objectives.base import Request
 from boostrank.objectives.pairs.losses import LOSSES
@@ -58,13 +58,13 @@ def build(shapes, seed, with_pairs):
         for _ in range(n_pairs if size > 1 else 0)
     ]
     pairs = br.Pairs(*np.transpose(listed)) if with_pairs else None
-    return judged_queries(labels, qid, row_id=row_id, pairs=pairs)
+    return build_queries(labels, qid, row_id=row_id, pairs=pairs)
 
 
 def check_every_selection(loss, weighting, with_pairs, shapes, spread, seed):
     queries = build(shapes, seed, with_pairs)
     scores = spread * np.random.default_rng(seed).normal(size=queries.n_rows)
-    has_pairs = queries.has_contrast
+    has_pairs = queries.has_different_labels
     if with_pairs:
         has_pairs = has_pairs | (queries.pairs.distinct > 0)
     for selection in SELECTIONS:

@@ -25,7 +25,7 @@ def run(args: Namespace) -> int:
     trees = given(args, *TREE_OPTIONS, "device")
     if args.data is None:
         trees = _DEMO_TREES | trees
-    plan = harness.Plan(args.seeds, args.tune, args.n_jobs, trees)
+    plan = harness.BenchmarkPlan(args.seeds, args.tune, args.n_jobs, trees)
 
     results = harness.run_benchmark(folds, rows, plan, _cache_folder(args), say)
     if not results.finished:

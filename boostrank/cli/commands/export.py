@@ -3,7 +3,7 @@
 import json
 from argparse import Namespace
 
-from boostrank.estimators.saving.model_file import load
+from boostrank.estimators.loading import load
 
 
 def run(args: Namespace) -> None:

@@ -5,7 +5,7 @@ from argparse import Namespace
 from boostrank.cli.messages import say
 from boostrank.cli.options import layout_of
 from boostrank.data.tables.table_output import check_table_name, write_table
-from boostrank.estimators.saving.model_file import load
+from boostrank.estimators.loading import load
 from boostrank.evaluation.model_runs import prediction_table
 
 

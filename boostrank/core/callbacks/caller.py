@@ -52,6 +52,18 @@ def parameters_of(booster: Booster) -> Mapping[str, str]:
     return _parameters[booster]
 
 
+def forget_parameters(booster: Booster) -> None:
+    """Have `parameters_of` read a booster's parameters again, since they have changed."""
+    _parameters.pop(booster, None)
+
+
+def reset_running(booster: Booster, values: Mapping[str, object]) -> None:
+    """Change a LightGBM booster's running parameters, but not its record of what the user gave."""
+    users_params = dict(booster.params)
+    booster.reset_parameter(dict(values))
+    booster.params = users_params
+
+
 def _lightgbm_parameters(booster: Booster) -> dict[str, str]:
     """Read the lines like ``[name: value]`` that end a model's text."""
     _, _, section = booster.model_to_string(num_iteration=1).rpartition("\nparameters:\n")

@@ -5,24 +5,29 @@ import json
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 from weakref import WeakSet
 
 import numpy as np
 
-from boostrank.core.callbacks.caller import calling_booster, calling_frame, parameters_of
+from boostrank.core.callbacks.caller import Booster, calling_booster, calling_frame, parameters_of
 from boostrank.core.cuda.arrays import is_on_device, on_host
 from boostrank.core.cuda.device import device_of, usable_device
 from boostrank.core.ids import id_array
 from boostrank.core.queries import Queries
+from boostrank.core.runtime.row_passes import are_equal
 from boostrank.core.runtime.threads import Threads
+from boostrank.core.typing import Column
 
 _CACHED_DATASETS = 32
 _CACHED_ROWS = 20_000_000
 _LABELS_WORTH_A_VIEW = 100_000
 _ONE_THREAD = Threads(1)
 
-_weighted_datasets: WeakSet[Any] = WeakSet()
+# A `lightgbm.Dataset` or an `xgboost.DMatrix`. Only `hosts` may import those libraries.
+HostData: TypeAlias = Any
+
+_weighted_datasets: WeakSet[HostData] = WeakSet()
 
 
 @dataclass(frozen=True)
@@ -30,46 +35,67 @@ class HostCall:
     """The arguments of one callback, whichever entry point made it."""
 
     host: str
-    scores: Any
-    labels: Any
-    weights: Any
-    group: Any
-    dataset: Any = None  # Only LightGBM's native API passes one that can be inspected.
-    booster: Any = None  # The one that is calling. None if the user calls the callback directly.
+    scores: np.ndarray
+    labels: np.ndarray
+    weights: "Column | None"
+    group: "Column | None"
+    dataset: HostData = None  # LightGBM's. Only its native API passes one.
+    matrix: HostData = None  # XGBoost's
+    booster: Booster = None  # The one that is calling. None if the user calls the callback.
     weighs_queries: bool = False  # Whether there is one weight for each query, as in XGBoost.
 
     @classmethod
-    def read(cls, first: Any, second: Any, weight: Any, group: Any) -> Self:
+    def read(
+        cls,
+        first: np.ndarray,
+        second: HostData,
+        weight: "Column | None",
+        group: "Column | None",
+    ) -> Self:
         """Native APIs pass ``(scores, data)``, and `LGBMRanker` passes plain arrays."""
         host = "xgboost" if hasattr(second, "get_uint_info") else "lightgbm"
         booster = calling_booster(host)
         if not hasattr(second, "get_label"):
-            return cls(host, second, first, weight, group, booster=booster)
+            return cls(
+                host, scores=second, labels=first, weights=weight, group=group, booster=booster
+            )
         if host == "lightgbm":
-            labels = second.get_label()
-            weights = _dataset_weights(second)
-            return cls(host, first, labels, weights, second.get_group(), second, booster)
+            return cls(
+                host,
+                scores=first,
+                labels=second.get_label(),
+                weights=_dataset_weights(second),
+                group=second.get_group(),
+                dataset=second,
+                booster=booster,
+            )
         labels = _matrix_labels(second)
         if not len(labels):
             raise ValueError("The DMatrix has no labels. Pass label= when you build it.")
         weights = _or_none(second.get_weight())
         sizes = _or_none(np.diff(on_host(second.get_uint_info("group_ptr"))))
         weighs_queries = weights is not None and sizes is not None and len(weights) == len(sizes)
-        return cls(host, first, labels, weights, sizes, None, booster, weighs_queries)
+        return cls(
+            host,
+            scores=first,
+            labels=labels,
+            weights=weights,
+            group=sizes,
+            matrix=second,
+            booster=booster,
+            weighs_queries=weighs_queries,
+        )
 
-    def with_class_scores(self, data: Any) -> Self:
-        """Return a metric's call with each class's score, where XGBoost passed only the best class.
-
-        ``data`` is the second argument of the callback.
-        """
+    def with_class_scores(self) -> Self:
+        """Return a metric's call with each class's score, where XGBoost passed only the best."""
         if self.params.get("objective") != "multi:softmax" or np.ndim(self.scores) != 1:
             return self
-        logits = self.booster.predict(data, output_margin=True)
+        logits = self.booster.predict(self.matrix, output_margin=True)
         # A user's own function may have worked out other scores on their way here.
         is_best_class = np.array_equal(self.scores, logits.argmax(axis=1))
         return replace(self, scores=logits) if is_best_class else self
 
-    def on_its_device(self, scores: Any) -> Any:
+    def on_its_device(self, scores: np.ndarray) -> np.ndarray:
         """Move scores to the GPU on which XGBoost is training, if it is."""
         device = usable_device(self.params.get("device")) if self.host == "xgboost" else None
         return scores if device is None else device.put_quickly(scores, Threads(host=self.host))
@@ -100,7 +126,7 @@ class HostCall:
         return None if rows is None else np.asarray(rows)
 
 
-def _matrix_labels(matrix: Any) -> Any:
+def _matrix_labels(matrix: HostData) -> np.ndarray:
     """Return a DMatrix's labels, which may be a view that is valid only during this callback.
 
     ``get_label`` copies them, which on large data takes longer than a GPU's gradients do.
@@ -119,12 +145,12 @@ def _matrix_labels(matrix: Any) -> Any:
     return np.ctypeslib.as_array(address, layout["shape"])
 
 
-def with_its_source(dataset: Any) -> list[Any]:
+def with_its_source(dataset: HostData) -> list[HostData]:
     """Return a LightGBM Dataset and, if it is a fold or a subset, the one that it came from."""
     return [dataset] if dataset.used_indices is None else [dataset, dataset.reference]
 
 
-def _dataset_weights(dataset: Any) -> np.ndarray | None:
+def _dataset_weights(dataset: HostData) -> np.ndarray | None:
     """Return a LightGBM Dataset's weights, unless they were removed since an earlier call.
 
     ``set_weight`` with None or all ones only clears an attribute, which ``get_weight`` would fill
@@ -144,11 +170,36 @@ def _or_none(values: np.ndarray) -> np.ndarray | None:
     return values if len(values) else None
 
 
+class _Description(NamedTuple):
+    """The arrays that a `Queries` is built from. Each may be None, or on a GPU."""
+
+    qid: Any
+    group: Any
+    labels: Any
+    weights: Any
+    weighs_queries: bool
+
+    def matches(self, other: "_Description", threads: Threads) -> bool:
+        if self.weighs_queries != other.weighs_queries:
+            return False
+        return (
+            _same(self.qid, other.qid, threads)
+            and _same(self.group, other.group, threads)
+            and _same(self.labels, other.labels, threads)
+            and _same(self.weights, other.weights, threads)
+        )
+
+    def copy(self) -> "_Description":
+        *arrays, weighs_queries = self
+        copies = [None if array is None else array.copy() for array in arrays]
+        return _Description._make([*copies, weighs_queries])
+
+
 class QueryCache:
     """Recent datasets, recognised by content, since hosts reuse, copy and change their arrays."""
 
     def __init__(self) -> None:
-        self._entries: list[tuple[list[np.ndarray | None], Queries]] = []
+        self._entries: list[tuple[_Description, Queries]] = []
 
     def of_call(self, call: HostCall, n_jobs: int | None) -> Queries:
         """Return the `Queries` that a host's callback is about."""
@@ -162,29 +213,42 @@ class QueryCache:
 
     def queries(
         self,
-        labels: Any,
-        group: Any,
-        weights: Any,
-        qid: Any = None,
+        labels: Column,
+        group: "Column | None",
+        weights: "Column | None",
+        qid: "Column | None" = None,
         *,
         weighs_queries: bool = False,
         threads: Threads = _ONE_THREAD,
     ) -> Queries:
         """Return the `Queries` for these arrays. Those on a GPU are recognised there."""
-        ids = _comparable(qid, id_array)
-        arrays = [ids, *(_comparable(values, np.asarray) for values in (group, labels, weights))]
-        arrays.append(np.array(weighs_queries))
+        given = _Description(
+            qid=_comparable(qid, id_array),
+            group=_comparable(group, np.asarray),
+            labels=_comparable(labels, np.asarray),
+            weights=_comparable(weights, np.asarray),
+            weighs_queries=weighs_queries,
+        )
         for known, queries in self._entries:
-            if all(_same(*both, threads) for both in zip(known, arrays, strict=True)):
+            if known.matches(given, threads):
                 return queries
         if weighs_queries:
-            weights = np.repeat(on_host(weights), group)
-        queries = Queries.build(labels, group=group, qid=ids, weight=weights)
-        entries = [([a if a is None else a.copy() for a in arrays], queries), *self._entries]
-        older_rows = np.cumsum([0] + [entry[1].n_rows for entry in entries[1:]])
-        # One assignment, so that another thread sees the old list or the new one.
-        self._entries = entries[: min(_CACHED_DATASETS, (older_rows <= _CACHED_ROWS).sum())]
+            weights = np.repeat(on_host(weights), given.group)
+        queries = Queries.build(labels, group=group, qid=given.qid, weight=weights)
+        self._remember(given.copy(), queries)
         return queries
+
+    def _remember(self, description: _Description, queries: Queries) -> None:
+        """Keep the newest dataset whatever its size, and as many older ones as the limits allow."""
+        entries = [(description, queries)]
+        n_older_rows = 0
+        for entry in self._entries[: _CACHED_DATASETS - 1]:
+            _, older = entry
+            n_older_rows += older.n_rows
+            if n_older_rows > _CACHED_ROWS:
+                break
+            entries.append(entry)
+        self._entries = entries  # One assignment, so another thread sees the old list or the new.
 
 
 def _comparable(values: Any, to_array: Callable[[Any], Any]) -> Any:
@@ -202,12 +266,8 @@ def _same(known: Any, given: Any, threads: Threads) -> bool:
         return _same_on_device(known, given)
     if not isinstance(known, np.ndarray):  # A pandas array of ids
         return known.equals(given)
-    if known.shape != given.shape or not known.ndim:
-        return np.array_equal(known, given)
     try:
-        return all(
-            threads.over_blocks(len(known), lambda rows: np.array_equal(known[rows], given[rows]))
-        )
+        return known.shape == given.shape and are_equal(known, given, threads)
     except TypeError:  # pandas.NA among objects. Building the queries reports it.
         return False
 

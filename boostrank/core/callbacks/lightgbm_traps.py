@@ -1,6 +1,7 @@
 """Catch the ways in which LightGBM silently misbehaves under a custom objective."""
 
 import warnings
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 from weakref import WeakSet
 
@@ -102,14 +103,19 @@ def _check_estimator_labels(call: HostCall) -> None:
         finite_array("Labels", frame.f_locals["y"])
 
 
+def ignored_parameters(given: Mapping[str, object]) -> dict[str, str]:
+    """Return a message for each of these parameters that only the built-in lambdarank reads."""
+    return {
+        name: f"LightGBM's {name} has no effect on a custom objective. Set the objective's {ours}=."
+        for name, ours in _IGNORED_OPTIONS.items()
+        if name in given
+    }
+
+
 def _warnings_about(call: HostCall) -> list[str]:
     """Return a message for each parameter that is ignored or risky."""
     params = call.params
-    messages = [
-        f"LightGBM's {name} has no effect on a custom objective. Set the objective's {ours}=."
-        for name, ours in _IGNORED_OPTIONS.items()
-        if name in call.booster.params
-    ]
+    messages = list(ignored_parameters(call.booster.params).values())
     messages += [
         f"LightGBM's {name} has no effect on a custom objective. Weight the rows instead."
         for name, default in _CLASS_BALANCE_DEFAULTS.items()

@@ -17,7 +17,7 @@ from boostrank.core.checks import one_line, require
 from boostrank.core.cuda.arrays import ForeignArray, device_number, is_on_device
 from boostrank.core.cuda.fallback import warn_of_fallback
 from boostrank.core.cuda.tracing import Trace
-from boostrank.core.runtime.threads import Threads, thread_pool
+from boostrank.core.runtime.threads import Threads, map_on_threads
 
 DeviceArray: TypeAlias = Any  # A `cupy.ndarray`. CuPy is optional, and ships no types.
 Kernel = Callable[[tuple[int], tuple[int], tuple[object, ...]], None]  # Grid, block and arguments
@@ -82,7 +82,7 @@ class Device:
         with self.active():
             memory = self.arrays.cuda.alloc_pinned_memory(values.nbytes)
             pinned = np.frombuffer(memory, values.dtype, values.size).reshape(values.shape)
-            threads.over_blocks(len(values), lambda rows: np.copyto(pinned[rows], values[rows]))
+            threads.copy(pinned, values)
             return self.put(pinned)
 
     def has_room_for(self, array: DeviceArray) -> bool:
@@ -112,8 +112,7 @@ class Device:
                 uncompiled[variant] = partial(_launch, kernel, trace, n_items=0)
         # A kernel compiles when it is first launched, even on no items. That takes half a second,
         # so the new ones do it side by side.
-        with thread_pool(Threads().count) as pool:
-            list(pool.map(self._launch_here, uncompiled.values()))
+        map_on_threads(self._launch_here, uncompiled.values(), Threads().count)
         self._compiled.update(uncompiled)
         return launches
 

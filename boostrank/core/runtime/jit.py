@@ -17,6 +17,7 @@ from numba.extending import is_jitted, register_jitable
 
 from boostrank.core.runtime.interrupts import deferred_interrupts
 from boostrank.core.runtime.kernel_cache import KernelCache
+from boostrank.core.runtime.processor import WIDTH
 
 Function = Callable[..., Any]
 F = TypeVar("F", bound=Function)
@@ -80,6 +81,7 @@ def kernel(function: Function) -> Function:
 
 
 def _ingredients(function: Function) -> list[tuple[str, str]]:
+    """Return the module and name of every plain function that went into this one."""
     return getattr(function, "ingredients", [(function.__module__ or "", function.__qualname__)])
 
 
@@ -88,10 +90,12 @@ def _is_built_in(function: Function) -> bool:
 
 
 def _rename(function: Function, stem: str) -> None:
+    """Name a function after everything that its machine code depends on."""
     ingredients = _ingredients(function)
     layers = {module.split(".")[1] for module, _ in ingredients if module.startswith("boostrank.")}
     sources = [source_digest(layer) for layer in sorted(layers | {"core"})]
-    identity = repr((ingredients, sources, numba.config.BOUNDSCHECK))  # type: ignore[attr-defined]
+    checks_bounds = numba.config.BOUNDSCHECK  # type: ignore[attr-defined]
+    identity = repr((ingredients, sources, checks_bounds, WIDTH))
     function.__qualname__ = f"{stem}_{sha256(identity.encode()).hexdigest()[:16]}"
 
 

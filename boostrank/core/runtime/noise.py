@@ -10,7 +10,7 @@ import numpy as np
 
 from boostrank.core.queries import Queries
 from boostrank.core.runtime.jit import part
-from boostrank.core.runtime.query_loop import Scratch, for_each_query
+from boostrank.core.runtime.query_loop import for_each_query
 from boostrank.core.runtime.threads import Threads
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -62,14 +62,23 @@ def add_logistic_noise(
     scores: np.ndarray, scale: float, stream: np.uint64, out: np.ndarray
 ) -> None:
     """Write scores plus logistic noise to ``out``."""
-    bits = stream
-    for row in range(len(scores)):
-        if row & (ROWS_PER_DRAW - 1) == 0:
-            bits = random_bits(stream, row)
-        else:
-            bits = bits >> np.uint64(BITS_PER_ROW)
-        quantile = LOGISTIC_QUANTILES[bits & np.uint64(len(LOGISTIC_QUANTILES) - 1)]
-        out[row] = scores[row] + scale * quantile
+    n_in_whole_draws = len(scores) - len(scores) % ROWS_PER_DRAW
+    for first in range(0, n_in_whole_draws, ROWS_PER_DRAW):
+        bits = random_bits(stream, first)
+        for turn in range(ROWS_PER_DRAW):
+            row = np.uint64(first + turn)
+            out[row] = scores[row] + scale * _logistic_draw(bits, turn)
+    bits = random_bits(stream, n_in_whole_draws)
+    for turn in range(len(scores) - n_in_whole_draws):
+        row = np.uint64(n_in_whole_draws + turn)
+        out[row] = scores[row] + scale * _logistic_draw(bits, turn)
+
+
+@part
+def _logistic_draw(bits: np.uint64, turn: int) -> float:
+    """Pick a quantile with one row's share of the random bits."""
+    own_bits = bits >> np.uint64(turn * BITS_PER_ROW)
+    return LOGISTIC_QUANTILES[own_bits & np.uint64(len(LOGISTIC_QUANTILES) - 1)]
 
 
 def noisy_scores(
@@ -81,7 +90,7 @@ def noisy_scores(
     return noisy
 
 
-def _add_noise(job: Any, query: int, start: int, stop: int, scratch: Scratch) -> None:
+def _add_noise(job: Any, query: int, start: int, stop: int, scratch: None) -> None:
     scores, scale, seed, noisy = job
     stream = query_stream(seed, query, scores[start:stop])
     add_logistic_noise(scores[start:stop], scale, stream, noisy[start:stop])

@@ -1,27 +1,71 @@
-"""The one loop over queries. Objectives and metrics supply only the work for a single query."""
+"""The one threaded loop. Objectives and metrics supply only the work for a single query.
 
-from functools import partial
-from typing import Any, NamedTuple
+Work that ignores queries runs in the same loop, over stripes of rows.
+"""
+
+from collections import defaultdict
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numba.core import types
+from numpy.typing import DTypeLike
 
+from boostrank.core.ids import query_of
 from boostrank.core.queries import Queries
 from boostrank.core.runtime.jit import Function, compiled, compose
+from boostrank.core.runtime.scratch import allocate, buffer_length
 from boostrank.core.runtime.threads import Threads
-from boostrank.core.simd.lane_moves import aligned_zeros
-from boostrank.core.simd.lanes import WIDTH, Emitter, native
+from boostrank.core.simd.lanes import Emitter, native
 
-_BLOCK_ROWS = 2048
-_ROWS_WORTH_THREADS = 20_000
+STRIPE_ROWS = 1024
+# Starting threads takes about as long as ranking so many rows, or as reading ten times as many.
+_RANKED_ROWS_WORTH_THREADS = 20_000
+_READ_ROWS_WORTH_THREADS = 200_000
+_ROWS_PER_BLOCK = 8192
 
 
-class Scratch(NamedTuple):
-    """One thread's work space. Every row is longer than the longest query, and than 16 lanes."""
+class Schedule:
+    """Runs of rows, such as queries, and the blocks of runs that threads claim one at a time.
 
-    integers: np.ndarray  # int32; rows 0 and 1 belong to `rank_rows`
-    doubles: np.ndarray  # float64; rows 0 and 1 belong to `rank_rows`
-    columns: np.ndarray  # in the kernel's working precision
+    A run is never shared between threads, so results do not depend on their number.
+    """
+
+    def __init__(
+        self, offsets: np.ndarray, rows_worth_threads: int = _RANKED_ROWS_WORTH_THREADS
+    ) -> None:
+        self._offsets = offsets
+        self._blocks = _blocks(offsets)
+        self._is_worth_threads = offsets[-1] >= rows_worth_threads and len(self._blocks) > 1
+        self._buffer_length = buffer_length(int(np.diff(offsets).max()))
+        self._idle_scratch: defaultdict[object, list[object]] = defaultdict(list)
+
+    def run(
+        self,
+        one_run: Function,
+        job: tuple[Any, ...],
+        threads: Threads,
+        scratch: type | None = None,
+        dtype: DTypeLike = np.float32,
+    ) -> None:
+        """Call ``one_run(job, number, start, stop, scratch)`` for every run.
+
+        ``scratch`` is a NamedTuple of the buffers that it needs, and ``dtype`` is that of its
+        `Floats`.
+        """
+        loop = compiled(compose(_loop_over_blocks, one_run))
+        next_block = np.zeros(1, np.int64)
+        idle = self._idle_scratch[scratch, dtype]
+
+        def work() -> None:
+            try:
+                buffers = idle.pop()
+            except IndexError:
+                buffers = scratch and allocate(scratch, self._buffer_length, dtype)
+            loop(job, self._offsets, self._blocks, next_block, buffers)
+            idle.append(buffers)
+
+        threads.run(work, threads.count if self._is_worth_threads else 1)
 
 
 def for_each_query(
@@ -29,74 +73,69 @@ def for_each_query(
     job: tuple[Any, ...],
     queries: Queries,
     threads: Threads,
-    *,
-    integers: int = 0,
-    doubles: int = 0,
-    columns: int = 0,
-    dtype: Any = np.float32,
+    scratch: type | None = None,
+    dtype: DTypeLike = np.float32,
 ) -> None:
-    """Call ``one_query(job, query, start, stop, scratch)`` for every query.
+    """Call ``one_query(job, query, start, stop, scratch)`` for every query, as `Schedule.run`."""
+    queries.derived(_schedule_of_queries).run(one_query, job, threads, scratch, dtype)
 
-    ``integers``, ``doubles`` and ``columns`` are the numbers of scratch rows that it needs. A query
-    is never shared between threads, so results do not depend on their number.
+
+def for_each_stripe(
+    one_stripe: Function,
+    job: tuple[Any, ...],
+    n_rows: int,
+    threads: Threads,
+    scratch: type | None = None,
+) -> None:
+    """Call ``one_stripe(job, stripe, start, stop, scratch)`` for every `STRIPE_ROWS` rows."""
+    _schedule_of_stripes(n_rows).run(one_stripe, job, threads, scratch)
+
+
+def _schedule_of_queries(queries: Queries) -> Schedule:
+    return Schedule(queries.offsets)
+
+
+@lru_cache(maxsize=64)
+def _schedule_of_stripes(n_rows: int) -> Schedule:
+    offsets = np.append(np.arange(0, n_rows, STRIPE_ROWS), n_rows)
+    return Schedule(offsets, _READ_ROWS_WORTH_THREADS)
+
+
+def _blocks(offsets: np.ndarray) -> np.ndarray:
+    """Return the first run of each block, and the one after its last.
+
+    Blocks have similar numbers of rows. Those with a huge run go first, so no thread ends late.
     """
-    blocks = queries.derived(_blocks)
-    alone = queries.n_rows < _ROWS_WORTH_THREADS or len(blocks) == 1
-    count = 1 if alone else threads.count
-    # An odd number of lanes keeps a scratch's rows from competing for the same cache sets.
-    length = (max(queries.longest // WIDTH + 2, WIDTH) | 1) * WIDTH
-    workers = min(count, len(blocks))
-    spaces = (
-        aligned_zeros((workers, integers, length), np.int32),
-        aligned_zeros((workers, doubles, length), np.float64),
-        aligned_zeros((workers, columns, length), dtype),
-    )
-    loop = compiled(compose(_query_loop, one_query))
-    tickets = np.zeros(2, np.int64)
-    threads.run(partial(loop, job, queries.offsets, blocks, tickets, *spaces), count)
+    first_rows = np.arange(0, offsets[-1], _ROWS_PER_BLOCK)
+    first_runs = query_of(offsets, first_rows)
+    edges = np.unique(np.append(first_runs, len(offsets) - 1))
+    size_class = np.diff(offsets[edges]) // (2 * _ROWS_PER_BLOCK)
+    largest_first = np.argsort(-size_class, kind="stable")
+    return np.column_stack([edges[:-1], edges[1:]])[largest_first]
 
 
-def _query_loop(one_query: Function) -> Function:
+def _loop_over_blocks(one_run: Function) -> Function:
     def loop(
-        job: Any,
-        offsets: np.ndarray,
-        blocks: np.ndarray,
-        tickets: np.ndarray,
-        integers: np.ndarray,
-        doubles: np.ndarray,
-        columns: np.ndarray,
+        job: Any, offsets: np.ndarray, blocks: np.ndarray, next_block: np.ndarray, scratch: Any
     ) -> None:
-        worker = _take_ticket(tickets, 0)
-        if worker >= len(integers):
-            return
-        scratch = Scratch(integers[worker], doubles[worker], columns[worker])
         while True:
-            block = _take_ticket(tickets, 1)
+            block = _claim(next_block)
             if block >= len(blocks):
                 return
-            for query in range(blocks[block, 0], blocks[block, 1]):
-                one_query(job, query, offsets[query], offsets[query + 1], scratch)
+            for run in range(blocks[block, 0], blocks[block, 1]):
+                one_run(job, run, offsets[run], offsets[run + 1], scratch)
 
     return loop
 
 
-def _blocks(queries: Queries) -> np.ndarray:
-    """Runs of queries with similar row counts. Huge ones go first, so no thread ends late."""
-    offsets = queries.offsets
-    marks = np.arange(0, queries.n_rows, _BLOCK_ROWS)
-    edges = np.unique(np.append(np.searchsorted(offsets, marks, "right") - 1, len(queries)))
-    bulk = np.diff(offsets[edges]) // (2 * _BLOCK_ROWS)
-    return np.column_stack([edges[:-1], edges[1:]])[np.argsort(-bulk, kind="stable")]
-
-
 def _atomic_increment(code: Emitter) -> Any:
-    array = code.context.make_array(code.kinds[0])(code.context, code.builder, code.values[0])
-    address = code.builder.gep(array.data, [code.values[1]])
-    return code.builder.atomic_rmw("add", address, code.values[1].type(1), "monotonic")
+    counter = code.array(code.kinds[0], code.values[0])
+    one = code.context.get_constant(types.int64, 1)
+    return code.builder.atomic_rmw("add", counter.data, one, "monotonic")
 
 
-@native(lambda *_: types.int64, _atomic_increment)
-def _take_ticket(tickets: np.ndarray, which: int) -> int:
+@native(lambda _: types.int64, _atomic_increment)
+def _claim(counter: np.ndarray) -> int:
     """Return a counter and add one to it, atomically when compiled."""
-    tickets[which] += 1
-    return tickets[which] - 1
+    counter[0] += 1
+    return counter[0] - 1

@@ -7,34 +7,37 @@ that end with the call. Neither touches numba's threading layers or the environm
 
 import ctypes
 import os
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TypeVar
+
+import numpy as np
 
 from boostrank.core.callbacks.caller import calling_booster, parameters_of
 from boostrank.core.runtime import openmp
 
 T = TypeVar("T")
+Item = TypeVar("Item")
 
 _THREADS_PARAMETER = {"lightgbm": "num_threads", "xgboost": "nthread"}
 _TASK = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
-_BLOCK_ITEMS = 1 << 19
+_ROWS_PER_COPY = 1 << 19
 _FIRST_PID = os.getpid()
 _FORKED_WITHOUT_EXEC = 0x40  # Linux's PF_FORKNOEXEC
 
 
 @dataclass(frozen=True)
 class Threads:
-    """How many threads to use, and which host is calling, if any."""
+    """How many threads to use during one call, and which host is calling, if any."""
 
     n_jobs: int | None = None
     host: str | None = None
 
-    @property
+    @cached_property
     def count(self) -> int:
         """``n_jobs`` as scikit-learn reads it, except that None follows the host or the machine."""
         if self.n_jobs is not None:
@@ -66,18 +69,17 @@ class Threads:
         for other in others:
             other.result()
 
-    def over_blocks(self, n_items: int, work: Callable[[slice], T]) -> list[T]:
-        """Share one pass over a long array, and return each block's result in any order."""
-        blocks = [slice(first, first + _BLOCK_ITEMS) for first in range(0, n_items, _BLOCK_ITEMS)]
-        remaining = iter(blocks)
-        results: list[T] = []
+    def copy(self, target: np.ndarray, source: np.ndarray) -> None:
+        """Copy a long array. One thread alone cannot use all the memory's bandwidth."""
+        starts = range(0, len(source), _ROWS_PER_COPY)
+        remaining = iter(starts)
 
-        def take_blocks() -> None:
-            for block in remaining:
-                results.append(work(block))
+        def copy_pieces() -> None:
+            for start in remaining:
+                rows = slice(start, start + _ROWS_PER_COPY)
+                target[rows] = source[rows]
 
-        self.run(take_blocks, self.count if len(blocks) > 2 else 1)
-        return results
+        self.run(copy_pieces, self.count if len(starts) > 2 else 1)
 
 
 @contextmanager
@@ -85,6 +87,19 @@ def thread_pool(n_threads: int) -> Iterator[ThreadPoolExecutor]:
     """Open a pool of Python threads that may run on every core, whatever ``OMP_PROC_BIND`` says."""
     with openmp.unbound(), ThreadPoolExecutor(n_threads) as pool:
         yield pool
+
+
+def map_on_threads(work: Callable[[Item], T], items: Iterable[Item], n_threads: int) -> list[T]:
+    """Return ``work(item)`` for each item, in order, computed on Python threads."""
+    with thread_pool(n_threads) as pool:
+        return list(pool.map(work, items))
+
+
+@contextmanager
+def on_new_thread(work: Callable[[], T]) -> Iterator[Future[T]]:
+    """Run ``work`` on a new thread during a block. The block's end waits for it."""
+    with thread_pool(1) as pool:
+        yield pool.submit(work)
 
 
 def within_binding(host: str | None, n_threads: int) -> int:
@@ -109,7 +124,8 @@ def _was_imported_in_a_fork() -> bool:
     except OSError:  # Only Linux has this file.
         return False
     fields_after_name = status.rpartition(b")")[2].split()
-    return bool(int(fields_after_name[6]) & _FORKED_WITHOUT_EXEC)
+    flags = int(fields_after_name[6])
+    return bool(flags & _FORKED_WITHOUT_EXEC)
 
 
 def _run_on_openmp(runtime: ctypes.CDLL, work: Callable[[], object], count: int) -> None:

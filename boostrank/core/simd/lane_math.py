@@ -15,22 +15,23 @@ from boostrank.core.simd.lanes import Emitter, Lanes, LanesType, native
 _LN2 = math.log(2)
 _LN2_HEAD = 355 / 512  # So short that its multiples are exact.
 _LN2_TAIL = -2.1219444005469057e-4
-_TWIN = {types.float32: types.int32, types.float64: types.int64}
-_TWIN |= {integer: real for real, integer in _TWIN.items()}
+_SAME_SIZE = {types.float32: types.int32, types.float64: types.int64}
+_SAME_SIZE |= {integer: real for real, integer in _SAME_SIZE.items()}
 
 
 def _bitcast(code: Emitter) -> Any:
     return code.builder.bitcast(code.values[0], code.context.get_value_type(code.result))
 
 
-@native(lambda lanes: LanesType(_TWIN[lanes.dtype]), _bitcast)
+@native(lambda lanes: LanesType(_SAME_SIZE[lanes.dtype]), _bitcast)
 def _reinterpret(values: Lanes) -> Lanes:
     """View floats as integers of the same width, or the reverse."""
     return values.view(f"{'i' if values.dtype.kind == 'f' else 'f'}{values.itemsize}")
 
 
 def _horner(code: Emitter) -> Any:
-    dtype, x = code.result.dtype, code.values[0]
+    dtype = code.result.dtype
+    x = code.values[0]
     result = None
     for index in reversed(range(len(code.kinds[1]))):
         scalar = code.builder.extract_value(code.values[1], index)
@@ -61,7 +62,9 @@ def _for_lanes(*functions: Function) -> Function:
 
 @_for_lanes(np.exp, math.exp)
 def _exp(info: np.finfo) -> Function:
-    digits, bias = int(info.nmant), int(info.maxexp) - 1
+    """Write x as ``twos * log(2) + rest``. Then exp(x) is ``2**twos`` times a short series."""
+    digits = int(info.nmant)
+    bias = int(info.maxexp) - 1
     limit = (bias - 1) * _LN2
     rounder = 1.5 * 2.0**digits + bias  # Adding it leaves the biased exponent in the low bits.
     series = tuple(1 / math.factorial(k) for k in range(8 if info.bits == 32 else 14))
@@ -80,6 +83,7 @@ def _exp(info: np.finfo) -> Function:
 
 @_for_lanes(np.log, math.log)
 def _log(info: np.finfo) -> Function:
+    """Write x as ``2**twos * near_one``. The log of ``near_one`` is the series of 2 artanh(t)."""
     digits = int(info.nmant)
     root_half = int(np.array(0.5**0.5, info.dtype).view(f"i{info.bits // 8}"))
     series = tuple(2 / (2 * k + 1) for k in range(5 if info.bits == 32 else 11))
@@ -98,7 +102,7 @@ def _log(info: np.finfo) -> Function:
 @_for_lanes(np.log1p, math.log1p)
 def _log1p(_: np.finfo) -> Function:
     def log1p(x: Lanes) -> Lanes:
-        rounded = 1 + x
+        rounded = 1 + x  # The second term below restores what this sum rounds away.
         return np.log(rounded) + (x - (rounded - 1)) / rounded
 
     return log1p
@@ -121,6 +125,6 @@ def _power(base: Any, exponent: Any) -> Any:
 
 
 @part
-def softplus(x: Lanes, decay: Lanes) -> Lanes:
-    """Return ``log(1 + exp(x))`` without overflow, given ``decay = exp(-abs(x))``."""
-    return np.maximum(x, 0) + np.log1p(decay)
+def softplus(x: Lanes, exp_minus_abs: Lanes) -> Lanes:
+    """Return ``log(1 + exp(x))`` without overflow, given ``exp(-abs(x))``."""
+    return np.maximum(x, 0) + np.log1p(exp_minus_abs)

@@ -11,21 +11,16 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 
-from boostrank.core.simd.lanes import WIDTH, Emit, Emitter, Lanes, LanesType, native
+from boostrank.core.runtime.jit import part
+from boostrank.core.runtime.processor import HAS_AVX512, WIDTH
+from boostrank.core.simd.lanes import Emit, Emitter, Lanes, LanesType, native
 
 _INDEX = ir.IntType(64)
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    """Return zeros that start on a cache line, so that no load of lanes straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 64, np.uint8)
-    skip = -raw.ctypes.data % 64
-    return raw[skip : skip + size].view(dtype).reshape(shape)
-
-
-def _address(code: Emitter, kind: Any, array: Any, index: Any, count: Any) -> Any:
-    view = code.context.make_array(kind)(code.context, code.builder, array)
+def address_of(code: Emitter, kind: Any, array: Any, index: Any, count: Any) -> Any:
+    """Return the address of ``count`` elements, checked if ``NUMBA_BOUNDSCHECK`` is set."""
+    view = code.array(kind, array)
     if code.context.enable_boundscheck:
         for edge in (index, code.builder.add(index, code.builder.sub(count, _INDEX(1)))):
             cgutils.do_boundscheck(code.context, code.builder, edge, view.nitems)
@@ -38,7 +33,7 @@ def _integer(code: Emitter, argument: int) -> Any:
 
 def _vector_address(code: Emitter, kind: Any, array: Any, count: Any) -> tuple[Any, Any]:
     vector = code.context.get_value_type(LanesType(kind.dtype))
-    address = _address(code, kind, array, _integer(code, 1), count)
+    address = address_of(code, kind, array, _integer(code, 1), count)
     return code.builder.bitcast(address, vector.as_pointer()), vector
 
 
@@ -50,7 +45,8 @@ def _lanes_of(source: Any, *_: Any) -> Any:
 
 def _each_field(read: Callable[[Emitter, Any, Any], Any]) -> Emit:
     def emit(code: Emitter) -> Any:
-        kind, source = code.kinds[0], code.values[0]
+        kind = code.kinds[0]
+        source = code.values[0]
         if isinstance(kind, types.Array):
             return read(code, kind, source)
         fields = zip(kind, cgutils.unpack_tuple(code.builder, source), strict=True)
@@ -72,12 +68,14 @@ def _load(code: Emitter, kind: Any, array: Any) -> Any:
 
 @native(_lanes_of, _each_field(_load))
 def load(source: Any, start: int) -> Lanes:
-    """Read sixteen neighbours."""
+    """Read a vector of neighbours."""
     return _pick(source, np.arange(start, start + WIDTH))
 
 
 def _repeat(code: Emitter, kind: Any, array: Any) -> Any:
-    return code.splat(code.builder.load(_address(code, kind, array, _integer(code, 1), _INDEX(1))))
+    return code.splat(
+        code.builder.load(address_of(code, kind, array, _integer(code, 1), _INDEX(1)))
+    )
 
 
 @native(_lanes_of, _each_field(_repeat))
@@ -87,12 +85,13 @@ def repeat(source: Any, index: int) -> Lanes:
 
 
 def _gather(code: Emitter, kind: Any, array: Any) -> Any:
-    builder, indices = code.builder, code.values[1]
+    builder = code.builder
+    indices = code.values[1]
     if code.context.enable_boundscheck:  # Checking every lane would take minutes to compile.
         for extreme in ("smin", "smax"):
             edge = code.intrinsic(f"vector.reduce.{extreme}.{{}}", indices.type.element, indices)
-            _address(code, kind, array, builder.sext(edge, _INDEX), _INDEX(1))
-    data = code.context.make_array(kind)(code.context, builder, array).data
+            address_of(code, kind, array, builder.sext(edge, _INDEX), _INDEX(1))
+    data = code.array(kind, array).data
     vector = code.context.get_value_type(LanesType(kind.dtype))(ir.Undefined)
     for position in map(ir.IntType(32), range(WIDTH)):
         index = builder.sext(builder.extract_element(indices, position), _INDEX)
@@ -102,7 +101,7 @@ def _gather(code: Emitter, kind: Any, array: Any) -> Any:
 
 @native(_lanes_of, _each_field(_gather))
 def gather(source: Any, indices: Lanes) -> Lanes:
-    """Read sixteen elements from anywhere."""
+    """Read one element for each lane, from anywhere."""
     return _pick(source, indices)
 
 
@@ -113,14 +112,15 @@ def _store(code: Emitter) -> None:
 
 @native(lambda *_: types.none, _store)
 def store(array: np.ndarray, start: int, values: Lanes) -> None:
-    """Write lanes, or one number sixteen times."""
+    """Write lanes, or one number for each lane."""
     array[start : start + WIDTH] = values
 
 
 def _masked_address(code: Emitter) -> tuple[Any, Any, Any]:
     """The address, alignment and mask that reach only the lanes inside the array."""
-    builder, kind = code.builder, code.kinds[0]
-    view = code.context.make_array(kind)(code.context, builder, code.values[0])
+    builder = code.builder
+    kind = code.kinds[0]
+    view = code.array(kind, code.values[0])
     left = builder.sub(view.nitems, _integer(code, 1))
     count = builder.select(builder.icmp_signed("<", left, _INDEX(WIDTH)), left, _INDEX(WIDTH))
     limit = code.splat(builder.trunc(count, ir.IntType(32)))
@@ -128,32 +128,54 @@ def _masked_address(code: Emitter) -> tuple[Any, Any, Any]:
     return _vector_address(code, kind, code.values[0], count)[0], ir.IntType(32)(1), inside
 
 
-def _load_padded(code: Emitter) -> Any:
+def _masked_load(code: Emitter) -> Any:
     fill = code.operand(2, code.result.dtype)
     return code.intrinsic("masked.load.{}.p0", fill.type, *_masked_address(code), fill)
 
 
-@native(_lanes_of, _load_padded)
-def load_padded(array: np.ndarray, start: int, fill: float) -> Lanes:
-    """Like `load`, with ``fill`` in the lanes past the array's end."""
+@native(_lanes_of, _masked_load)
+def _load_masked(array: np.ndarray, start: int, fill: float) -> Lanes:
     inside = array[start : start + WIDTH]
     return np.append(inside, np.full(WIDTH - len(inside), fill, array.dtype))
 
 
-def _store_clipped(code: Emitter) -> None:
+def _masked_store(code: Emitter) -> None:
     values = code.operand(2, code.kinds[0].dtype)
     code.intrinsic("masked.store.{}.p0", ir.VoidType(), values, *_masked_address(code))
 
 
-@native(lambda *_: types.none, _store_clipped)
-def store_clipped(array: np.ndarray, start: int, values: Lanes) -> None:
-    """Like `store`, dropping the lanes past the array's end."""
+@native(lambda *_: types.none, _masked_store)
+def _store_masked(array: np.ndarray, start: int, values: Lanes) -> None:
     inside = array[start : start + WIDTH]
     inside[:] = np.broadcast_to(values, WIDTH)[: len(inside)]
 
 
+@part
+def load_padded(array: np.ndarray, start: int, fill: float) -> Lanes:
+    """Like `load`, with ``fill`` in the lanes past the array's end."""
+    if _avoids_mask(array, start):
+        return load(array, start)
+    return _load_masked(array, start, fill)
+
+
+@part
+def store_clipped(array: np.ndarray, start: int, values: Lanes) -> None:
+    """Like `store`, dropping the lanes past the array's end."""
+    if _avoids_mask(array, start):
+        store(array, start, values)
+    else:
+        _store_masked(array, start, values)
+
+
+@part
+def _avoids_mask(array: np.ndarray, start: int) -> bool:
+    """Masks are free with AVX-512. On other processors they can cost ten times a plain store."""
+    return not HAS_AVX512 and start + WIDTH <= len(array)
+
+
 def _convert(code: Emitter) -> Any:
-    source, target = code.kinds[0].dtype, code.result.dtype
+    source = code.kinds[0].dtype
+    target = code.result.dtype
     if source == target:
         return code.values[0]
     if isinstance(target, types.Integer):
@@ -208,8 +230,9 @@ def total(values: Lanes) -> Any:
 
 
 def _totals(code: Emitter) -> Any:
-    builder, vector = code.builder, code.context.get_value_type(code.result)
-    address = _address(code, code.kinds[0], code.values[0], _INDEX(0), _INDEX(WIDTH * WIDTH))
+    builder = code.builder
+    vector = code.context.get_value_type(code.result)
+    address = address_of(code, code.kinds[0], code.values[0], _INDEX(0), _INDEX(WIDTH * WIDTH))
     first = builder.bitcast(address, vector.as_pointer())
     sums = [
         builder.load(builder.gep(first, [_INDEX(i)]), align=1, typ=vector) for i in range(WIDTH)
@@ -226,7 +249,7 @@ def _totals(code: Emitter) -> Any:
 
 @native(_lanes_of, _totals)
 def totals(array: np.ndarray) -> Lanes:
-    """Return the `total` of each of an array's first sixteen lanes, in a third of the time."""
+    """Return the `total` of each of an array's first `WIDTH` vectors, in a third of the time."""
     return array[: WIDTH * WIDTH].reshape(WIDTH, WIDTH).sum(axis=1)
 
 
@@ -253,13 +276,12 @@ def is_double(values: Any) -> bool:
 
 def _prefetch(for_writing: bool) -> Emit:
     def emit(code: Emitter) -> None:
-        view = code.context.make_array(code.kinds[0])(code.context, code.builder, code.values[0])
-        address = code.builder.bitcast(
-            code.builder.gep(view.data, [_integer(code, 1)]), cgutils.voidptr_t
-        )
-        options = [
-            ir.IntType(32)(option) for option in (int(for_writing), 3, 1)
-        ]  # All levels; data.
+        view = code.array(code.kinds[0], code.values[0])
+        element = code.builder.gep(view.data, [_integer(code, 1)])
+        address = code.builder.bitcast(element, cgutils.voidptr_t)
+        into_every_cache_level = 3
+        is_data = 1
+        options = [ir.IntType(32)(n) for n in (int(for_writing), into_every_cache_level, is_data)]
         kind = ir.FunctionType(ir.VoidType(), [value.type for value in (address, *options)])
         function = cgutils.get_or_insert_function(code.builder.module, kind, "llvm.prefetch.p0")
         code.builder.call(function, [address, *options])

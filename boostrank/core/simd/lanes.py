@@ -1,10 +1,11 @@
-"""A SIMD vector type for kernels: sixteen numbers that behave like a small NumPy array.
+"""A SIMD vector type for kernels: `WIDTH` numbers that behave like a small NumPy array.
 
-LLVM's own vectoriser is built for long loops, and a query is short. With explicit lanes a formula
-written for one pair runs on sixteen, with no scalar tail, at the same width on every CPU. Python
+LLVM's own vectoriser is built for long loops, and a query is short. With explicit lanes, a formula
+written for one pair runs on a whole vector of pairs, with no scalar loop for the remainder. Python
 numbers adopt the lanes' type, so ``1 / (1 + x)`` stays in float32.
 
-This module defines the type and its arithmetic. With ``NUMBA_DISABLE_JIT=1``, lanes are arrays.
+This module defines the type and its arithmetic, in LLVM's portable vector instructions. With
+``NUMBA_DISABLE_JIT=1``, lanes are arrays.
 """
 
 import math
@@ -20,16 +21,17 @@ from numba.core.typing.templates import AbstractTemplate, infer_global, signatur
 from numba.extending import lower_builtin, models, register_model
 
 from boostrank.core.runtime.jit import F, Function
+from boostrank.core.runtime.processor import WIDTH
 
-WIDTH = 16
-Lanes: TypeAlias = Any
+Lanes: TypeAlias = Any  # A type that exists only inside compiled code
 
 
 class LanesType(types.Type):
     """numba's type for lanes. A mask remembers the type of the lanes that were compared."""
 
     def __init__(self, dtype: Any, is_mask: bool = False) -> None:
-        self.dtype, self.is_mask = dtype, is_mask
+        self.dtype = dtype
+        self.is_mask = is_mask
         super().__init__(f"{'Mask' if is_mask else 'Lanes'}({dtype})")
 
 
@@ -44,12 +46,20 @@ class Emitter:
     """Writes the LLVM instructions for one call."""
 
     def __init__(self, context: Any, builder: Any, call: Any, values: Sequence[Any]) -> None:
-        self.context, self.builder = context, builder
-        self.kinds, self.result, self.values = call.args, call.return_type, values
+        self.context = context
+        self.builder = builder
+        self.kinds = call.args  # numba's type of each argument
+        self.result = call.return_type
+        self.values = values  # LLVM's value of each argument
+
+    def array(self, kind: Any, value: Any) -> Any:
+        """Return an array's fields, such as ``data`` and ``nitems``."""
+        return self.context.make_array(kind)(self.context, self.builder, value)
 
     def operand(self, index: int, dtype: Any) -> Any:
         """Return an argument, be it lanes, a mask or a number, as lanes of ``dtype``."""
-        kind, value = self.kinds[index], self.values[index]
+        kind = self.kinds[index]
+        value = self.values[index]
         if not isinstance(kind, LanesType):
             return self.splat(self.context.cast(self.builder, value, kind, dtype))
         if kind.is_mask:
@@ -65,7 +75,7 @@ class Emitter:
 
     def shuffle(self, vector: Any, lanes: Sequence[int]) -> Any:
         """Rearrange lanes."""
-        picks = ir.VectorType(ir.IntType(32), WIDTH)(list(lanes))
+        picks = ir.VectorType(ir.IntType(32), len(lanes))(list(lanes))
         return self.builder.shuffle_vector(vector, vector, picks)
 
     def compare(self, symbol: str, left: Any, right: Any) -> Any:
@@ -79,11 +89,11 @@ class Emitter:
     def intrinsic(self, name: str, result: Any, *values: Any, fastmath: Sequence[str] = ()) -> Any:
         """Call one of LLVM's own functions. ``{}`` in its name stands for the lanes' type."""
         vectors = [value.type for value in values if isinstance(value.type, ir.VectorType)]
-        element = next(v.element for v in vectors if v.element != ir.IntType(1)).intrinsic_name
+        numbers = next(vector for vector in vectors if vector.element != ir.IntType(1))
         function = cgutils.get_or_insert_function(
             self.builder.module,
             ir.FunctionType(result, [value.type for value in values]),
-            "llvm." + name.format(f"v{WIDTH}{element}"),
+            "llvm." + name.format(f"v{numbers.count}{numbers.element.intrinsic_name}"),
         )
         return self.builder.call(function, values, fastmath=fastmath)
 
@@ -206,15 +216,12 @@ _elementwise([abs, np.abs, math.fabs], 1, _unary("fabs"))
 _elementwise([np.sqrt, math.sqrt], 1, _unary("sqrt"))
 _elementwise([np.minimum, min], 2, _extreme("<"))
 _elementwise([np.maximum, max], 2, _extreme(">"))
-for _name, _symbol in {
-    "lt": "<",
-    "le": "<=",
-    "gt": ">",
-    "ge": ">=",
-    "eq": "==",
-    "ne": "!=",
-}.items():
-    _elementwise([getattr(operator, _name)], 2, _comparison(_symbol), mask=True)
+_elementwise([operator.lt], 2, _comparison("<"), mask=True)
+_elementwise([operator.le], 2, _comparison("<="), mask=True)
+_elementwise([operator.gt], 2, _comparison(">"), mask=True)
+_elementwise([operator.ge], 2, _comparison(">="), mask=True)
+_elementwise([operator.eq], 2, _comparison("=="), mask=True)
+_elementwise([operator.ne], 2, _comparison("!="), mask=True)
 define(operator.and_, _mask_result, lambda code: code.builder.and_(*code.values), [LanesType] * 2)
 define(operator.or_, _mask_result, lambda code: code.builder.or_(*code.values), [LanesType] * 2)
 define(np.where, _where_result, _where, [LanesType, types.Any, types.Any])

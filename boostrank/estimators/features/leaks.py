@@ -60,7 +60,7 @@ class Evidence(NamedTuple):
 
 def gather_evidence(schema: Schema, columns: Columns, queries: Queries) -> Evidence:
     """Try every feature on a few pairs of rows, and the rare one that passes on all rows."""
-    n_queries = int(queries.has_contrast.sum())
+    n_queries = int(queries.has_different_labels.sum())
     if n_queries == 0:
         return Evidence(n_queries, surprise=0.0, numeric=set(), text={}, near={})
     sources = schema.locate(columns)

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from boostrank.core.queries import Queries
-from boostrank.core.runtime.query_loop import Scratch, for_each_query
+from boostrank.core.runtime.query_loop import for_each_query
+from boostrank.core.runtime.scratch import Doubles, Integers
 from boostrank.core.runtime.threads import Threads
-from boostrank.core.simd.ranking import rank_rows
+from boostrank.core.simd.ranking import SortScratch, rank_rows
 from boostrank.estimators.features.columns import ArrayColumns, Columns, SparseColumns
 from boostrank.estimators.features.schema import Schema
 from boostrank.hosts.contract import dense
@@ -18,6 +19,12 @@ class _PercentileJob(NamedTuple):
 
     matrix: np.ndarray
     features: np.ndarray
+
+
+class _PercentileScratch(NamedTuple):
+    sort: SortScratch
+    present_rows: Integers  # Those that have a value
+    present_values: Doubles
 
 
 def encode_with_percentiles(
@@ -49,9 +56,6 @@ def encode_with_percentiles(
     return matrix
 
 
-encode_with_standings = encode_with_percentiles
-
-
 def _percentiles_of(values: np.ndarray, queries: Queries, threads: Threads) -> np.ndarray:
     values_and_percentiles = np.column_stack([values, np.empty(len(values))])
     _fill_percentiles(values_and_percentiles, [0], queries, threads)
@@ -63,16 +67,16 @@ def _fill_percentiles(
 ) -> None:
     """Write the percentiles of some features into the last columns."""
     job = _PercentileJob(matrix, np.array(features, np.uint32))
-    for_each_query(_query_percentiles, job, queries, threads, integers=3, doubles=3)
+    for_each_query(_query_percentiles, job, queries, threads, _PercentileScratch)
 
 
 def _query_percentiles(
-    job: _PercentileJob, query: int, start: int, stop: int, scratch: Scratch
+    job: _PercentileJob, query: int, start: int, stop: int, scratch: _PercentileScratch
 ) -> None:
-    order = scratch.integers[0]
-    ranked = scratch.doubles[0]
-    present_rows = scratch.integers[2]
-    present_values = scratch.doubles[2]
+    order = scratch.sort.ranking.rows
+    ranked = scratch.sort.ranking.scores
+    present_rows = scratch.present_rows
+    present_values = scratch.present_values
     block = job.matrix[start:stop]
     first_target = block.shape[1] - len(job.features)
     for offset, feature in enumerate(job.features):
@@ -88,7 +92,7 @@ def _query_percentiles(
                 n_present += 1
         if n_present == 0:
             continue
-        rank_rows(present_values[:n_present], scratch.integers, scratch.doubles)
+        rank_rows(present_values[:n_present], scratch.sort)
         tie_start = 0
         for tie_stop in range(1, n_present + 1):
             if tie_stop == n_present or ranked[tie_stop] != ranked[tie_start]:

@@ -11,7 +11,7 @@ from sklearn.utils.metadata_routing import MetadataRequest
 
 from boostrank.core.alignment import check_aligned
 from boostrank.core.checks import finite_array
-from boostrank.core.pairs import Pairs, judged_queries
+from boostrank.core.pairs import Pairs, build_queries
 from boostrank.core.typing import Column, Features
 from boostrank.estimators.features.columns import query_ids, require_ids
 from boostrank.estimators.training.label_scale import check_measurable, with_gain
@@ -128,7 +128,7 @@ def mean_score(
     check_aligned(X=X, y=y, qid=qid, sample_weight=sample_weight, position=position, row_id=row_id)
     estimator, X = _last_step(estimator, X)
     qid = require_ids(query_ids(X, qid, getattr(estimator, "qid_column", None)), "Scoring")
-    queries = judged_queries(
+    queries = build_queries(
         y, qid, weight=sample_weight, position=position, row_id=row_id, pairs=pairs
     )
     if getattr(estimator, "needs_qid", False):
@@ -136,7 +136,7 @@ def mean_score(
     else:
         scores = estimator.predict(X)
     scores = finite_array("Scores", scores, queries.n_rows)
-    queries = queries.with_weight()
+    queries = queries.without_zero_weight()
     measure = choose_metric(estimator, None if y is None else queries.labels)
     if y is None and measure.kind != "pair_accuracy":
         raise ValueError(f"{measure.name} needs labels. With pairs alone, use pair_accuracy.")

@@ -36,7 +36,7 @@ _ADVICE_FOR_A_COLUMN = (
 
 
 @dataclass(frozen=True)
-class Split:
+class SearchSplit:
     """The checks on one split of a running search."""
 
     search: RunningSearch

@@ -14,7 +14,7 @@ from boostrank.core.cuda.arrays import on_host
 from boostrank.core.queries import Queries
 from boostrank.core.runtime.threads import Threads
 from boostrank.hosts.contract import Training, TreeModel
-from boostrank.objectives.base import Objective, Request
+from boostrank.objectives.base import Objective, Request, clean_scores
 from boostrank.objectives.start_score import best_shift, misses_mean
 
 _TOLERATED_GAP = 0.02  # As a share of the mean label.
@@ -62,11 +62,12 @@ class ValueLoss:
             predictions = _transformed(self.objective, scores) if self.raw_scores else scores
             losses = _errors(self.objective, queries.labels, predictions)
             return np.average(losses, weights=queries.weights) * weight, weight
-        scores = self.objective.clean(scores, queries)
+        threads = Threads(self.n_jobs, host)
+        scores = clean_scores(self.objective, scores, queries, threads)
         if scores.ndim == 2:
             n_grades = scores.shape[1]
             queries = queries.derived(_with_known_grades, n_grades)
-        request = Request(queries, scores, Threads(self.n_jobs, host), precise=True)
+        request = Request(queries, scores, threads, precise=True)
         return float(self.objective.terms(request).values.sum()), weight
 
     def divide(self, total: float, weight: float) -> float:

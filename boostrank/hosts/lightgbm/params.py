@@ -93,12 +93,12 @@ def parameters(settings: TrainingSettings, distributed: bool = False) -> Params:
 
 def canonical(key: str) -> str:
     """Return LightGBM's main name for a parameter."""
-    main_names = _main_names()
-    if key not in main_names:
-        close = difflib.get_close_matches(key, main_names, n=1)
+    names = main_names()
+    if key not in names:
+        close = difflib.get_close_matches(key, names, n=1)
         advice = f"Did you mean {close[0]!r}?" if close else "Remove it."
         raise ValueError(f"LightGBM has no parameter {key!r}. {advice}")
-    return main_names[key]
+    return names[key]
 
 
 def _refuse_unsupported(settings: TrainingSettings, params: Params, distributed: bool) -> None:
@@ -184,7 +184,7 @@ def _uses_goss(params: Params) -> bool:
 
 
 @cache
-def _main_names() -> dict[str, str]:
+def main_names() -> dict[str, str]:
     """Map every name that LightGBM takes for a parameter to its main name."""
     table = lgb.basic._ConfigAliases._get_all_param_aliases()  # LightGBM has no public list.
     return {alias: name for name, aliases in table.items() for alias in (name, *aliases)}

@@ -12,7 +12,7 @@ from functools import cache, partial
 import numpy as np
 
 from boostrank.core.cuda.device import Device, DeviceArray, device_of
-from boostrank.core.runtime.threads import thread_pool
+from boostrank.core.runtime.threads import on_new_thread
 from boostrank.hosts.contract import Training, TrainingSettings
 from boostrank.hosts.typing import Params
 from boostrank.hosts.xgboost.library import xgb
@@ -97,9 +97,8 @@ def preparing_objective(training: Training) -> Iterator[None]:
         return
     n_outputs = training.settings.n_outputs
     shape = (len(training.X), n_outputs) if n_outputs > 1 else (len(training.X),)
-    with thread_pool(1) as pool:
-        zeros = training.device.arrays.zeros(shape, np.float32)
-        first_call = pool.submit(training.gradients, zeros, "xgboost")
+    zeros = training.device.arrays.zeros(shape, np.float32)
+    with on_new_thread(partial(training.gradients, zeros, "xgboost")) as first_call:
         yield
     first_call.result()
 

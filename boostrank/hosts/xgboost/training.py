@@ -18,7 +18,7 @@ from boostrank.hosts.xgboost.matrices import (
 )
 from boostrank.hosts.xgboost.model import Model
 from boostrank.hosts.xgboost.params import parameters, with_start
-from boostrank.objectives.base import Gradients
+from boostrank.objectives.callbacks.host_callback import Gradients
 
 
 @with_live_workers

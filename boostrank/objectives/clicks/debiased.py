@@ -1,14 +1,18 @@
 """Position debiasing through a host's own API."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from boostrank.core.propensities import DEFAULT_CLIP
 from boostrank.core.queries import Queries, clean_positions
-from boostrank.objectives.base import Gradients, Objective
+from boostrank.core.typing import Column
+from boostrank.objectives.base import Objective
+from boostrank.objectives.callbacks.host_callback import Gradients, GradientsAt
+from boostrank.objectives.callbacks.row_bound import RowBound
 from boostrank.objectives.clicks.position_bias import PositionBias
-from boostrank.objectives.row_bound import RowBound
+from boostrank.objectives.sampling import RowSampler
 
 
 class Debiased(RowBound):
@@ -18,7 +22,7 @@ class Debiased(RowBound):
 
     Parameters
     ----------
-    objective : Objective or str
+    objective : Objective or str, default "auto"
         Any whose scores are log-odds, so not the squared errors or `Multiclass`.
     position : array-like
         The display rank, from 1, of each training row, in the host's row order.
@@ -33,27 +37,30 @@ class Debiased(RowBound):
         The curve that the latest round used.
     """
 
-    debiases: ClassVar[bool] = True
+    _debiases: ClassVar[bool] = True
 
     def __init__(
         self,
         objective: Objective | str = "auto",
         *,
-        position: Any,
-        propensities: Any = None,
+        position: Column,
+        propensities: ArrayLike | None = None,
         clip: float = DEFAULT_CLIP,
     ) -> None:
         self._positions = clean_positions(position)
-        self.propensities, self.clip = propensities, clip
+        self.propensities = propensities
+        self.clip = clip
         super().__init__(objective, len(self._positions))
 
-    def bind(self, queries: Queries, rows: np.ndarray | slice) -> Any:
+    def _bind(
+        self, queries: Queries, rows: np.ndarray | slice, sampler: RowSampler | None
+    ) -> GradientsAt:
         bias = PositionBias(
             self.objective, queries, self._positions[rows], self.propensities, self.clip
         )
 
-        def gradients(scores: Any, host: str) -> Gradients:
-            results = bias.for_host(scores, host)
+        def gradients(scores: np.ndarray, host: str) -> Gradients:
+            results = bias.for_host(scores, host, sampler)
             self.propensities_ = bias.propensities
             return results
 

@@ -4,25 +4,30 @@ A row is clicked in proportion to its propensity times its relevance. So the obj
 each score plus the log of its propensity, and the trees are left to explain relevance alone.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from boostrank.core.checks import number
 from boostrank.core.cuda.arrays import is_on_device, on_host
 from boostrank.core.cuda.fallback import warn_of_fallback
 from boostrank.core.propensities import clean_propensities, propensities_at
 from boostrank.core.queries import Queries
-from boostrank.core.runtime.jit import kernel
+from boostrank.core.runtime.processor import WIDTH
+from boostrank.core.runtime.query_loop import for_each_query, for_each_stripe
+from boostrank.core.runtime.scratch import Doubles
 from boostrank.core.runtime.threads import Threads
 from boostrank.core.simd import lane_math as lane_math  # Teaches numba np.exp of lanes.
 from boostrank.core.simd.lane_moves import load, store
-from boostrank.core.simd.lanes import WIDTH
-from boostrank.objectives.base import Gradients, Objective, Request
+from boostrank.objectives.base import Objective, Request, clean_scores
+from boostrank.objectives.callbacks.host_callback import Gradients
+from boostrank.objectives.sampling import RowSampler
 
 _ROUNDS_PER_UPDATE = 5
 _FIRST_UPDATES = 5
 _PRIOR_CLICKS = 1.0
+_NEWTON_DAMPING = 0.7
 
 
 class PositionBias:
@@ -33,9 +38,16 @@ class PositionBias:
     """
 
     def __init__(
-        self, objective: Objective, queries: Queries, positions: np.ndarray, curve: Any, clip: float
+        self,
+        objective: Objective,
+        queries: Queries,
+        positions: np.ndarray,
+        curve: ArrayLike | None,
+        clip: float,
     ) -> None:
-        self._objective, self._queries, self._positions = objective, queries, positions
+        self._objective = objective
+        self._queries = queries
+        self._positions = positions
         self._clip = number("The propensity clip", clip, most=1)
         self._given = None if curve is None else np.array(clean_propensities(curve))
         if self._given is None:
@@ -45,125 +57,169 @@ class PositionBias:
                     "Position bias is learned from clicks. Pass them as labels, or give "
                     "propensities."
                 )
-        self._clicks = (queries.labels > 0) * (1.0 if queries.weights is None else queries.weights)
-        self._clicks_at = np.bincount(positions, self._clicks)[1:]
-        counted = queries.spread(queries.query_weights > 0)
-        self._shown_at = np.bincount(positions, counted)[1:]
-        self._shifted = np.empty(queries.n_rows)
+        weights = 1.0 if queries.weights is None else queries.weights
+        self._clicks = np.where(queries.labels > 0, weights, 0.0)
+        self._clicks_by_rank = self._sum_by_rank(self._clicks)
+        self._shown_by_rank = self._sum_by_rank(queries.spread(queries.query_weights > 0))
+        self._shifted_scores = np.empty(queries.n_rows)
         self._restart()
 
+    def _sum_by_rank(self, values: np.ndarray) -> np.ndarray:
+        """Add up the rows' values for display ranks 1, 2, ..."""
+        return np.bincount(self._positions, values)[1:]
+
     def _restart(self) -> None:
-        self._round, self._sharpness = 0, 0.0
-        self._adopt(np.ones(len(self._clicks_at)) if self._given is None else self._given)
+        self._round = 0
+        self._sharpness = 0.0
+        self._adopt(np.ones(len(self._clicks_by_rank)) if self._given is None else self._given)
 
     def _adopt(self, curve: np.ndarray) -> None:
         self._curve = curve
         self.propensities = np.maximum(curve, self._clip)
-        by_rank = propensities_at(np.arange(1, len(self._shown_at) + 1), curve, self._clip)
+        by_rank = propensities_at(np.arange(1, len(self._shown_by_rank) + 1), curve, self._clip)
         offsets = np.log(by_rank) / getattr(self._objective, "sigma", 1)
         self._offsets = np.append(0, offsets)
-        mean_propensity = float(np.average(by_rank, weights=self._shown_at))
+        mean_propensity = float(np.average(by_rank, weights=self._shown_by_rank))
         self._corrected = self._objective.for_clicks(mean_propensity)
 
     def first_offsets(self) -> np.ndarray:
         """Return what a first round, with equal scores, adds to each row's score."""
         if self._given is None:
             for _ in range(_FIRST_UPDATES):
-                self._update(np.zeros(self._queries.n_rows))
+                self._update(np.zeros(self._queries.n_rows), Threads(self._objective.n_jobs))
         offsets = self._offsets[self._positions]
         self._restart()
         return offsets
 
-    def for_host(self, scores: Any, host: str) -> Gradients:
+    def for_host(
+        self, scores: np.ndarray, host: str, sampler: RowSampler | None = None
+    ) -> Gradients:
         """Return a round's gradients, updating the propensities every few rounds."""
+        queries = self._queries
         if is_on_device(scores):
-            self._queries.derived(_warn_of_fallback)
-        scores = self._objective.clean(on_host(scores), self._queries)
-        if self._given is None:
-            if scores[0] == scores[-1] and np.ptp(scores) == 0:  # A new training has begun.
-                self._restart()
-            if self._round % _ROUNDS_PER_UPDATE == 0:
-                for _ in range(1 if self._round else _FIRST_UPDATES):
-                    self._update(scores)
-            self._round += 1
-        # Ranks follow the bare scores, since those are what the model will rank by.
+            queries.derived(_warn_of_fallback)
         threads = Threads(self._objective.n_jobs, host)
-        _add_offsets(scores, self._positions, self._offsets, self._shifted)
-        request = Request(self._queries, self._shifted, threads, held_scores=scores)
-        return self._corrected.terms(request)[:2]
+        scores = clean_scores(self._objective, on_host(scores), queries, threads)
+        if self._given is None:
+            self._learn(scores, threads)
+        shift = _Shift(scores, self._positions, self._offsets, self._shifted_scores)
+        for_each_stripe(_add_offsets, shift, queries.n_rows, threads)
+        # Ranks follow the bare scores, since those are what the model will rank by.
+        request = Request(queries, shift.out, threads, held_scores=scores, sampler=sampler)
+        terms = self._corrected.terms(request)
+        return terms.grad, terms.hess
 
-    def _update(self, scores: np.ndarray) -> None:
-        queries, expected = self._queries, np.zeros(len(self._curve) + 1)
-        room = np.zeros(queries.longest + WIDTH)
-        slope, curvature = _expected_clicks(
-            queries.offsets,
-            scores,
-            self._positions,
-            self._clicks,
-            np.append(0, self._curve),
-            self._sharpness,
-            room,
-            expected,
+    def _learn(self, scores: np.ndarray, threads: Threads) -> None:
+        is_new_training = scores[0] == scores[-1] and np.ptp(scores) == 0
+        if is_new_training:
+            self._restart()
+        if self._round % _ROUNDS_PER_UPDATE == 0:
+            for _ in range(_FIRST_UPDATES if self._round == 0 else 1):
+                self._update(scores, threads)
+        self._round += 1
+
+    def _update(self, scores: np.ndarray, threads: Threads) -> None:
+        """Take one step in the sharpness, and one in the curve."""
+        queries = self._queries
+        model = _ClickModel(
+            scores=scores,
+            positions=self._positions,
+            clicks=self._clicks,
+            propensities=np.append(0, self._curve),
+            sharpness=self._sharpness,
+            expected_clicks=np.zeros(queries.n_rows),
+            slopes=np.zeros(len(queries)),
+            curvatures=np.zeros(len(queries)),
         )
-        self._sharpness = max(self._sharpness + 0.7 * slope / (curvature + 1e-9), 0.0)
-        shown = np.flatnonzero(expected[1:])
-        if len(shown):
-            # A rank with few clicks leans toward the one above it, and one never shown copies it.
-            exposure = expected[1:][shown] / self._curve[shown]
-            above = self._curve[np.append(shown[0], shown[:-1])]
-            clicks = self._clicks_at[shown] + _PRIOR_CLICKS
-            estimates = clicks / (exposure + _PRIOR_CLICKS / above)
-            nearest = np.searchsorted(shown, np.arange(len(self._curve)), "right") - 1
-            curve = estimates[np.maximum(nearest, 0)]
-            self._adopt(np.minimum(curve / estimates[self._clicks_at[shown].argmax()], 1))
+        for_each_query(_apply_click_model, model, queries, threads, _ClickScratch)
+        step = _NEWTON_DAMPING * model.slopes.sum() / (model.curvatures.sum() + 1e-9)
+        self._sharpness = max(self._sharpness + step, 0.0)
+
+        expected = self._sum_by_rank(model.expected_clicks)
+        shown = np.flatnonzero(expected)
+        if not len(shown):
+            return
+        clicks = self._clicks_by_rank[shown]
+        expected_if_always_seen = expected[shown] / self._curve[shown]
+        # A rank with few clicks leans toward the one above it, and one never shown copies it.
+        above = self._curve[np.append(shown[0], shown[:-1])]
+        estimates = (clicks + _PRIOR_CLICKS) / (expected_if_always_seen + _PRIOR_CLICKS / above)
+        nearest_shown = np.searchsorted(shown, np.arange(len(self._curve)), "right") - 1
+        curve = estimates[np.maximum(nearest_shown, 0)]
+        most_clicked = estimates[clicks.argmax()]
+        self._adopt(np.minimum(curve / most_clicked, 1))
 
 
 def _warn_of_fallback(queries: Queries) -> None:
     warn_of_fallback("The correction for position", "it has no GPU driver")
 
 
-@kernel
-def _add_offsets(
-    scores: np.ndarray, positions: np.ndarray, offsets: np.ndarray, out: np.ndarray
-) -> None:
+class _Shift(NamedTuple):
+    scores: np.ndarray
+    positions: np.ndarray
+    offsets: np.ndarray  # By display rank
+    out: np.ndarray
+
+
+def _add_offsets(job: _Shift, stripe: int, start: int, stop: int, scratch: None) -> None:
+    scores = job.scores[start:stop]
+    positions = job.positions[start:stop]
+    out = job.out[start:stop]
     for row in range(len(scores)):
-        out[row] = scores[row] + offsets[np.uint32(positions[row])]
+        out[row] = scores[row] + job.offsets[np.uint32(positions[row])]
 
 
-@kernel
-def _expected_clicks(
-    offsets: np.ndarray,
-    scores: np.ndarray,
-    positions: np.ndarray,
-    clicks: np.ndarray,
-    curve: np.ndarray,
-    sharpness: float,
-    appeal: np.ndarray,
-    expected: np.ndarray,
-) -> tuple[float, float]:
-    """Add up the model's clicks by position. Return its slope and curvature in the sharpness."""
-    slope = curvature = 0.0
-    for query in range(len(offsets) - 1):
-        rows = slice(offsets[query], offsets[query + 1])
-        score, position, clicked = scores[rows], positions[rows], clicks[rows]
-        n_clicks, best = 0.0, score[0]
-        for row in range(len(score)):
-            n_clicks, best = n_clicks + clicked[row], max(best, score[row])
-        if n_clicks == 0:
-            continue
-        for row in range(len(score)):
-            appeal[row] = sharpness * (score[row] - best)
-        for at in range(0, len(score), WIDTH):
-            store(appeal, at, np.exp(load(appeal, at)))
-        mass = first = second = 0.0
-        for row in range(len(score)):
-            lag = score[row] - best
-            chance = appeal[row] = appeal[row] * curve[np.uint32(position[row])]
-            mass, first, second = mass + chance, first + chance * lag, second + chance * lag * lag
-            slope += clicked[row] * lag
-        share = n_clicks / mass
-        for row in range(len(score)):
-            expected[np.uint32(position[row])] += share * appeal[row]
-        slope -= share * first
-        curvature += share * (second - first * first / mass)
-    return slope, curvature
+class _ClickModel(NamedTuple):
+    scores: np.ndarray
+    positions: np.ndarray
+    clicks: np.ndarray
+    propensities: np.ndarray  # By display rank
+    sharpness: float
+    # Results: the clicks that the model expects on each row, and for each query the derivatives of
+    # its log-likelihood by the sharpness
+    expected_clicks: np.ndarray
+    slopes: np.ndarray
+    curvatures: np.ndarray
+
+
+class _ClickScratch(NamedTuple):
+    rates: Doubles  # Each row's click rate, up to a factor
+
+
+def _apply_click_model(
+    model: _ClickModel, query: int, start: int, stop: int, scratch: _ClickScratch
+) -> None:
+    n_rows = stop - start
+    scores = model.scores[start:stop]
+    positions = model.positions[start:stop]
+    clicks = model.clicks[start:stop]
+    n_clicks = 0.0
+    best = scores[0]
+    for row in range(n_rows):
+        n_clicks += clicks[row]
+        best = max(best, scores[row])
+    if n_clicks == 0:
+        return
+
+    rates = scratch.rates
+    for row in range(n_rows):
+        rates[row] = model.sharpness * (scores[row] - best)
+    for at in range(0, n_rows, WIDTH):
+        store(rates, at, np.exp(load(rates, at)))
+    total_rate = 0.0
+    rated_scores = 0.0
+    rated_squares = 0.0
+    clicked_scores = 0.0
+    for row in range(n_rows):
+        score = scores[row] - best
+        rates[row] *= model.propensities[np.uint32(positions[row])]
+        total_rate += rates[row]
+        rated_scores += rates[row] * score
+        rated_squares += rates[row] * score * score
+        clicked_scores += clicks[row] * score
+
+    clicks_per_rate = n_clicks / total_rate
+    for row in range(n_rows):
+        model.expected_clicks[start + row] = clicks_per_rate * rates[row]
+    model.slopes[query] = clicked_scores - clicks_per_rate * rated_scores
+    model.curvatures[query] = clicks_per_rate * (rated_squares - rated_scores**2 / total_rate)

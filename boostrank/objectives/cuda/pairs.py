@@ -16,8 +16,8 @@ from boostrank.core.cuda.segments import Segments
 from boostrank.core.cuda.tracing import Buffer, Symbol, cast, sum_over
 from boostrank.core.runtime.jit import Function
 from boostrank.objectives.cuda.plan import AddTerms, Plan
-from boostrank.objectives.pairs.formula import PairOptions, normalisation
-from boostrank.objectives.pairs.weightings import Rows
+from boostrank.objectives.pairs.formula import LabelledPair, PairOptions, normalisation
+from boostrank.objectives.pairs.ranked_rows import RankedRows
 
 _SHORTEST_STRETCH = 64
 _LONGEST_FLOAT32_SUM = 1024  # Beyond so many terms, rounding errors would add up.
@@ -26,10 +26,9 @@ _LONGEST_FLOAT32_SUM = 1024  # Beyond so many terms, rounding errors would add u
 class PairTask(NamedTuple):
     """A pair objective on one dataset. The arrays are those that the CPU's kernel reads."""
 
-    judge: Function  # `by_label` of the formula
+    labelled_pair: Function
     options: PairOptions
     follows_ranks: bool
-    damps: bool
     noise: float
     seed: int
     levels: np.ndarray
@@ -43,7 +42,7 @@ class PairTask(NamedTuple):
 
 def pairs(plan: Plan, add: AddTerms, task: PairTask) -> None:
     """Apply a pair objective whose selection is all pairs that touch the top ranks."""
-    ranked = _RankedRows(plan, task)
+    ranked = _RankedColumns(plan, task)
     top = _TopRows(plan, task, ranked)
     scales = _query_scales(plan, task, top)
     rows = plan.rows
@@ -57,22 +56,24 @@ def pairs(plan: Plan, add: AddTerms, task: PairTask) -> None:
 
         def terms(upper_place: Symbol) -> list[Symbol]:
             upper = ranked.at(start, upper_place)
-            value, _, upper_grad, curvature = ranked.judge(upper, lower, place - upper_place)
-            return [value, -upper_grad, curvature]
+            pair = ranked.pair(upper, lower, place - upper_place)
+            return [pair.loss, -pair.upper_grad, pair.curvature]
 
         n_above = np.minimum(place, top.depths[query])
-        value, grad, hess = sum_over(0, n_above, terms, *[top.sum_dtype] * 3)
+        loss, grad, hess = sum_over(0, n_above, terms, *top.sum_dtypes)
         grad_as_upper, hess_as_upper = top.sums_of(query, place)
         scale = scales[query]
-        totals = value, grad + grad_as_upper, hess + hess_as_upper
-        add(ranked.row(index), *(scale * total for total in totals))
+        grad = grad + grad_as_upper
+        hess = hess + hess_as_upper
+        add(ranked.row(index), scale * loss, scale * grad, scale * hess)
 
 
-class _RankedRows:
+class _RankedColumns:
     """Steps that rank each query, and copy what the formula reads into that order."""
 
     def __init__(self, plan: Plan, task: PairTask) -> None:
-        program, rows = plan.program, plan.rows
+        program = plan.program
+        rows = plan.rows
         self._task = task
         self._dtype = plan.dtype
         self._discounts = program.constant(task.discounts, plan.dtype)
@@ -86,10 +87,16 @@ class _RankedRows:
             self._order = rank_rows(rows, keys)
 
         known = {"level": task.levels, "gain": task.gains, "label": task.labels}
-        by_row = {n: program.constant(v, plan.dtype) for n, v in known.items() if v is not None}
+        by_row = {
+            name: program.constant(values, plan.dtype)
+            for name, values in known.items()
+            if values is not None
+        }
         # Scores with more digits than the pairs' arithmetic are held in two parts, as on the CPU.
         has_tail = plan.scores.dtype.itemsize > np.dtype(plan.dtype).itemsize
-        names = [*by_row, "score_head", *(["score_tail"] if has_tail else [])]
+        names = [*by_row, "score_head"]
+        if has_tail:
+            names.append("score_tail")
         self._columns = {name: program.buffer(rows.n_items, plan.dtype) for name in names}
 
         @program.for_each(rows.n_items)
@@ -107,31 +114,33 @@ class _RankedRows:
         """Return the row at an index in rank order."""
         return index if self._order is None else self._order[index]
 
-    def at(self, start: Symbol, place: Symbol) -> Rows:
+    def at(self, start: Symbol, place: Symbol) -> RankedRows:
         """Read the row at a place of the query that begins at ``start``."""
-        unused = Rows(*[0.0] * len(Rows._fields))
+        unused = RankedRows(*[0.0] * len(RankedRows._fields))
         return unused._replace(
             rank=cast(place + 1, self._dtype),
             discount=self._discounts[place],
             **{name: column[start + place] for name, column in self._columns.items()},
         )
 
-    def judge(self, upper: Rows, lower: Rows, distance: Symbol) -> tuple[Symbol, ...]:
-        """Return a pair's loss, slope, gradient of the upper row, and curvature."""
-        return self._task.judge(self._task.options, upper, lower, self._adjacencies[distance])
+    def pair(self, upper: RankedRows, lower: RankedRows, distance: Symbol) -> LabelledPair:
+        """Return the terms of two rows that are so many ranks apart."""
+        task = self._task
+        return task.labelled_pair(task.options, upper, lower, self._adjacencies[distance])
 
 
 class _TopRows:
     """A step in which each top row meets the rows below it, a stretch of them to a thread."""
 
-    def __init__(self, plan: Plan, task: PairTask, ranked: _RankedRows) -> None:
+    def __init__(self, plan: Plan, task: PairTask, ranked: _RankedColumns) -> None:
         program = plan.program
         # A stretch is longer than the depth, so a query has at most two threads for each row.
         lengths = np.maximum(task.depths + 1, _SHORTEST_STRETCH)
-        n_stretches = -(-plan.queries.sizes // lengths)
+        n_stretches = (plan.queries.sizes + lengths - 1) // lengths
         self._n_stretches = program.constant(n_stretches, np.int32)
         self.depths = program.constant(task.depths, np.int32)
-        self.sum_dtype = plan.dtype if lengths.max() <= _LONGEST_FLOAT32_SUM else np.float64
+        sum_dtype = plan.dtype if lengths.max() <= _LONGEST_FLOAT32_SUM else np.float64
+        self.sum_dtypes = (sum_dtype, sum_dtype, sum_dtype)  # Each step has three sums.
         self.threads = threads = Segments(program, task.depths * n_stretches)
         self.slopes = program.buffer(threads.n_items, plan.dtype)
         self._grad = program.buffer(threads.n_items, plan.dtype)
@@ -147,13 +156,14 @@ class _TopRows:
             place = number - stretch * depth
             upper = ranked.at(start, place)
 
-            def terms(lower_place: Symbol) -> tuple[Symbol, ...]:
-                return ranked.judge(upper, ranked.at(start, lower_place), lower_place - place)[1:]
+            def terms(lower_place: Symbol) -> list[Symbol]:
+                pair = ranked.pair(upper, ranked.at(start, lower_place), lower_place - place)
+                return [pair.slope, pair.upper_grad, pair.curvature]
 
             length = (stop - start - 1) // self._n_stretches[query] + 1
             first = np.maximum(stretch * length, place + 1)
             last = np.minimum((stretch + 1) * length, stop - start)
-            slope, grad, hess = sum_over(first, last, terms, *[self.sum_dtype] * 3)
+            slope, grad, hess = sum_over(first, last, terms, *self.sum_dtypes)
             self.slopes[thread] = slope
             self._grad[thread] = grad
             self._hess[thread] = hess
@@ -175,7 +185,7 @@ def _query_scales(plan: Plan, task: PairTask, top: _TopRows) -> Buffer:
     """Add the steps that find the factor on each query's sums."""
     rows = plan.rows
     fixed_scales = plan.program.constant(task.scales, np.float64)
-    if not task.damps:
+    if not task.options.damps:
         return fixed_scales
     divides_by_gap = task.options.divides_by_gap
     slopes = top.threads.sums(lambda thread, _: top.slopes[thread])
@@ -188,7 +198,7 @@ def _query_scales(plan: Plan, task: PairTask, top: _TopRows) -> Buffer:
     @plan.program.for_each(len(rows))
     def normalise(query: Symbol) -> None:
         scores_differ = divides_by_gap and n_unlike_first[query] > 0
-        factor = normalisation(slopes[query], scores_differ, divides_by_gap, True)
+        factor = normalisation(task.options, slopes[query], scores_differ)
         scales[query] = fixed_scales[query] * factor
 
     return scales

@@ -12,6 +12,7 @@ from boostrank.core.cuda.program import Program
 from boostrank.core.cuda.segments import MAX_ITEMS, Segments
 from boostrank.core.cuda.tracing import Number, Symbol, cast, variable
 from boostrank.core.queries import Queries
+from boostrank.objectives.finishing import is_valid
 
 AddTerms = Callable[[Number, Number, Number, Number], None]
 
@@ -81,9 +82,9 @@ class Plan:
                 self.hess[cell] *= weight
                 if self.precise:
                     self.values[cell] *= weight
-            hess = self.hess[cell]
-            is_finite = (abs(self.scores[cell]) < np.inf) & (abs(self.grad[cell]) < np.inf)
-            self.is_faulty.set_if(~(is_finite & (hess >= 0) & (hess < np.inf)), 0, 1)
+            has_finite_score = abs(self.scores[cell]) < np.inf
+            is_sound = has_finite_score & is_valid(self.grad[cell], self.hess[cell])
+            self.is_faulty.set_if(~is_sound, 0, 1)
 
         return DeviceObjective(self)
 

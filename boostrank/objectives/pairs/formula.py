@@ -1,4 +1,4 @@
-"""The formula for one pair, and a query's normalisation. The CPU and GPU drivers share them."""
+"""The formula for one pair, and a query's normalisation. Every driver shares them."""
 
 from typing import NamedTuple
 
@@ -8,8 +8,8 @@ from boostrank.core.runtime.jit import Function, part
 from boostrank.core.simd import lane_math as lane_math  # Teaches numba np.exp of lanes.
 from boostrank.core.simd.lane_moves import convert, filled
 from boostrank.core.simd.lanes import Lanes
-from boostrank.objectives.pairs.losses import Derivatives, Settings
-from boostrank.objectives.pairs.weightings import Rows
+from boostrank.objectives.pairs.losses import Constants, Derivatives, Odds
+from boostrank.objectives.pairs.ranked_rows import RankedRows
 
 LARGEST_EXPONENT = 60.0  # exp(60), and weights divided by it, are normal float32 numbers.
 _SMALLEST_GAP = 0.01  # LightGBM's
@@ -18,69 +18,94 @@ _SMALLEST_GAP = 0.01  # LightGBM's
 class PairOptions(NamedTuple):
     """What the formula needs besides the two rows."""
 
-    loss: Settings
-    weighting: Settings
-    sigma: float
-    exp_per_pair: bool  # Otherwise the odds are a product of the rows' own exponentials.
-    divides_by_gap: bool
+    loss: Constants
+    weighting: Constants
+    odds_scale: float
+    exp_per_pair: bool  # Otherwise the odds are the rows' own exponentials.
+    divides_by_gap: bool  # LightGBM's first normalisation: each pair, by its gap in score
+    damps: bool  # Its second: each query, by the size of its gradients
+
+
+class LabelledPair(NamedTuple):
+    """A pair's terms. All are zero if its labels are equal."""
+
+    loss: Lanes
+    slope: Lanes  # By the margin, so it is the winner's gradient.
+    upper_grad: Lanes  # The lower row's gradient is its negative.
+    curvature: Lanes  # Each row's Hessian
+
+
+@part
+def with_switches(options: PairOptions, exp_per_pair: bool, divides_by_gap: bool) -> PairOptions:
+    """Return changed options. numba cannot compile ``_replace``."""
+    return PairOptions(
+        loss=options.loss,
+        weighting=options.weighting,
+        odds_scale=options.odds_scale,
+        exp_per_pair=exp_per_pair,
+        divides_by_gap=divides_by_gap,
+        damps=options.damps,
+    )
 
 
 def weighted_loss(loss: Function, weight: Function) -> Function:
-    """Weigh a loss and its derivatives by the margin."""
+    """Return the formula for a pair whose winner is known: the loss, weighted.
 
-    def formula(
-        options: PairOptions, upper: Rows, lower: Rows, adjacency: Lanes, upper_wins: Lanes
+    Where ``is_pair`` is false the rows may hold anything, and the results are zero.
+    """
+
+    def pair_terms(
+        options: PairOptions,
+        upper: RankedRows,
+        lower: RankedRows,
+        adjacency: Lanes,
+        upper_wins: Lanes,
+        is_pair: Lanes,
     ) -> Derivatives:
         gap = (upper.score_head - lower.score_head) + (upper.score_tail - lower.score_tail)
-        margin = np.where(upper_wins, gap, -gap)
-        odds = np.where(upper_wins, upper.growth * lower.shrinkage, upper.shrinkage * lower.growth)
-        if options.exp_per_pair:
-            exponent = np.maximum(options.sigma * margin, -LARGEST_EXPONENT)
-            odds = np.exp(np.minimum(exponent, LARGEST_EXPONENT))
-        value, slope, curvature = loss(options.loss, margin, odds)
-        importance = filled(weight(options.weighting, upper, lower, adjacency), gap)
+        pair_weight = filled(weight(options.weighting, upper, lower, adjacency), gap)
         if options.divides_by_gap:
-            importance = importance / (_SMALLEST_GAP + abs(gap))
-        return value * importance, slope * importance, curvature * importance
+            pair_weight = pair_weight / (_SMALLEST_GAP + abs(gap))
+        pair_weight = np.where(is_pair, pair_weight, 0)
+        # Every loss is finite for a tie, where boosting starts. So a weight of 0 gives terms of 0.
+        margin = np.where(is_pair, np.where(upper_wins, gap, -gap), 0)
+        if options.exp_per_pair:
+            exponent = np.maximum(options.odds_scale * margin, -LARGEST_EXPONENT)
+            odds = Odds(np.exp(np.minimum(exponent, LARGEST_EXPONENT)), filled(1, gap))
+        else:
+            odds = Odds(
+                winner=np.where(upper_wins, upper.exp_score, lower.exp_score),
+                loser=np.where(upper_wins, lower.exp_score, upper.exp_score),
+            )
+        value, slope, curvature = loss(options.loss, margin, odds)
+        return value * pair_weight, slope * pair_weight, curvature * pair_weight
 
-    return formula
+    return pair_terms
 
 
-def by_label(formula: Function) -> Function:
-    """Let the higher label win. Return the loss, slope, upper row's gradient, and curvature."""
+def higher_label_wins(pair_terms: Function) -> Function:
+    """Return the formula for any two rows. A row whose level is NaN is paired with none."""
 
-    def judge(
-        options: PairOptions, upper: Rows, lower: Rows, adjacency: Lanes
-    ) -> tuple[Lanes, ...]:
+    def labelled_pair(
+        options: PairOptions, upper: RankedRows, lower: RankedRows, adjacency: Lanes
+    ) -> LabelledPair:
         upper_wins = upper.level > lower.level
-        live = (upper_wins | (upper.level < lower.level)) & (upper.rank < lower.rank)
-        value, slope, curvature = formula(options, upper, lower, adjacency, upper_wins)
-        slope = np.where(live, slope, 0)
-        upper_gradient = np.where(upper_wins, slope, -slope)
-        return np.where(live, value, 0), slope, upper_gradient, np.where(live, curvature, 0)
+        is_pair = upper_wins | (upper.level < lower.level)
+        loss, slope, curvature = pair_terms(options, upper, lower, adjacency, upper_wins, is_pair)
+        return LabelledPair(loss, slope, np.where(upper_wins, slope, -slope), curvature)
 
-    return judge
+    return labelled_pair
 
 
 @part
-def damping(slopes: Lanes) -> Lanes:
-    """Return log2(1 + S) / S, LightGBM's ``lambdarank_norm``.
-
-    ``slopes`` is the sum of a query's pairs' slopes, and S is minus twice that.
-    """
-    size = -2 * slopes
-    return np.where(size > 0, np.log1p(size) / (np.log(2.0) * size), 1)
-
-
-@part
-def normalisation(slopes: Lanes, scores_differ: Lanes, divided_by_gap: bool, damps: bool) -> Lanes:
-    """Return each query's factor, for a driver that treats all queries' pairs alike.
-
-    LightGBM does not divide by the gap in a query whose scores all tie, so there it is undone.
-    """
-    factor = filled(1, slopes)
-    if divided_by_gap:
-        factor = convert(np.where(scores_differ, 1.0, _SMALLEST_GAP), slopes)
-    if damps:
-        factor = factor * damping(slopes * factor)
+def normalisation(options: PairOptions, total_slope: Lanes, scores_differ: Lanes) -> Lanes:
+    """Return the factor on a query's sums, given the sum of its pairs' slopes."""
+    factor = filled(1, total_slope)
+    if options.divides_by_gap:
+        # LightGBM does not divide by the gap in a query whose scores all tie, so undo it there.
+        factor = convert(np.where(scores_differ, 1.0, _SMALLEST_GAP), total_slope)
+    if options.damps:
+        # This is log2(1 + S) / S, where S is twice the size of the summed slopes.
+        size = -2 * total_slope * factor
+        factor = factor * np.where(size > 0, np.log1p(size) / (np.log(2.0) * size), 1)
     return factor

@@ -1,27 +1,53 @@
 """Pair losses: what a pair costs, as a function of its margin."""
 
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from boostrank.core.checks import number
 from boostrank.core.runtime.jit import Function
 from boostrank.core.simd.lane_math import softplus
 from boostrank.core.simd.lanes import Lanes
 from boostrank.core.value import Value
 
-Settings = tuple[float, ...]
-Derivatives = tuple[Lanes, Lanes, Lanes]
+Constants = tuple[float, ...]  # A part's options, in the form that a kernel can take
+Derivatives = tuple[Lanes, Lanes, Lanes]  # The loss, its slope and its curvature
+
+
+class Odds(NamedTuple):
+    """Two positive numbers whose ratio is ``exp(odds_scale * margin)``, capped near overflow.
+
+    The CPU gets them from one exponential per row, which is much cheaper than one per pair.
+    """
+
+    winner: Lanes
+    loser: Lanes
 
 
 class PairLoss(Value):
     """A loss is its options, which are numbers, and one formula.
 
-    ``terms(settings, margin, odds)`` returns the loss, its slope and its curvature. ``settings``
-    holds the options in order. ``odds`` is ``exp(sigma * margin)``, which the pair loop gets from
-    one exponential per row, and which is capped where it would overflow.
+    The formula is ``terms(constants, margin, odds)``, and returns `Derivatives` by the margin.
     """
 
     terms: ClassVar[Function]
+    # Whether the loss is zero from a margin of ``constants[0]``, and at most quadratic below it.
+    is_hinge: ClassVar[bool] = False
+
+    @property
+    def constants(self) -> Constants:
+        return tuple(self.options().values())
+
+    @property
+    def odds_scale(self) -> float:
+        """The factor on the margin in ``odds``. It is 0 for a loss that does not read them."""
+        return 0.0
+
+    def cpu_formula(self) -> Function:
+        return type(self).terms
+
+    def gpu_formula(self) -> Function:
+        return type(self).terms
 
 
 class LogisticLoss(PairLoss):
@@ -29,39 +55,59 @@ class LogisticLoss(PairLoss):
 
     sigma: float = 1.0
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_option("sigma", number)
+
+    @property
+    def odds_scale(self) -> float:
+        return self.sigma
+
     @staticmethod
-    def terms(settings: Settings, margin: Lanes, odds: Lanes) -> Derivatives:
-        (sigma,) = settings
-        slope = -sigma / (1 + odds)
-        value = softplus(-sigma * margin, np.minimum(odds, 1 / odds))
-        return value, slope, (slope * odds) * slope
+    def terms(constants: Constants, margin: Lanes, odds: Odds) -> Derivatives:
+        (sigma,) = constants
+        ratio = odds.winner / odds.loser
+        loss = softplus(-sigma * margin, np.minimum(ratio, 1 / ratio))
+        # These are sigma times each row's chance to win.
+        per_odds = sigma / (odds.winner + odds.loser)
+        expected = odds.winner * per_odds
+        upset = odds.loser * per_odds
+        return loss, -upset, expected * upset
 
 
-class SquaredHingeLoss(PairLoss):
-    """``max(0, wanted - margin)**2``, where ``wanted`` is the option ``margin``."""
-
+class _Hinge(PairLoss):
     margin: float = 1.0
 
+    is_hinge: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_option("margin", number)
+
+
+class SquaredHingeLoss(_Hinge):
+    """``max(0, wanted - margin)**2``, where ``wanted`` is the option ``margin``."""
+
     @staticmethod
-    def terms(settings: Settings, margin: Lanes, odds: Lanes) -> Derivatives:
-        shortfall = np.maximum(settings[0] - margin, 0)
+    def terms(constants: Constants, margin: Lanes, odds: Odds) -> Derivatives:
+        (wanted,) = constants
+        shortfall = np.maximum(wanted - margin, 0)
         return shortfall * shortfall, -2 * shortfall, np.where(shortfall > 0, 2.0, 0.0)
 
 
-class HingeLoss(PairLoss):
+class HingeLoss(_Hinge):
     """``max(0, wanted - margin)``, where ``wanted`` is the option ``margin``.
 
     A hinge has no curvature. Pairs that fall short report ``1 / wanted``, so that no Newton step
     is longer than the wanted margin.
     """
 
-    margin: float = 1.0
-
     @staticmethod
-    def terms(settings: Settings, margin: Lanes, odds: Lanes) -> Derivatives:
-        shortfall = np.maximum(settings[0] - margin, 0)
-        active = np.where(shortfall > 0, 1.0, 0.0)
-        return shortfall, -active, active * (1 / settings[0])
+    def terms(constants: Constants, margin: Lanes, odds: Odds) -> Derivatives:
+        (wanted,) = constants
+        shortfall = np.maximum(wanted - margin, 0)
+        falls_short = shortfall > 0
+        return shortfall, np.where(falls_short, -1.0, 0.0), np.where(falls_short, 1 / wanted, 0.0)
 
 
 LOSSES = {"logistic": LogisticLoss, "squared_hinge": SquaredHingeLoss, "hinge": HingeLoss}

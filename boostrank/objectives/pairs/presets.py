@@ -17,7 +17,7 @@ from boostrank.objectives.pairs.losses import (
 )
 from boostrank.objectives.pairs.recipe import PairRecipe
 from boostrank.objectives.pairs.selections import AllPairs, NoisyNeighbours, Selection, TopK
-from boostrank.objectives.pairs.user_parts import UserWeighting
+from boostrank.objectives.pairs.user_parts import UserLoss, UserWeighting
 from boostrank.objectives.pairs.weightings import (
     ERRSwap,
     MAPSwap,
@@ -118,7 +118,7 @@ class RankNet(_Unweighted):
     random_state : int, default 0
         The seed of a random selection.
     n_jobs : int, optional
-        The number of threads. By default it is LightGBM's ``num_threads``, or else every core.
+        The number of threads. By default it is the host's own number, or else every core.
 
     Examples
     --------
@@ -162,7 +162,7 @@ class RankSVM(_Unweighted):
     random_state : int, default 0
         The seed of a random selection.
     n_jobs : int, optional
-        The number of threads. By default it is LightGBM's ``num_threads``, or else every core.
+        The number of threads. By default it is the host's own number, or else every core.
 
     Examples
     --------
@@ -199,7 +199,7 @@ class _Weighted(_Pairwise):
         self._check_option("noise", number, zero=True)
         super().__post_init__()
 
-    def _with_parts(self, loss: PairLoss | Function, weighting: Weighting) -> PairRecipe:
+    def _with_parts(self, loss: PairLoss, weighting: Weighting) -> PairRecipe:
         selection = TopK(k=self.k) if self.selection is None else self.selection
         return PairRecipe(loss, weighting, selection, self.normalize, self.noise)
 
@@ -264,7 +264,7 @@ class LambdaRank(_Weighted):
     random_state : int, default 0
         The seed of the noise and of a random selection.
     n_jobs : int, optional
-        The number of threads. By default it is LightGBM's ``num_threads``, or else every core.
+        The number of threads. By default it is the host's own number, or else every core.
 
     Examples
     --------
@@ -331,7 +331,7 @@ class LambdaLoss(_Weighted):
     random_state : int, default 0
         The seed of the noise and of a random selection.
     n_jobs : int, optional
-        The number of threads. By default it is LightGBM's ``num_threads``, or else every core.
+        The number of threads. By default it is the host's own number, or else every core.
 
     Examples
     --------
@@ -372,7 +372,7 @@ class YetiRank(_Pairwise):
     random_state : int, default 0
         The seed of the noise.
     n_jobs : int, optional
-        The number of threads. By default it is LightGBM's ``num_threads``, or else every core.
+        The number of threads. By default it is the host's own number, or else every core.
 
     Examples
     --------
@@ -432,7 +432,7 @@ class PairObjective(_Weighted):
     random_state : int, default 0
         The seed of the noise and of a random selection.
     n_jobs : int, optional
-        The number of threads. By default it is LightGBM's ``num_threads``, or else every core.
+        The number of threads. By default it is the host's own number, or else every core.
 
     Examples
     --------
@@ -449,17 +449,17 @@ class PairObjective(_Weighted):
         return self.weighting is None
 
     def _build_recipe(self) -> PairRecipe:
-        loss: PairLoss | Function
+        loss: PairLoss
         if callable(self.pair_loss):
-            loss = self.pair_loss
+            loss = UserLoss(function=self.pair_loss)
         else:
             loss = LOSSES[choice("pair_loss", self.pair_loss, LOSSES)]()
         if self.weighting is None:
             self._refuse_ndcg_options()
             return self._with_parts(loss, Uniform())
         if callable(self.weighting):
-            recipe = self._with_parts(loss, UserWeighting(k=self.k, gain=self.gain))
-            return recipe._replace(weight=self.weighting)
+            weighting = UserWeighting(function=self.weighting, k=self.k, gain=self.gain)
+            return self._with_parts(loss, weighting)
         metric = choice("weighting", self.weighting, _METRICS)
         if metric != "ndcg":
             self._refuse_ndcg_options()

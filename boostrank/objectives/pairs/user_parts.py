@@ -15,10 +15,12 @@ from boostrank.core.cuda.fallback import NotOnDevice
 from boostrank.core.cuda.plain_functions import branching, on_symbols
 from boostrank.core.cuda.tracing import Symbol, cast
 from boostrank.core.runtime.jit import OPTIONS, Function, compose, part
+from boostrank.core.runtime.processor import WIDTH
 from boostrank.core.simd.lane_moves import count_from, filled, lane
-from boostrank.core.simd.lanes import WIDTH, Lanes, LanesType
-from boostrank.objectives.pairs.losses import Derivatives, Settings
-from boostrank.objectives.pairs.weightings import NDCGSwap, Rows, take
+from boostrank.core.simd.lanes import Lanes, LanesType
+from boostrank.objectives.pairs.losses import Constants, Derivatives, Odds, PairLoss
+from boostrank.objectives.pairs.ranked_rows import RankedRows, take
+from boostrank.objectives.pairs.weightings import NDCGSwap
 
 
 class Row(NamedTuple):
@@ -33,52 +35,65 @@ class Row(NamedTuple):
     discount: float
 
 
+class UserLoss(PairLoss):
+    """A user's ``function(margin)``, which returns the loss, its slope and its curvature."""
+
+    function: Function
+
+    @property
+    def constants(self) -> Constants:
+        return ()
+
+    def cpu_formula(self) -> Function:
+        on_lanes = _loss_runs_on_lanes(self.function)
+        adapter = _loss_on_lanes if on_lanes else _loss_lane_by_lane
+        return compose(adapter, _frozen(self.function))
+
+    def gpu_formula(self) -> Function:
+        """Return the function for a GPU, in the precision that it has on the CPU."""
+        on_lanes = _loss_runs_on_lanes(self.function)
+
+        def terms(constants: Constants, margin: Symbol, odds: Odds) -> tuple[Symbol, ...]:
+            results = _trace(self.function, margin if on_lanes else cast(margin, np.float64))
+            return tuple(cast(result, margin.dtype) for result in results)
+
+        return terms
+
+
 class UserWeighting(NDCGSwap):
-    """Prepares the fields of `Row`."""
+    """A user's ``function(upper, lower)``, which takes two of `Row` and returns a weight."""
+
+    function: Function
 
     reads_labels: ClassVar[bool] = True
 
     @staticmethod
-    def describe(rows: Rows, order: np.ndarray, gains: np.ndarray, labels: np.ndarray) -> None:
+    def fill_columns(
+        rows: RankedRows, order: np.ndarray, gains: np.ndarray, labels: np.ndarray
+    ) -> None:
         take(gains, order, rows.gain)
         take(labels, order, rows.label)
 
+    def cpu_formula(self) -> Function:
+        on_lanes = _weight_runs_on_lanes(self.function)
+        adapter = _weight_on_lanes if on_lanes else _weight_lane_by_lane
+        return compose(adapter, _frozen(self.function))
 
-@cache
-def loss_part(function: Function) -> Function:
-    """Adapt ``function(margin) -> (loss, slope, curvature)``."""
-    on_lanes = _loss_runs_on_lanes(function)
-    return compose(_loss_on_lanes if on_lanes else _loss_lane_by_lane, _frozen(function))
+    def gpu_formula(self) -> Function:
+        """Return the function for a GPU, in the precision that it has on the CPU."""
+        on_lanes = _weight_runs_on_lanes(self.function)
 
+        def weight(
+            constants: Constants, upper: RankedRows, lower: RankedRows, adjacency: Symbol
+        ) -> Symbol:
+            dtype = adjacency.dtype if on_lanes else np.float64
 
-@cache
-def weight_part(function: Function) -> Function:
-    """Adapt ``function(upper, lower) -> weight``."""
-    on_lanes = _weight_runs_on_lanes(function)
-    return compose(_weight_on_lanes if on_lanes else _weight_lane_by_lane, _frozen(function))
+            def as_row(rows: RankedRows) -> Row:
+                return Row._make(cast(field, dtype) for field in _public_fields(rows))
 
+            return _trace(self.function, as_row(upper), as_row(lower))
 
-def device_loss(function: Function) -> Function:
-    """Like `loss_part`, for a GPU. The function works in the precision that it has on the CPU."""
-    on_lanes = _loss_runs_on_lanes(function)
-
-    def terms(settings: Settings, margin: Symbol, odds: Symbol) -> tuple[Symbol, ...]:
-        results = _trace(function, margin if on_lanes else cast(margin, np.float64))
-        return tuple(cast(result, margin.dtype) for result in results)
-
-    return terms
-
-
-def device_weight(function: Function) -> Function:
-    """Like `weight_part`, for a GPU."""
-    on_lanes = _weight_runs_on_lanes(function)
-
-    def weight(settings: Settings, upper: Rows, lower: Rows, adjacency: Symbol) -> Symbol:
-        dtype = adjacency.dtype if on_lanes else np.float64
-        rows = (Row._make(cast(field, dtype) for field in row[:4]) for row in (upper, lower))
-        return _trace(function, *rows)
-
-    return weight
+        return weight
 
 
 @cache
@@ -114,7 +129,7 @@ def _weight_runs_on_lanes(function: Function) -> bool:
 
 
 def _runs_on_lanes(function: Function, arguments: Function, n_results: int, usage: str) -> bool:
-    """Straight-line arithmetic does. An ``if`` needs one pair at a time."""
+    """Whether a function compiles for lanes. One with an ``if`` needs a pair at a time."""
     if not inspect.isfunction(function):
         raise TypeError(f"{usage}. It must be a plain function, not {function!r}.")
     if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
@@ -127,7 +142,8 @@ def _runs_on_lanes(function: Function, arguments: Function, n_results: int, usag
             failure = error
             continue
         result = trial.nopython_signatures[0].return_type
-        if (len(result) if isinstance(result, types.BaseTuple) else 1) != n_results:
+        n_returned = len(result) if isinstance(result, types.BaseTuple) else 1
+        if n_returned != n_results:
             raise TypeError(f"{usage}, but {function.__name__} returns {result}.")
         return isinstance(number, LanesType)
     raise TypeError(
@@ -136,18 +152,19 @@ def _runs_on_lanes(function: Function, arguments: Function, n_results: int, usag
 
 
 def _loss_on_lanes(function: Function) -> Function:
-    def terms(settings: Settings, margin: Lanes, odds: Lanes) -> Derivatives:
+    def terms(constants: Constants, margin: Lanes, odds: Odds) -> Derivatives:
         return function(margin)
 
     return terms
 
 
 def _loss_lane_by_lane(function: Function) -> Function:
-    def terms(settings: Settings, margin: Lanes, odds: Lanes) -> Derivatives:
+    def terms(constants: Constants, margin: Lanes, odds: Odds) -> Derivatives:
         values = slopes = curvatures = margin
         for index in range(WIDTH):
             value, slope, curvature = function(np.float64(lane(margin, index)))
-            values, slopes = _put(values, index, value), _put(slopes, index, slope)
+            values = _put(values, index, value)
+            slopes = _put(slopes, index, slope)
             curvatures = _put(curvatures, index, curvature)
         return values, slopes, curvatures
 
@@ -155,17 +172,23 @@ def _loss_lane_by_lane(function: Function) -> Function:
 
 
 def _weight_on_lanes(function: Function) -> Function:
-    def weight(settings: Settings, upper: Rows, lower: Rows, adjacency: Lanes) -> Lanes:
-        return function(Row(*upper[:4]), Row(*lower[:4]))
+    def weight(
+        constants: Constants, upper: RankedRows, lower: RankedRows, adjacency: Lanes
+    ) -> Lanes:
+        return function(_public_fields(upper), _public_fields(lower))
 
     return weight
 
 
 def _weight_lane_by_lane(function: Function) -> Function:
-    def weight(settings: Settings, upper: Rows, lower: Rows, adjacency: Lanes) -> Lanes:
+    def weight(
+        constants: Constants, upper: RankedRows, lower: RankedRows, adjacency: Lanes
+    ) -> Lanes:
         weights = filled(0, adjacency)
         for index in range(WIDTH):
-            weights = _put(weights, index, function(_row(upper, index), _row(lower, index)))
+            weights = _put(
+                weights, index, function(_row_in_lane(upper, index), _row_in_lane(lower, index))
+            )
         return weights
 
     return weight
@@ -173,10 +196,20 @@ def _weight_lane_by_lane(function: Function) -> Function:
 
 @part
 def _put(values: Lanes, index: int, value: float) -> Lanes:
+    """Return the lanes with one of them replaced."""
     return np.where(count_from(0) == index, filled(value, values), values)
 
 
 @part
-def _row(rows: Rows, index: int) -> Row:
-    label, gain = float(lane(rows.label, index)), float(lane(rows.gain, index))
-    return Row(label, gain, float(lane(rows.rank, index)), float(lane(rows.discount, index)))
+def _public_fields(rows: RankedRows) -> Row:
+    return Row(rows.label, rows.gain, rows.rank, rows.discount)
+
+
+@part
+def _row_in_lane(rows: RankedRows, index: int) -> Row:
+    return Row(
+        label=float(lane(rows.label, index)),
+        gain=float(lane(rows.gain, index)),
+        rank=float(lane(rows.rank, index)),
+        discount=float(lane(rows.discount, index)),
+    )

@@ -11,7 +11,7 @@ import numpy as np
 from boostrank.core.alignment import check_aligned
 from boostrank.core.checks import check_length
 from boostrank.core.cuda.arrays import on_host
-from boostrank.core.pairs import Pairs, judged_queries
+from boostrank.core.pairs import Pairs, build_queries
 from boostrank.core.queries import Queries
 from boostrank.core.typing import Column, Features
 from boostrank.estimators.features.columns import (
@@ -72,7 +72,7 @@ class LocalRows:
         _check_one_id_per_row("qid", qid, columns.n_rows)
         if given.y is not None:
             check_length("y", np.asarray(given.y), columns.n_rows)
-        queries = judged_queries(
+        queries = build_queries(
             given.y,
             qid,
             weight=given.sample_weight,

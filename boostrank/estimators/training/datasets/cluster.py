@@ -14,8 +14,8 @@ from boostrank.estimators.features import role_columns
 from boostrank.estimators.features.columns import Columns, columns_of
 from boostrank.estimators.features.schema import Exclusion, Schema
 from boostrank.estimators.training.datasets.weights import WeightScale
-from boostrank.estimators.training.fit_data import encode
 from boostrank.estimators.training.label_scale import label_digest
+from boostrank.estimators.training.matrices import encode
 from boostrank.estimators.training.options import Options
 from boostrank.estimators.training.plan import Plan, SetsSummary
 from boostrank.estimators.training.result import Trained

@@ -13,8 +13,8 @@ from boostrank.core.queries import Queries
 from boostrank.estimators.features.columns import Columns
 from boostrank.estimators.training.datasets.arguments import FitArguments, LocalRows
 from boostrank.estimators.training.datasets.weights import check_weighted_labels, normalise_weights
-from boostrank.estimators.training.fit_data import encode, feature_type
 from boostrank.estimators.training.label_scale import label_digest
+from boostrank.estimators.training.matrices import encode, feature_type
 from boostrank.estimators.training.options import Options
 from boostrank.estimators.training.plan import Plan, SetsSummary
 from boostrank.estimators.training.result import Trained
@@ -23,7 +23,8 @@ from boostrank.estimators.training.validation import ValidationScore
 from boostrank.estimators.training.value_loss import ValueLoss, with_true_mean
 from boostrank.hosts.contract import Encoded, Training, host
 from boostrank.hosts.monitor import Monitor
-from boostrank.objectives.base import Gradients, Objective
+from boostrank.objectives.base import Objective
+from boostrank.objectives.callbacks.host_callback import Gradients
 from boostrank.objectives.clicks.position_bias import PositionBias
 
 

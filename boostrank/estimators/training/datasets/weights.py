@@ -60,7 +60,11 @@ def normalise_weights(rows: LocalRows) -> LocalRows:
 
 def check_weighted_labels(queries: Queries) -> None:
     """Raise if the weights leave the trees only one label to look at."""
-    if queries.weights is None or queries.pairs is not None or not queries.has_contrast.any():
+    if (
+        queries.weights is None
+        or queries.pairs is not None
+        or not queries.has_different_labels.any()
+    ):
         return
     labels = queries.labels[queries.weights > 0]
     if labels.min() == labels.max():
@@ -76,7 +80,7 @@ def _without_weightless(rows: LocalRows) -> LocalRows:
     A single row of weight zero stays in its list. Where the weights are revenues, a metric would
     otherwise see only the relevant rows.
     """
-    queries = rows.queries.with_weight()
+    queries = rows.queries.without_zero_weight()
     if queries is rows.queries:
         return rows
     kept = np.sort(queries.rows)
@@ -91,7 +95,7 @@ def _without_weightless(rows: LocalRows) -> LocalRows:
 def _with_scaled_pairs(queries: Queries) -> Queries:
     """Scale explicit pairs, unless the labels imply others, whose weight of 1 sets the unit."""
     pairs = queries.pairs
-    if pairs is None or not len(pairs.weights) or queries.has_contrast.any():
+    if pairs is None or not len(pairs.weights) or queries.has_different_labels.any():
         return queries
     mean = pairs.weights.sum() / pairs.distinct.sum()
     return replace(queries, pairs=pairs._replace(weights=_rounded(pairs.weights / mean)))

@@ -1,101 +1,149 @@
-"""The pair kernel for many short queries: sixteen of one length at a time, one in each lane.
+"""The pair kernel for many short queries: a bundle of one length at a time, one in each lane.
 
 A query of six rows fills too few lanes to repay its own sort and sums. Side by side, queries need
-no sums across lanes at all. Columns hold place ``p`` of every query at ``p * WIDTH``.
+no sums across lanes at all. A column holds place ``p`` of the query in lane ``i`` in its cell
+``p * WIDTH + i``, so one vector is one place of every query.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from boostrank.core.ids import offsets_of
 from boostrank.core.queries import Queries
 from boostrank.core.runtime.jit import Function, part
-from boostrank.core.runtime.query_loop import Scratch
+from boostrank.core.runtime.processor import WIDTH
+from boostrank.core.runtime.query_loop import Schedule
+from boostrank.core.runtime.scratch import Doubles, Integers
 from boostrank.core.simd.lane_moves import convert, filled, gather, largest, load, repeat, store
-from boostrank.core.simd.lanes import WIDTH
-from boostrank.objectives.pairs.cpu import loop as pair_loop
+from boostrank.core.simd.lanes import Lanes
+from boostrank.objectives.pairs.cpu.job import Columns, PairJob, start_columns, write_results
 from boostrank.objectives.pairs.formula import normalisation
-from boostrank.objectives.pairs.weightings import take
+from boostrank.objectives.pairs.ranked_rows import take
 
 SHORT_QUERY = 32
-_WORTH_COMPILING = 2000  # queries
-_NEIGHBOURS = 2048  # Queries are bundled with those nearby, whose rows share the cache.
+_QUERIES_WORTH_COMPILING = 2000
+_NEIGHBOURHOOD = 2048  # Queries are bundled with those nearby, whose rows share the cache.
 
 
 class Bundles(NamedTuple):
-    """``members`` lists each bundle's queries. ``units`` presents bundles to the query loop."""
+    """The queries in each bundle's lanes, and their first rows. A bundle's run is its cells."""
 
-    members: np.ndarray
-    starts: np.ndarray
-    units: Queries
+    queries: np.ndarray
+    first_rows: np.ndarray
+    schedule: Schedule
+
+
+class BundleJob(NamedTuple):
+    """What `pair_bundle` reads and writes."""
+
+    pairs: PairJob
+    queries: np.ndarray
+    first_rows: np.ndarray
+    depth: int
+
+
+class BundleScratch(NamedTuple):
+    """The buffers of `pair_bundle`, each with a value for every cell."""
+
+    columns: Columns
+    order: Integers  # Rows in rank order
+    ranked_scores: Doubles
+    # In row order
+    rows: Integers
+    ranked_by: Doubles
+    places: Integers
 
 
 def bundle_short_queries(queries: Queries) -> Bundles | None:
-    """Bundle every short query, if there are many. A last bundle repeats a member to fill up."""
+    """Bundle every short query, if there are many."""
     short = np.flatnonzero(queries.sizes <= SHORT_QUERY)
-    if len(short) < _WORTH_COMPILING or queries.n_rows >= 2**31:
+    if len(short) < _QUERIES_WORTH_COMPILING or queries.n_rows >= 2**31:
         return None
-    kinds = np.arange(len(short)) // _NEIGHBOURS * (SHORT_QUERY + 1) + queries.sizes[short]
-    order = np.argsort(kinds, kind="stable")
-    short, kinds = short[order], kinds[order]
-    firsts = np.flatnonzero((np.arange(len(kinds)) - np.searchsorted(kinds, kinds)) % WIDTH == 0)
+    # Queries of one neighbourhood and one length make a group, which is cut into bundles.
+    neighbourhoods = np.arange(len(short)) // _NEIGHBOURHOOD
+    groups = neighbourhoods * (SHORT_QUERY + 1) + queries.sizes[short]
+    by_group = np.argsort(groups, kind="stable")
+    short = short[by_group]
+    groups = groups[by_group]
+    place_in_group = np.arange(len(groups)) - np.searchsorted(groups, groups)
+    firsts = np.flatnonzero(place_in_group % WIDTH == 0)
     lasts = np.append(firsts[1:], len(short)) - 1
+    # A bundle with lanes to spare repeats its last query, and so writes those results twice.
     members = short[np.minimum(firsts[:, None] + np.arange(WIDTH), lasts[:, None])].ravel()
-    cells = queries.sizes[short[firsts]] * WIDTH
-    units = Queries(np.append(0, cells.cumsum()), None, firsts, np.broadcast_to(0.0, cells.sum()))
-    return Bundles(members.astype(np.int32), queries.offsets[members].astype(np.int32), units)
+    n_cells = queries.sizes[short[firsts]] * WIDTH
+    return Bundles(
+        queries=members.astype(np.int32),
+        first_rows=queries.offsets[members].astype(np.int32),
+        schedule=Schedule(offsets_of(n_cells)),
+    )
 
 
-def pair_bundle(describe: Function, judge: Function) -> Function:
-    """Do one bundle. ``describe`` must treat each row alone."""
+def pair_bundle(fill_columns: Function, labelled_pair: Function) -> Function:
+    """Return the kernel for one bundle. ``fill_columns`` must treat each row alone."""
 
-    def one_bundle(task: Any, bundle: int, start: int, stop: int, scratch: Scratch) -> None:
-        job, members, starts, by_cell, depth = task
-        cells, ranked = stop - start, scratch.doubles[0]
-        order = scratch.integers[0, :cells]
-        _rank_by_counting(job.ranked_by, load(starts, bundle * WIDTH), order, scratch)
-        take(job.scores, order, ranked)
-        worst = best = load(ranked, 0)
-        for at in range(WIDTH, cells, WIDTH):
-            worst, best = np.minimum(worst, load(ranked, at)), np.maximum(best, load(ranked, at))
-        work = pair_loop.start_work(job, cells, best, largest(best - worst), by_cell, scratch)
-        rows = work.rows
+    def one_bundle(
+        bundles: BundleJob, bundle: int, start: int, stop: int, scratch: BundleScratch
+    ) -> None:
+        job = bundles.pairs
+        n_cells = stop - start
+        _rank_by_counting(job.ranked_by, load(bundles.first_rows, bundle * WIDTH), n_cells, scratch)
+        order = scratch.order[:n_cells]
+        scores = scratch.ranked_scores[:n_cells]
+        take(job.scores, order, scores)
+        worst = best = load(scores, 0)
+        for at in range(WIDTH, n_cells, WIDTH):
+            worst = np.minimum(worst, load(scores, at))
+            best = np.maximum(best, load(scores, at))
+
+        rows, grad, hess = scratch.columns
+        options = start_columns(job.options, scores, best, largest(best - worst), scratch.columns)
+        for place in range(n_cells // WIDTH):
+            store(rows.rank, place * WIDTH, place + 1)
+            store(rows.discount, place * WIDTH, repeat(job.discounts, place))
         take(job.levels, order, rows.level)
-        describe(rows, order, job.gains, job.labels)
+        fill_columns(rows, order, job.gains, job.labels)
 
-        slopes = filled(0, work.grad)
-        for above in range(0, min(cells - WIDTH, depth * WIDTH), WIDTH):
+        total_slope = filled(0, grad)
+        for above in range(0, min(n_cells - WIDTH, bundles.depth * WIDTH), WIDTH):
             upper = load(rows, above)
-            own_grad, own_hess = load(work.grad, above), load(work.hess, above)
-            for at in range(above + WIDTH, cells, WIDTH):
-                lower = load(rows, at)
-                adjacency = repeat(job.by_place[2], (at - above) // WIDTH + WIDTH)
-                _, slope, push, curvature = judge(work.options, upper, lower, adjacency)
-                store(work.grad, at, load(work.grad, at) - push)
-                store(work.hess, at, load(work.hess, at) + curvature)
-                slopes, own_grad, own_hess = slopes + slope, own_grad + push, own_hess + curvature
-            store(work.grad, above, own_grad)
-            store(work.hess, above, own_hess)
+            upper_grad = load(grad, above)
+            upper_hess = load(hess, above)
+            for below in range(above + WIDTH, n_cells, WIDTH):
+                adjacency = repeat(job.adjacencies, (below - above) // WIDTH + WIDTH)
+                pair = labelled_pair(options, upper, load(rows, below), adjacency)
+                store(grad, below, load(grad, below) - pair.upper_grad)
+                store(hess, below, load(hess, below) + pair.curvature)
+                total_slope += pair.slope
+                upper_grad += pair.upper_grad
+                upper_hess += pair.curvature
+            store(grad, above, upper_grad)
+            store(hess, above, upper_hess)
 
-        scale = convert(gather(job.scales, load(members, bundle * WIDTH)), slopes)
-        scale *= normalisation(slopes, best > worst, work.options.divides_by_gap, job.damps)
-        pair_loop.write_results(work, scale, order, job.out.grad, job.out.hess)
+        scale = convert(gather(job.scales, load(bundles.queries, bundle * WIDTH)), grad)
+        scale *= normalisation(options, total_slope, best > worst)
+        write_results(scratch.columns, scale, order, job.out.grad, job.out.hess)
 
     return one_bundle
 
 
 @part
-def _rank_by_counting(keys: np.ndarray, starts: Any, order: np.ndarray, scratch: Scratch) -> None:
-    values, slots, rows = scratch.doubles[1], scratch.integers[1], scratch.integers[2]
-    for at in range(0, len(order), WIDTH):
-        store(rows, at, starts + at // WIDTH)
-    take(keys, rows[: len(order)], values)
-    for at in range(0, len(order), WIDTH):
-        own, ahead = load(values, at), filled(0, values)
-        for other in range(0, at, WIDTH):
-            ahead = ahead + (load(values, other) >= own)
-        for other in range(at + WIDTH, len(order), WIDTH):
-            ahead = ahead + (load(values, other) > own)
-        store(slots, at, convert(ahead, slots) * WIDTH)
-    for cell in range(len(order)):
-        order[np.uint32(slots[cell] + (cell & WIDTH - 1))] = rows[cell]
+def _rank_by_counting(
+    ranked_by: np.ndarray, first_rows: Lanes, n_cells: int, scratch: BundleScratch
+) -> None:
+    """Fill ``scratch.order``. A row's place is the number of rows that rank ahead of it."""
+    scores = scratch.ranked_by
+    for at in range(0, n_cells, WIDTH):
+        store(scratch.rows, at, first_rows + at // WIDTH)
+    take(ranked_by, scratch.rows[:n_cells], scores)
+    for at in range(0, n_cells, WIDTH):
+        score = load(scores, at)
+        n_ahead = filled(0, scores)
+        for earlier in range(0, at, WIDTH):  # An earlier row wins a tie.
+            n_ahead += np.where(load(scores, earlier) >= score, 1.0, 0.0)
+        for later in range(at + WIDTH, n_cells, WIDTH):
+            n_ahead += np.where(load(scores, later) > score, 1.0, 0.0)
+        store(scratch.places, at, convert(n_ahead, scratch.places))
+    for cell in range(n_cells):
+        ranked_cell = scratch.places[cell] * WIDTH + cell % WIDTH
+        scratch.order[np.uint32(ranked_cell)] = scratch.rows[cell]

@@ -6,18 +6,16 @@ the user chose one: with ``init_score``, ``base_margin``, ``base_score``, an ear
 """
 
 import sys
-from collections.abc import Callable
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from boostrank.core.callbacks.caller import Booster, reset_running
 from boostrank.core.callbacks.host_call import HostCall
 from boostrank.core.queries import Queries
+from boostrank.objectives.callbacks.host_callback import Gradients, GradientsAt
 from boostrank.objectives.start_score import Parts, best_constant, target_sums
-
-Gradients = tuple[np.ndarray, np.ndarray]
-GradientsAt = Callable[[Any, str], Gradients]  # Takes scores and the host's name.
 
 # Each of these would shrink a leaf that holds the start score, or forbid its split.
 _LIGHTGBM_PENALTIES = (
@@ -36,19 +34,20 @@ _XGBOOST_LOG_LINK = ("count:poisson", "reg:gamma", "reg:tweedie")
 
 
 def started_gradients(
-    call: HostCall, data: Any, parts: Parts, queries: Queries, gradients: GradientsAt
+    call: HostCall, parts: Parts, queries: Queries, gradients: GradientsAt
 ) -> Gradients:
-    """Return what to hand the host. ``data`` is the second argument of its callback."""
+    """Return what to hand the host, having given its model a start score if it needs one."""
 
-    def gradients_at(scores: Any, host: str) -> Gradients:
+    def gradients_at(scores: np.ndarray, host: str) -> Gradients:
         return gradients(call.on_its_device(scores), host)
 
     if not parts or call.booster is None or call.params.get("boost_from_average") != "1":
         return gradients_at(call.scores, call.host)
-    if np.ndim(call.scores) != parts[0][0].score_dimensions:
+    first_part, _ = parts[0]
+    if np.ndim(call.scores) != first_part.score_dimensions:
         return gradients_at(call.scores, call.host)  # It explains what is wrong with num_class.
     if call.host == "xgboost":
-        return gradients_at(_xgboost_scores(call, data, parts, queries), call.host)
+        return gradients_at(_xgboost_scores(call, parts, queries), call.host)
     if call.booster.current_iteration() == 0 and not np.any(call.scores):
         start = best_constant(parts, _sums(call, parts, queries))
         first_tree = _first_trees[call.booster] = _FirstTree(call, start)
@@ -62,9 +61,10 @@ def _sums(call: HostCall, parts: Parts, queries: Queries) -> np.ndarray:
     return target_sums(parts, queries, np.size(call.scores) // queries.n_rows)
 
 
-def _xgboost_scores(call: HostCall, matrix: Any, parts: Parts, queries: Queries) -> np.ndarray:
+def _xgboost_scores(call: HostCall, parts: Parts, queries: Queries) -> np.ndarray:
     """Set ``base_score`` before the first round, and return the scores that then hold."""
     booster = call.booster
+    matrix = call.matrix
     if booster.num_boosted_rounds() or len(matrix.get_base_margin()):
         return call.scores
     if np.ndim(call.scores) == 2 and not call.params["base_score"].startswith("["):
@@ -104,7 +104,7 @@ class _FirstTree:
     def begin(self, call: HostCall, gradients_at: GradientsAt) -> Gradients:
         """Return the gradients of the first round."""
         grad, hess = gradients_at(call.scores + self._start, call.host)
-        _reset(call.booster, dict.fromkeys(self._lifted, "0"))
+        reset_running(call.booster, dict.fromkeys(self._lifted, "0"))
         self._finish_after_tree(call.booster)
         to_start = hess * (self._start / float(call.params["learning_rate"]))
         return (_damping(call, grad, hess) * grad - to_start).astype(np.float32), hess
@@ -114,7 +114,7 @@ class _FirstTree:
         unseen = self._finish(call.booster)
         return call.scores + unseen if unseen.any() else call.scores
 
-    def _finish_after_tree(self, booster: Any) -> None:
+    def _finish_after_tree(self, booster: Booster) -> None:
         """Finish as soon as the tree is grown, since there may be no second round.
 
         The method that grows it is private. Should it be renamed, the second round still finishes.
@@ -131,22 +131,22 @@ class _FirstTree:
 
         setattr(booster, _GROWS_A_TREE, grow_and_finish)
 
-    def _finish(self, booster: Any) -> np.ndarray:
+    def _finish(self, booster: Booster) -> np.ndarray:
         """Undo what `begin` changed, once. Return what LightGBM's own scores lack."""
         if self._unseen is None:
             self._restore_penalties(booster)
             self._unseen = self._fill_unsplit_trees(booster)
         return self._unseen
 
-    def _restore_penalties(self, booster: Any) -> None:
+    def _restore_penalties(self, booster: Booster) -> None:
         not_rescheduled = {
             name: value
             for name, value in self._lifted.items()
             if booster.params.get(name) == self._users_params.get(name)
         }
-        _reset(booster, not_rescheduled)
+        reset_running(booster, not_rescheduled)
 
-    def _fill_unsplit_trees(self, booster: Any) -> np.ndarray:
+    def _fill_unsplit_trees(self, booster: Booster) -> np.ndarray:
         """LightGBM gives 0 to a tree with no split. Return what its own scores now lack."""
         starts = np.atleast_1d(self._start)
         unseen = np.zeros(len(starts))
@@ -157,7 +157,7 @@ class _FirstTree:
         return unseen
 
 
-_first_trees: WeakKeyDictionary[Any, _FirstTree] = WeakKeyDictionary()
+_first_trees: WeakKeyDictionary[Booster, _FirstTree] = WeakKeyDictionary()
 
 
 def _damping(call: HostCall, grad: np.ndarray, hess: np.ndarray) -> np.ndarray:
@@ -169,14 +169,8 @@ def _damping(call: HostCall, grad: np.ndarray, hess: np.ndarray) -> np.ndarray:
         float(params["min_sum_hessian_in_leaf"]),
     )
     damping = least_hess / (least_hess + float(params["lambda_l2"]))
-    if (longest_allowed := float(params["max_delta_step"])) > 0:
+    longest_allowed = float(params["max_delta_step"])
+    if longest_allowed > 0:
         longest = np.abs(grad).max(axis=0) / mean_hess
         damping = np.minimum(damping, longest_allowed / np.maximum(longest, longest_allowed))
     return np.maximum(damping, _LEAST_DAMPING)
-
-
-def _reset(booster: Any, values: dict[str, str]) -> None:
-    """Change the running parameters, but not the booster's record of what the user gave."""
-    users_params = dict(booster.params)
-    booster.reset_parameter(values)
-    booster.params = users_params

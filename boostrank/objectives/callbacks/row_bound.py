@@ -1,7 +1,8 @@
 """Objectives that carry something about each training row, which no host would pass along."""
 
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from functools import partial
+from typing import Any, ClassVar, NamedTuple, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -10,40 +11,53 @@ from boostrank.core.alignment import check_aligned
 from boostrank.core.callbacks import traps
 from boostrank.core.callbacks.host_call import HostCall, QueryCache
 from boostrank.core.ids import group_sizes, id_array
-from boostrank.core.pairs import Pairs, judged_queries
+from boostrank.core.pairs import Pairs, build_queries
 from boostrank.core.queries import Queries
-from boostrank.objectives.base import Gradients, Objective
-from boostrank.objectives.native_start import started_gradients
+from boostrank.core.typing import Column
+from boostrank.objectives.base import Objective
+from boostrank.objectives.callbacks.host_callback import Gradients, GradientsAt, HostCallback
+from boostrank.objectives.callbacks.native_start import started_gradients
 from boostrank.objectives.registry import resolve
+from boostrank.objectives.sampling import RowSampler
 
 
-class RowBound:
+class _Binding(NamedTuple):
+    queries: Queries
+    sampler: RowSampler | None
+    gradients_at: GradientsAt
+
+
+class RowBound(HostCallback):
     """A host callback for one training set and its LightGBM folds, each with its own state."""
 
-    debiases: ClassVar[bool] = False
+    _debiases: ClassVar[bool] = False
 
     def __init__(self, objective: Objective | str, n_rows: int) -> None:
-        self.objective, self._n_rows = resolve(objective), n_rows
+        self.objective = resolve(objective)
+        self._n_rows = n_rows
         self._forget()
 
     def _forget(self) -> None:
         self._cache = QueryCache()
-        self._bound: WeakKeyDictionary[Any, tuple[Queries, Any]] = WeakKeyDictionary()
+        self._bound: WeakKeyDictionary[object, _Binding] = WeakKeyDictionary()
 
-    def bind(self, queries: Queries, rows: np.ndarray | slice) -> Any:
-        """Return ``gradients(scores, host)`` for some of the rows."""
+    def _bind(
+        self, queries: Queries, rows: np.ndarray | slice, sampler: RowSampler | None
+    ) -> GradientsAt:
+        """Return the function that gives the gradients of these rows of the training set."""
         raise NotImplementedError
 
-    def __call__(self, first: Any, second: Any, weight: Any = None, group: Any = None) -> Gradients:
-        call = HostCall.read(first, second, weight, group)
-        traps.check_training(call, by_query=True, debiased=self.debiases)
+    def _respond(self, call: HostCall, sampler: RowSampler | None) -> Gradients:
+        traps.check_training(call, by_query=True, debiased=self._debiases)
         queries = self._cache.of_call(call, self.objective.n_jobs)
         queries.require_groups(type(self).__name__)
         key = queries if call.dataset is None else call.dataset
-        if key not in self._bound or self._bound[key][0] is not queries:
-            self._bound[key] = queries, self.bind(queries, self._rows(call, queries))
+        binding = self._bound.get(key)
+        if binding is None or binding.queries is not queries or binding.sampler != sampler:
+            gradients_at = self._bind(queries, self._rows(call, queries), sampler)
+            binding = self._bound[key] = _Binding(queries, sampler, gradients_at)
         parts = self.objective.calibrated_parts()
-        return started_gradients(call, second, parts, queries, self._bound[key][1])
+        return started_gradients(call, parts, queries, binding.gradients_at)
 
     def _rows(self, call: HostCall, queries: Queries) -> np.ndarray | slice:
         if queries.n_rows == self._n_rows:
@@ -57,7 +71,7 @@ class RowBound:
             )
         return rows
 
-    def __deepcopy__(self, memo: Any) -> Self:
+    def __deepcopy__(self, memo: object) -> Self:
         return self  # LightGBM trains on a copy, and what that learned would be lost.
 
     def __getstate__(self) -> dict[str, Any]:
@@ -78,21 +92,29 @@ class WithPairs(RowBound):
     Parameters
     ----------
     objective : Objective or str
+        One that takes pairs: `RankNet`, `RankSVM`, or a `PairObjective` with no weighting.
     pairs : Pairs
-    qid, row_id : array-like
-        The query and the id of each training row, in the host's row order.
+        The preferences, which name their rows by query and by ``row_id``.
+    qid : array-like
+        The query of each training row, in the host's row order.
+    row_id : array-like
+        The id of each training row, in the same order.
     """
 
-    def __init__(self, objective: Objective | str, pairs: Pairs, *, qid: Any, row_id: Any) -> None:
+    def __init__(
+        self, objective: Objective | str, pairs: Pairs, *, qid: Column, row_id: Column
+    ) -> None:
         check_aligned(qid=qid, row_id=row_id)
         self.pairs = pairs
         self._qid = id_array(qid)
         self._row_id = id_array(row_id, "row_id")
         super().__init__(objective, len(self._qid))
 
-    def bind(self, queries: Queries, rows: np.ndarray | slice) -> Any:
+    def _bind(
+        self, queries: Queries, rows: np.ndarray | slice, sampler: RowSampler | None
+    ) -> GradientsAt:
         if not np.array_equal(group_sizes(self._qid[rows]), queries.sizes):
             raise ValueError("qid does not match the data's groups. Use group=group_sizes(qid).")
-        named = judged_queries(None, self._qid[rows], row_id=self._row_id[rows], pairs=self.pairs)
+        named = build_queries(None, self._qid[rows], row_id=self._row_id[rows], pairs=self.pairs)
         paired = replace(queries, ids=named.ids, pairs=named.pairs)
-        return lambda scores, host: self.objective.for_host(paired, scores, host)
+        return partial(self.objective.for_host, paired, sampler=sampler)

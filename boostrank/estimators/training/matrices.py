@@ -5,7 +5,7 @@ import numpy as np
 from boostrank.core.queries import Queries
 from boostrank.core.runtime.threads import Threads
 from boostrank.estimators.features.columns import Columns
-from boostrank.estimators.features.relative import encode_with_standings
+from boostrank.estimators.features.relative import encode_with_percentiles
 from boostrank.estimators.features.schema import Schema
 from boostrank.hosts.contract import Encoded
 
@@ -28,7 +28,7 @@ def encode(
     order = None if is_in_order else np.concatenate([queries.rows for queries in sets])
     if relative:
         sizes = np.concatenate([queries.sizes for queries in sets])
-        matrix = encode_with_standings(schema, columns, dtype, order, sizes, Threads(n_jobs))
+        matrix = encode_with_percentiles(schema, columns, dtype, order, sizes, Threads(n_jobs))
     else:
         matrix = schema.encode(columns, dtype, order)
     if len(sets) == 1:  # Slicing would copy a sparse matrix.

@@ -1,0 +1,72 @@
+"""Simple passes over every row. In a callback they must share the threads, like the gradients."""
+
+from typing import Any
+
+import numpy as np
+
+from boostrank.core.runtime.query_loop import for_each_stripe
+from boostrank.core.runtime.threads import Threads
+
+# For fewer rows, NumPy is done before a kernel could have been called.
+_ROWS_WORTH_A_KERNEL = 50_000
+
+
+def are_equal(first: np.ndarray, second: np.ndarray, threads: Threads) -> bool:
+    """Whether two arrays of one type and shape hold the same values."""
+    are_numbers = first.ndim == 1 and first.dtype.kind in "iuf"
+    if not (are_numbers and _suits_kernels(first) and _suits_kernels(second)):
+        return np.array_equal(first, second)
+    differ = np.zeros(1, bool)
+    bits = f"u{first.itemsize}"  # As integers, floats of one size need no kernel of their own.
+    job = first.view(bits), second.view(bits), differ
+    for_each_stripe(_compare_stripe, job, first.size, threads)
+    return not differ[0]
+
+
+def _compare_stripe(job: Any, stripe: int, start: int, stop: int, scratch: None) -> None:
+    all_first, all_second, differ = job
+    first = all_first[start:stop]
+    second = all_second[start:stop]
+    any_differs = False
+    for row in range(len(first)):
+        any_differs |= first[row] != second[row]
+    if any_differs:
+        differ[0] = True
+
+
+def finite_doubles(values: object, threads: Threads) -> np.ndarray | None:
+    """Return a long array of finite floats as float64, in the same memory order.
+
+    Returns None for anything else, which is left to slower code that can say what is wrong.
+    """
+    if not isinstance(values, np.ndarray) or not _suits_kernels(values):
+        return None
+    if values.dtype not in (np.float32, np.float64):
+        return None
+    # Kernels are compiled for writable arrays. A read-only one would compile them all again.
+    needs_copy = values.dtype == np.float32 or not values.flags.writeable
+    doubles = np.empty_like(values, np.float64) if needs_copy else values
+    found_fault = np.zeros(1, bool)
+    job = values.ravel("K"), doubles.ravel("K"), needs_copy, found_fault
+    for_each_stripe(_widen_and_check_stripe, job, values.size, threads)
+    return None if found_fault[0] else doubles
+
+
+def _widen_and_check_stripe(job: Any, stripe: int, start: int, stop: int, scratch: None) -> None:
+    all_values, all_doubles, needs_copy, found_fault = job
+    values = all_values[start:stop]
+    doubles = all_doubles[start:stop]
+    all_finite = True
+    for row in range(len(values)):
+        all_finite &= abs(values[row]) < np.inf
+    if not all_finite:
+        found_fault[0] = True
+    if needs_copy:
+        for row in range(len(values)):
+            doubles[row] = values[row]
+
+
+def _suits_kernels(values: np.ndarray) -> bool:
+    is_plain = type(values) is np.ndarray and values.dtype.isnative and values.itemsize <= 8
+    is_one_piece = values.flags.c_contiguous or values.flags.f_contiguous
+    return is_plain and is_one_piece and values.size >= _ROWS_WORTH_A_KERNEL

@@ -1,0 +1,1 @@
+"""How an objective answers when LightGBM's or XGBoost's own API calls it."""

@@ -1,0 +1,89 @@
+"""What the CPU's pair kernels read and write, and the steps with which each begins and ends."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from boostrank.core.runtime.jit import part
+from boostrank.core.runtime.processor import WIDTH
+from boostrank.core.runtime.scratch import Floats
+from boostrank.core.simd import lane_math as lane_math  # Teaches numba np.exp of lanes.
+from boostrank.core.simd.lane_moves import convert, load, store
+from boostrank.core.simd.lanes import Lanes
+from boostrank.objectives.base import Terms
+from boostrank.objectives.pairs.formula import LARGEST_EXPONENT, PairOptions, with_switches
+from boostrank.objectives.pairs.ranked_rows import RankedRows
+
+
+class PairJob(NamedTuple):
+    """One evaluation of a pair objective on a dataset."""
+
+    options: PairOptions
+    out: Terms
+    # For each row
+    scores: np.ndarray
+    ranked_by: np.ndarray  # The scores, unless they have noise added or are held fixed
+    labels: np.ndarray
+    levels: np.ndarray
+    gains: np.ndarray
+    # For each query
+    depths: np.ndarray  # How many top rows are paired with every row below them
+    scales: np.ndarray  # A fixed factor, which is zero for a query with no pair
+    # For each place or distance, with a whole vector to spare
+    discounts: np.ndarray
+    adjacencies: np.ndarray  # Distance d is at d + WIDTH, so a vector can start before d = 0.
+    # What the pickers need
+    selection_data: tuple[Any, ...]
+    given_pairs: tuple[Any, ...]
+    is_random: bool
+    seed: int
+
+    is_ranked_by_scores: bool
+    min_rows: int  # Shorter queries are left to the kernel for bundles.
+
+
+class Columns(NamedTuple):
+    """Rows in rank order, and the sums of their pairs' terms."""
+
+    rows: RankedRows
+    grad: Floats
+    hess: Floats
+
+
+@part
+def start_columns(
+    options: PairOptions, ranked_scores: np.ndarray, best: Lanes, spread: float, columns: Columns
+) -> PairOptions:
+    """Fill the columns that follow from the scores, and zero the sums.
+
+    Returns the options for scores that are up to ``spread`` below ``best``. ``ranked_scores`` is
+    padded to whole vectors.
+    """
+    rows = columns.rows
+    for at in range(0, len(ranked_scores), WIDTH):
+        score = load(ranked_scores, at) - best
+        head = convert(score, rows.score_head)
+        tail = convert(score - convert(head, score), rows.score_tail)
+        exp_score = np.exp(np.maximum(options.odds_scale * head, -LARGEST_EXPONENT))
+        store(rows.score_head, at, head)
+        store(rows.score_tail, at, tail)
+        store(rows.exp_score, at, exp_score)
+        store(columns.grad, at, 0)
+        store(columns.hess, at, 0)
+    # With widely spread scores, one exponential per row would overflow.
+    exp_per_pair = options.odds_scale * spread > LARGEST_EXPONENT
+    return with_switches(options, exp_per_pair, options.divides_by_gap)
+
+
+@part
+def write_results(
+    columns: Columns, scale: Lanes, order: np.ndarray, grad: np.ndarray, hess: np.ndarray
+) -> None:
+    """Scale the sums, and put them back in row order."""
+    for at in range(0, len(order), WIDTH):
+        store(columns.grad, at, load(columns.grad, at) * scale)
+        store(columns.hess, at, load(columns.hess, at) * scale)
+    for place in range(len(order)):
+        row = np.uint32(order[place])
+        grad[row] = columns.grad[place]
+        hess[row] = columns.hess[place]
