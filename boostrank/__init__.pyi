@@ -8,18 +8,20 @@ from .data.synthetic import make_ranking as make_ranking
 from .data.trec import read_trec as read_trec
 from .estimators.cascade import CascadeRanker as CascadeRanker
 from .estimators.dask_ranker import DaskRanker as DaskRanker
+from .estimators.loading import load as load
 from .estimators.ranker import Ranker as Ranker
-from .estimators.saving.model_file import load as load
 from .estimators.selection.scoring import scorer as scorer
 from .estimators.selection.splitting import QueryKFold as QueryKFold
 from .estimators.selection.splitting import train_test_split as train_test_split
 from .evaluation.comparing import compare as compare
 from .evaluation.evaluating import evaluate as evaluate
+from .hosts.lightgbm.native_params import lightgbm_params as lightgbm_params
 from .hosts.torch import TorchLoss as TorchLoss
 from .metrics.metric import metric as metric
 from .objectives.auto import Auto as Auto
 from .objectives.base import Objective as Objective
 from .objectives.blend import Blend as Blend
+from .objectives.callbacks.row_bound import WithPairs as WithPairs
 from .objectives.checking import check_objective as check_objective
 from .objectives.clicks.debiased import Debiased as Debiased
 from .objectives.listwise import XENDCG as XENDCG
@@ -39,6 +41,5 @@ from .objectives.pointwise import MSE as MSE
 from .objectives.pointwise import Logistic as Logistic
 from .objectives.pointwise import Multiclass as Multiclass
 from .objectives.registry import objective as objective
-from .objectives.row_bound import WithPairs as WithPairs
 
 __version__: str
