@@ -78,7 +78,7 @@ def small(backend):
     return {"backend": backend, **({} if backend == "linear" else {"n_estimators": 20})}
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def python():
     """Run code in a new process, and return what it printed."""
 

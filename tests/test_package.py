@@ -105,3 +105,11 @@ def test_the_reference_lists_every_public_name():
     reference = "".join(page.read_text() for page in ROOT.glob("docs/reference/*.rst"))
     listed = re.findall(r"\.\. auto(?:class|function):: boostrank\.(\w+)$", reference, re.MULTILINE)
     assert sorted(listed) == sorted([*br.__all__, "DaskRanker", "TorchLoss"])
+
+
+def test_the_architecture_page_names_files_that_exist():
+    page = (ROOT / "docs" / "architecture.md").read_text()
+    paths = re.findall(r"`(\w+/[\w/]+\.(?:py|pyi|html))`", page)
+    assert len(paths) > 40
+    for path in paths:
+        assert (ROOT / path).exists() or (ROOT / "boostrank" / path).exists(), path

@@ -113,17 +113,19 @@ def test_a_full_disk_only_loses_the_cache(python, tmp_path):
 
 
 def test_a_users_loss_is_compiled_to_vector_instructions(monkeypatch):
-    from boostrank.core.runtime.threads import Threads
-
     def exponential(margin):
         return np.exp(-margin), -np.exp(-margin), np.exp(-margin)
 
-    kernels, run = [], Threads.run
-    monkeypatch.setattr(
-        Threads, "run", lambda self, work, n: (kernels.append(work.func), run(self, work, n))
-    )
+    kernels = []
+
+    def recording(function):
+        kernels.append(jit.compiled(function))
+        return kernels[-1]
+
+    monkeypatch.setattr("boostrank.core.runtime.query_loop.compiled", recording)
     br.PairObjective(pair_loss=exponential).gradients([1, 0], [0, 0], group=[2])
-    (code,) = kernels[-1].inspect_llvm().values()
+    (users,) = [kernel for kernel in kernels if ("exponential" in str(kernel.py_func.ingredients))]
+    (code,) = users.inspect_llvm().values()
     assert "x float>" in code and "@llvm.exp" not in code and "@expf" not in code
 
 
