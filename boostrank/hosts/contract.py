@@ -19,6 +19,7 @@ from boostrank.core.queries import Queries
 from boostrank.core.runtime import openmp
 from boostrank.core.typing import Matrix
 from boostrank.hosts.monitor import Monitor
+from boostrank.hosts.row_subset import RowSubset, gathered
 from boostrank.objectives.base import Objective
 from boostrank.objectives.callbacks.host_callback import Gradients
 from boostrank.objectives.start_score import Parts, best_shift, is_far_off
@@ -93,7 +94,7 @@ class TreeModel(Model, Protocol):
 class Encoded(NamedTuple):
     """A matrix and its queries, in the same row order."""
 
-    X: Matrix
+    X: Matrix | RowSubset
     queries: Queries
 
 
@@ -164,12 +165,12 @@ class Training:
     """One fit. Matrices are encoded and in query order."""
 
     settings: TrainingSettings
-    X: Matrix
+    X: Matrix | RowSubset
     queries: Queries
     # It takes the scores and the host's name. A built-in objective has none.
     gradients: Callable[[np.ndarray, str], Gradients] | None
     monitor: Monitor
-    X_val: Matrix | None = None
+    X_val: Matrix | RowSubset | None = None
     init_model: TreeModel | None = None
     callbacks: Sequence[HostCallback] = ()
     score_offsets: np.ndarray | None = None  # What `gradients` adds to each row's score, if any.
@@ -193,12 +194,19 @@ class Training:
         parts = self.settings.calibrated_parts
         if self.init_model is None or not parts:
             return self.init_model
-        scores = on_host(self.init_model.predict(self.X, self.settings.n_threads))
+        scores = self.scores_of(self.init_model)
         if self.score_offsets is not None:
             scores = scores + self.score_offsets
         if not is_far_off(parts, self.queries, scores):
             return self.init_model
         return self.init_model.shifted(best_shift(parts, self.queries, scores))
+
+    def scores_of(self, model: TreeModel) -> np.ndarray:
+        """Return a model's raw scores of the training rows, in main memory."""
+        n_threads = self.settings.n_threads
+        if isinstance(self.X, RowSubset):
+            return model.predict(self.X.matrix, n_threads)[self.X.rows]
+        return on_host(model.predict(self.X, n_threads))
 
 
 def start_of_rows(start: np.ndarray, n_rows: int) -> np.ndarray | None:
@@ -206,8 +214,9 @@ def start_of_rows(start: np.ndarray, n_rows: int) -> np.ndarray | None:
     return np.full((n_rows, *start.shape), start) if start.any() else None
 
 
-def dense(X: Matrix, why: str) -> np.ndarray:
+def dense(X: Matrix | RowSubset, why: str) -> np.ndarray:
     """Return a matrix as an array, refusing a sparse one that would not fit."""
+    X = gathered(X)
     if isinstance(X, np.ndarray) or is_on_device(X):
         return X
     if X.shape[0] * X.shape[1] > MAX_DENSE_CELLS:

@@ -63,7 +63,7 @@ class Encoder:
             return self._encode_in_blocks(columns, sources, order, n_blank)
         if isinstance(columns, DeviceColumns):
             return columns.matrix(sources, order, self._dtype)
-        if order is None and self._needs_no_copy(columns):
+        if order is None and self.needs_no_copy(columns):
             for rows in self._row_blocks(columns):
                 columns.refuse_infinity(columns.data[rows], sources)
             return columns.data
@@ -71,15 +71,18 @@ class Encoder:
             return columns.numbers(slice(0, columns.n_rows), sources, self._dtype)
         return self._encode_in_blocks(columns, sources, order, n_blank)
 
-    def _is_array_of_own_type(self, columns: Columns) -> bool:
-        return isinstance(columns, ArrayColumns) and columns.dtype == self._dtype
-
-    def _needs_no_copy(self, columns: Columns) -> bool:
+    def needs_no_copy(self, columns: Columns) -> bool:
+        """Whether ``X`` is already the matrix that the model reads."""
         return (
-            self._is_array_of_own_type(columns)
+            not (self._vocabularies or self._scales)
+            and isinstance(columns.data, np.ndarray)
+            and self._is_array_of_own_type(columns)
             and columns.width == len(self._names)
             and columns.data.flags.c_contiguous
         )
+
+    def _is_array_of_own_type(self, columns: Columns) -> bool:
+        return isinstance(columns, ArrayColumns) and columns.dtype == self._dtype
 
     def _row_blocks(self, columns: Columns) -> list[slice]:
         size = max(_CELLS_AT_ONCE // len(self._names), 1)

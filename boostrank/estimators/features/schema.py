@@ -203,11 +203,18 @@ class Schema:
         fill, on the right. Unknown categories become missing values.
         """
         sources = self.locate(columns)
-        encoder = self._float32_encoder if dtype is np.float32 else self._float64_encoder
+        encoder = self._encoder_for(dtype)
         encoder.check(columns, sources)
         if self.by_name != bool(columns.names):
             self._check_order(columns, sources)
         return encoder.encode(columns, sources, order, n_blank)
+
+    def needs_no_copy(self, columns: Columns, dtype: type) -> bool:
+        """Whether `encode` would return ``X`` itself, if its rows were to stay in their order."""
+        return self._encoder_for(dtype).needs_no_copy(columns)
+
+    def _encoder_for(self, dtype: type) -> Encoder:
+        return self._float32_encoder if dtype is np.float32 else self._float64_encoder
 
     @cached_property
     def _float32_encoder(self) -> Encoder:

@@ -8,6 +8,7 @@ from boostrank.estimators.features.columns import Columns
 from boostrank.estimators.features.relative import encode_with_percentiles
 from boostrank.estimators.features.schema import Schema
 from boostrank.hosts.contract import Encoded
+from boostrank.hosts.row_subset import RowSubset
 
 
 def feature_type(backend: str) -> type:
@@ -23,7 +24,10 @@ def encode(
     relative: bool,
     n_jobs: int | None = None,
 ) -> list[Encoded]:
-    """Encode sets that together cover the rows, as slices of a single matrix."""
+    """Encode sets that together cover the rows, as parts of a single matrix."""
+    if len(sets) > 1 and not relative and schema.needs_no_copy(columns, dtype):
+        matrix = schema.encode(columns, dtype)
+        return [Encoded(RowSubset(matrix, queries.rows), queries) for queries in sets]
     is_in_order = len(sets) == 1 and sets[0].order is None
     order = None if is_in_order else np.concatenate([queries.rows for queries in sets])
     if relative:

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from boostrank.core.cuda.arrays import on_host
 from boostrank.core.queries import Queries
 from boostrank.core.runtime.threads import Threads
 from boostrank.hosts.contract import Training, TreeModel
@@ -107,7 +106,7 @@ def with_true_mean(model: TreeModel, training: Training) -> TreeModel:
     if not parts or not promises_values(settings.objective):
         return model
     queries = training.queries
-    scores = on_host(model.predict(training.X, settings.n_threads))
+    scores = training.scores_of(model)
     if not misses_mean(parts, queries, scores, _TOLERATED_GAP):
         return model
     return model.shifted(best_shift(parts, queries, scores))

@@ -14,6 +14,7 @@ from boostrank.core.queries import Queries
 from boostrank.core.runtime.threads import Threads
 from boostrank.hosts.contract import Encoded, Model, TreeModel
 from boostrank.hosts.dask.cluster import Client, Future
+from boostrank.hosts.row_subset import gathered
 
 if TYPE_CHECKING:
     import dask
@@ -137,4 +138,4 @@ def _final_sums(encoded: Encoded, model: Model, measure: Measure) -> list[tuple[
 def _sums_by_round(
     encoded: Encoded, model: TreeModel, measure: Measure
 ) -> list[tuple[float, float]]:
-    return [measure.sums(encoded.queries, scores) for scores in model.stages(encoded.X)]
+    return [measure.sums(encoded.queries, scores) for scores in model.stages(gathered(encoded.X))]

@@ -1,14 +1,18 @@
 """Boost with LightGBM."""
 
+from __future__ import annotations
+
 from typing import Literal
 
 import lightgbm as lgb
 import numpy as np
 
+from boostrank.core.typing import Matrix
 from boostrank.hosts.contract import Training, start_of_rows
 from boostrank.hosts.forks import with_live_workers
 from boostrank.hosts.lightgbm.model import Model
 from boostrank.hosts.lightgbm.params import parameters
+from boostrank.hosts.row_subset import RowSubset, gathered
 
 
 @with_live_workers
@@ -52,7 +56,7 @@ def _boost(training: Training) -> lgb.Booster:
 def _training_set(training: Training) -> lgb.Dataset:
     queries = training.queries
     return lgb.Dataset(
-        training.X,
+        _readable(training.X, training),
         queries.labels,
         group=queries.sizes,
         weight=queries.weights,
@@ -66,13 +70,20 @@ def _validation_sets(training: Training, train_set: lgb.Dataset) -> list[lgb.Dat
         return []
     n_rows = training.X_val.shape[0]
     valid_set = lgb.Dataset(
-        training.X_val,
+        _readable(training.X_val, training),
         np.zeros(n_rows),  # The monitor has the true labels.
         reference=train_set,
         init_score=start_of_rows(training.start_score, n_rows),
         categorical_feature=_categorical_feature(training),
     )
     return [valid_set]
+
+
+def _readable(X: Matrix | RowSubset, training: Training) -> Matrix | list[np.ndarray]:
+    """Return rows as a Dataset takes them. It can score an earlier model only on one matrix."""
+    if isinstance(X, RowSubset) and training.init_model is None:
+        return X.pieces()
+    return gathered(X)
 
 
 def _categorical_feature(training: Training) -> list[int] | Literal["auto"]:
