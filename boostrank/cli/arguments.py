@@ -187,6 +187,11 @@ def _train_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--objective", default="auto", metavar="NAME")
     parser.add_argument("--backend", choices=["lightgbm", "xgboost", "linear"])
     parser.add_argument(
+        "--effort",
+        choices=["fast", "balanced"],
+        help="what the default settings are chosen for (default: balanced)",
+    )
+    parser.add_argument(
         "--relative-features",
         action="store_true",
         help="add features that compare each row with the others in its query",

@@ -50,8 +50,8 @@ class DaskRanker(Ranker):
 
     Rows may be in any order and partitioning, and never gather on the client. It takes the same
     parameters and saves the same file. Positions, pairs, ``relative_features``, ``init_model``,
-    ``callbacks``, a GPU and the linear backend are refused. Early stopping cuts the model to the
-    same round as on one machine, but only after all ``n_estimators`` rounds have run.
+    ``callbacks``, ``sample``, a GPU and the linear backend are refused. Early stopping cuts the
+    model to the same round as on one machine, but only after all ``n_estimators`` rounds have run.
     """
 
     def fit(  # type: ignore[override]
@@ -196,6 +196,7 @@ class DaskRanker(Ranker):
             "relative_features": bool(self.relative_features),
             "callbacks": self.callbacks is not None,
             "device": self.device not in (None, "cpu"),
+            "sample": self.sample not in (None, 1),
             "propensities": self.propensities is not None,
             "the linear backend": self.backend == "linear",
         }

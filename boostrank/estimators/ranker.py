@@ -84,6 +84,10 @@ class Ranker(BaseRanker):
     backend : {"lightgbm", "xgboost", "linear"}, optional
         What learns the model. By default it is LightGBM, or the host of a built-in objective, or
         XGBoost for a GPU.
+    effort : {"balanced", "fast"}, default "balanced"
+        What the settings that you leave open are chosen for. ``"fast"`` chooses them for time: it
+        stops sooner, shows each tree fewer features, and on large data, fewer rows. A linear model
+        is the same under both.
     n_estimators : int, optional
         The most boosting rounds.
     learning_rate : float, optional
@@ -95,7 +99,11 @@ class Ranker(BaseRanker):
     min_child_weight : float, optional
         The least sum of Hessians in a leaf.
     subsample : float, optional
-        The share of the rows that each tree sees.
+        The share of the rows that each tree sees, drawn uniformly at random.
+    sample : float, optional
+        The share of the rows that each tree sees, drawn by the size of their gradients, as in
+        ``lightgbm_params``. A share below 1 needs LightGBM and one of boostrank's objectives. By
+        default ``effort`` chooses. With this or ``subsample`` given, it leaves out no other rows.
     colsample_bytree : float, optional
         The share of the features that each tree sees.
     reg_alpha : float, optional
@@ -112,8 +120,8 @@ class Ranker(BaseRanker):
         ``|w|**2 / 2 + C * loss``. By default it is 1.
     early_stopping_rounds : int, "auto" or None, default "auto"
         Stop this many rounds after the best validation score, and cut the model to the best round.
-        ``"auto"`` waits 50 rounds, and stops only with 500 or more validation queries, since fewer
-        mostly pick noise. None never stops early.
+        ``"auto"`` waits 50 rounds, or 15 with ``effort="fast"``. It stops only with 500 or more
+        validation queries, since fewer mostly pick noise. None never stops early.
     validation_fraction : float, optional
         The share of the queries to hold out when ``X_val`` is not given. By default it is a tenth
         if ``early_stopping_rounds`` is a number, or if the data is large and ``n_estimators`` is
@@ -159,7 +167,9 @@ class Ranker(BaseRanker):
     metric_ : Metric
         What validation and ``score`` measure. It is None in a model loaded from format 1.
     settings_ : dict
-        The settings that the host was given, defaults included.
+        The settings that the host was given, defaults included. With ``effort="fast"``,
+        ``kept_share`` is the share of the training rows that the host was given, and
+        ``sample`` is the share of those that each tree saw.
     best_iteration_ : int
         The number of rounds that the model has.
     evals_result_ : dict
@@ -199,12 +209,14 @@ class Ranker(BaseRanker):
         objective: Objective | str = "auto",
         *,
         backend: str | None = None,
+        effort: str = "balanced",
         n_estimators: int | None = None,
         learning_rate: float | None = None,
         num_leaves: int | None = None,
         max_depth: int | None = None,
         min_child_weight: float | None = None,
         subsample: float | None = None,
+        sample: float | None = None,
         colsample_bytree: float | None = None,
         reg_alpha: float | None = None,
         reg_lambda: float | None = None,
@@ -228,12 +240,14 @@ class Ranker(BaseRanker):
     ) -> None:
         self.objective = objective
         self.backend = backend
+        self.effort = effort
         self.n_estimators = n_estimators
         self.learning_rate = learning_rate
         self.num_leaves = num_leaves
         self.max_depth = max_depth
         self.min_child_weight = min_child_weight
         self.subsample = subsample
+        self.sample = sample
         self.colsample_bytree = colsample_bytree
         self.reg_alpha = reg_alpha
         self.reg_lambda = reg_lambda
@@ -586,7 +600,9 @@ class Ranker(BaseRanker):
         return Options(
             backend=backend,
             objective=objective,
+            effort=self.effort,
             trees=trees,
+            sample=self.sample,
             monotone_constraints=self.monotone_constraints,
             C=self.C,
             early_stopping_rounds=self.early_stopping_rounds,

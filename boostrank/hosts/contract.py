@@ -22,6 +22,7 @@ from boostrank.hosts.monitor import Monitor
 from boostrank.hosts.row_subset import RowSubset, gathered
 from boostrank.objectives.base import Objective
 from boostrank.objectives.callbacks.host_callback import Gradients
+from boostrank.objectives.sampling import RowSampler
 from boostrank.objectives.start_score import Parts, best_shift, is_far_off
 
 BACKENDS = ("lightgbm", "xgboost", "linear")
@@ -114,6 +115,8 @@ class TrainingSettings:
     stops_early: bool = False
     host_defaults: Mapping[str, ParameterValue] = field(default_factory=dict)
     loss_scale: float = 1.0  # The factor by which `objective` exceeds the user's.
+    sampled_share: float = 1.0  # The share of the rows that a `RowSampler` keeps for each tree.
+    rows_for_bins: int | None = None  # How many rows bins are found from. None is the host's way.
 
     @property
     def built_in(self) -> str | None:
@@ -160,6 +163,14 @@ class TrainingSettings:
             )
 
 
+class GradientFunction(Protocol):
+    """What a host calls in each round, with its scores and its own name."""
+
+    def __call__(
+        self, scores: np.ndarray, host: str, sampler: RowSampler | None = None
+    ) -> Gradients: ...
+
+
 @dataclass(frozen=True)
 class Training:
     """One fit. Matrices are encoded and in query order."""
@@ -167,8 +178,7 @@ class Training:
     settings: TrainingSettings
     X: Matrix | RowSubset
     queries: Queries
-    # It takes the scores and the host's name. A built-in objective has none.
-    gradients: Callable[[np.ndarray, str], Gradients] | None
+    gradients: GradientFunction | None  # A built-in objective has none.
     monitor: Monitor
     X_val: Matrix | RowSubset | None = None
     init_model: TreeModel | None = None

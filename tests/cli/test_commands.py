@@ -52,6 +52,11 @@ def test_train_and_predict_equal_the_ranker(run, table, relative):
         assert np.array_equal(printed["rank"], ranker.rank(table))
 
 
+def test_train_takes_an_effort(run, tmp_path):
+    run(TRAIN + " --effort fast")
+    assert br.load(tmp_path / "model.brk").settings_["learning_rate"] == 0.15
+
+
 def test_letor_files_of_any_width(run, tmp_path):
     (tmp_path / "train.txt").write_text(
         "".join(f"{row % 2} qid:{row // 4} 1:{row % 2} 3:{row % 3}\n" for row in range(40))

@@ -43,9 +43,9 @@ KINDS = {
 HEADER = "format written_by keep stages"
 STAGE = "params results schema read_as model_bytes host_version probes probe_scores"
 PARTS_OF_A_STAGE = {
-    "params": "objective backend n_estimators learning_rate num_leaves max_depth min_child_weight "
-    "subsample colsample_bytree reg_alpha reg_lambda max_bin monotone_constraints C "
-    "early_stopping_rounds validation_fraction eval_metric relative_features qid_column "
+    "params": "objective backend effort n_estimators learning_rate num_leaves max_depth "
+    "min_child_weight subsample colsample_bytree reg_alpha reg_lambda max_bin monotone_constraints "
+    "sample C early_stopping_rounds validation_fraction eval_metric relative_features qid_column "
     "allow_perfect_features propensities propensity_clip params device n_jobs random_state verbose",
     "results": "backend objective metric settings relative_features best_iteration evals_result "
     "propensities",

@@ -9,7 +9,15 @@ from boostrank.cli.options import given, layout_of
 from boostrank.estimators.ranker import Ranker
 from boostrank.evaluation.model_runs import train_on_file
 
-_RANKER_OPTIONS = ("objective", "backend", "relative_features", "propensities", "n_jobs", "device")
+_RANKER_OPTIONS = (
+    "objective",
+    "backend",
+    "effort",
+    "relative_features",
+    "propensities",
+    "n_jobs",
+    "device",
+)
 _MAX_PRINTED_RANKS = 50
 
 

@@ -19,11 +19,13 @@ from boostrank.hosts.contract import BACKENDS, HostCallback, ParameterValue
 from boostrank.metrics.metric import Metric
 from boostrank.objectives.base import Objective
 from boostrank.objectives.registry import resolve
+from boostrank.objectives.sampling import LARGEST_SHARE, SMALLEST_SHARE
 
 MonotoneConstraints: TypeAlias = Mapping[str, int] | Sequence[int]
 
 # A loaded ranker has text that starts like this in place of a parameter that held code.
 NOT_SAVED = "<not saved"
+EFFORTS = ("fast", "balanced")
 _NO_DEPTH_LIMIT = -1
 
 
@@ -77,7 +79,9 @@ class Options:
 
     backend: str
     objective: Objective | str  # A string is a built-in of the backend, without the host's name.
+    effort: str
     trees: TreeOptions
+    sample: float | None
     monotone_constraints: MonotoneConstraints | None
     C: float | None
     early_stopping_rounds: int | str | None
@@ -97,9 +101,12 @@ class Options:
     metric: Metric = field(init=False)  # The one that was asked for, before the labels are known.
 
     def __post_init__(self) -> None:
+        self.effort = choice("effort", self.effort, EFFORTS)
         self.metric = requested_metric(self.eval_metric, self.objective)
         self.relative_features = choice("relative_features", self.relative_features, (True, False))
         self._refuse_unused()
+        if self.sample is not None:
+            self.sample = _checked_sample(self.sample, self.backend)
         if self.C is not None:
             self.C = number("C", self.C)
         if self.early_stopping_rounds not in (None, "auto"):
@@ -117,6 +124,11 @@ class Options:
         """Whether the model gives each row a score for each grade."""
         return isinstance(self.objective, Objective) and self.objective.score_dimensions == 2
 
+    @property
+    def is_fast(self) -> bool:
+        """Whether the defaults are chosen for time. A linear model has no such choices."""
+        return self.effort == "fast" and self.backend != "linear"
+
     def _refuse_unused(self) -> None:
         """Raise for an option that this backend would ignore."""
         of_other_backends: dict[str, object] = {"C": self.C}
@@ -133,6 +145,20 @@ class Options:
         for name, value in of_other_backends.items():
             if value is not None:
                 raise ValueError(f"{name} has no effect with backend={self.backend!r}. Remove it.")
+
+
+def _checked_sample(sample: float, backend: str) -> float:
+    share = number("sample", sample, most=1)
+    if share == 1:
+        return share
+    if not SMALLEST_SHARE <= share <= LARGEST_SHARE:
+        raise ValueError(
+            f"sample must be from {SMALLEST_SHARE} to {LARGEST_SHARE}, or 1 for every row, "
+            f"not {share!r}."
+        )
+    if backend != "lightgbm":
+        raise ValueError(f'sample needs backend="lightgbm", not {backend!r}. Remove it.')
+    return share
 
 
 def backend_and_objective(

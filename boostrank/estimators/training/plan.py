@@ -1,15 +1,18 @@
 """Decide everything about a training from the options and the data: loss, metric and settings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
 
+from boostrank.core.checks import number
 from boostrank.core.gains import Gain
 from boostrank.core.queries import Queries
 from boostrank.core.runtime.threads import Threads
 from boostrank.estimators.features.column_numbers import Numbering, monotone_signs, renumbered
 from boostrank.estimators.training import defaults
+from boostrank.estimators.training.fast import recipe as fast_recipe
+from boostrank.estimators.training.fast.thinning import KeptRows, thinned
 from boostrank.estimators.training.label_scale import (
     check_built_in,
     check_measurable,
@@ -53,6 +56,7 @@ class Plan:
     patience: int | None  # The number of rounds without progress that end the training.
     settings: TrainingSettings
     init_model: TreeModel | None
+    kept: KeptRows | None = None  # The training rows that the host is given, if not all of them.
 
     @property
     def stops_by_loss(self) -> bool:
@@ -71,6 +75,10 @@ class Plan:
                 their_name = adapter.canonical(key)
                 name = our_names.get(their_name, their_name)
                 used[name if name in used else key] = value
+        if self.options.is_fast:
+            used["kept_share"] = 1.0 if self.kept is None else self.kept.share
+        if self.options.is_fast or self.settings.sampled_share < 1:
+            used["sample"] = self.settings.sampled_share
         return {**used, "n_outputs": self.settings.n_outputs, "default_gain": self.default_gain}
 
 
@@ -97,7 +105,9 @@ def make_plan(
     )
     if options.backend == "xgboost":
         settings = for_xgboost(settings, own_labels, sets.training_queries)
-    return Plan(
+    if settings.sampled_share < 1:
+        _check_can_sample(settings)
+    plan = Plan(
         options=options,
         objective=objective,
         metric=measure,
@@ -106,6 +116,40 @@ def make_plan(
         settings=settings,
         init_model=None if earlier is None else cast(TreeModel, earlier.model),
     )
+    if not options.is_fast:
+        return plan
+    return _with_fewer_rows(_with_less_patience(plan), sets.training_queries, survey.size)
+
+
+def _check_can_sample(settings: TrainingSettings) -> None:
+    reason = host("lightgbm").why_not_sampled(settings)
+    if reason is not None:
+        raise ValueError(f"{reason} Remove it, or remove sample.")
+
+
+def _with_less_patience(plan: Plan) -> Plan:
+    if plan.patience is None or plan.options.early_stopping_rounds != "auto":
+        return plan
+    learning_rate = number("learning_rate", float(plan.reported_settings()["learning_rate"]))
+    return replace(plan, patience=fast_recipe.patience(learning_rate))
+
+
+def _with_fewer_rows(plan: Plan, queries: Queries | None, size: defaults.Size) -> Plan:
+    """Thin and sample the rows, unless they are on a cluster or a GPU, or the user samples them."""
+    options = plan.options
+    settings = plan.settings
+    adapter = host(options.backend)
+    sets_subsample = adapter.NAMES["subsample"] in settings.given(adapter.NAMES, adapter.canonical)
+    if sets_subsample or options.sample is not None:
+        return plan
+    if queries is None or options.device is not None:
+        return plan
+    kept = thinned(queries, settings.objective, options.seed)
+    if options.backend == "lightgbm" and adapter.why_not_sampled(settings) is None:
+        n_rows = queries.n_rows if kept is None else len(kept.rows)
+        share = fast_recipe.sampled_share(n_rows, size.n_features)
+        settings = replace(settings, sampled_share=share)
+    return replace(plan, settings=settings, kept=kept)
 
 
 def _suited_objective(options: Options, labels: np.ndarray) -> Objective | str:
@@ -146,11 +190,16 @@ def _training_settings(
 ) -> TrainingSettings:
     """Return what the host is given, with the defaults for data of this size."""
     chosen = options.trees.chosen()
+    size = survey.size
+    # Early stopping's high limit on rounds would be paid in full if every round had to run.
+    saves_rounds = stops_early and not runs_every_round
     if options.backend == "linear":
         common = {"C": defaults.C if options.C is None else options.C}
+    elif options.is_fast:
+        fast = fast_recipe.tree_settings(size, saves_rounds)
+        common = defaults.tree_settings(size, fast | chosen, saves_rounds)
     else:
-        # Early stopping's high limit on rounds would be paid in full if every round had to run.
-        common = defaults.tree_settings(survey.size, chosen, stops_early and not runs_every_round)
+        common = defaults.tree_settings(size, chosen, saves_rounds)
     schema = survey.schema
     numbering = Numbering(schema, options.relative_features)
     return TrainingSettings(
@@ -164,5 +213,9 @@ def _training_settings(
         monotone=monotone_signs(options.monotone_constraints, numbering),
         n_outputs=n_outputs,
         stops_early=stops_early,
-        host_defaults=defaults.backend_defaults(options.backend, survey.size),
+        host_defaults=defaults.backend_defaults(options.backend, size),
+        sampled_share=options.sample or 1.0,
+        rows_for_bins=fast_recipe.ROWS_FOR_BINS
+        if options.is_fast and options.device is None
+        else None,
     )

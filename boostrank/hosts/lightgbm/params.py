@@ -81,6 +81,8 @@ def parameters(settings: TrainingSettings, distributed: bool = False) -> Params:
         "deterministic": True,
         "force_col_wise": not _is_on(params, "force_row_wise"),
     }
+    if settings.rows_for_bins is not None:
+        defaults["bin_construct_sample_cnt"] = settings.rows_for_bins
     fixed = {
         "objective": settings.objective,
         "num_class": settings.n_outputs,

@@ -7,12 +7,15 @@ from typing import Literal
 import lightgbm as lgb
 import numpy as np
 
+from boostrank.core.callbacks.caller import calling_booster
 from boostrank.core.typing import Matrix
-from boostrank.hosts.contract import Training, start_of_rows
+from boostrank.hosts.contract import Training, TrainingSettings, start_of_rows
 from boostrank.hosts.forks import with_live_workers
 from boostrank.hosts.lightgbm.model import Model
 from boostrank.hosts.lightgbm.params import parameters
+from boostrank.hosts.lightgbm.sampling import GOSS_PARAMS, conflict_with_sampling, sampler_for
 from boostrank.hosts.row_subset import RowSubset, gathered
+from boostrank.objectives.sampling import RowSampler
 
 
 @with_live_workers
@@ -32,11 +35,27 @@ def train(training: Training) -> Model:
     return Model(booster).cut(n_rounds).shifted(training.start_score)
 
 
+def why_not_sampled(settings: TrainingSettings) -> str | None:
+    """Say what in these settings, if anything, rules out a `RowSampler`."""
+    if settings.built_in:
+        return f"lightgbm:{settings.built_in} does not go with sampled rows, since it is built in."
+    params = parameters(settings)
+    for name in GOSS_PARAMS:
+        if name in params:
+            return f"{name} does not go with sampled rows, which set it themselves."
+    if str(params.get("device_type", "cpu")).lower() != "cpu":
+        return "A GPU does not go with sampled rows."
+    return conflict_with_sampling(params)
+
+
 def _boost(training: Training) -> lgb.Booster:
     params = parameters(training.settings)
+    share = training.settings.sampled_share
+    if share < 1:
+        params |= GOSS_PARAMS
     gradients = training.gradients
     if gradients is not None:
-        params["objective"] = lambda scores, dataset: gradients(scores, "lightgbm")
+        params["objective"] = lambda scores, dataset: gradients(scores, "lightgbm", _sampler(share))
     train_set = _training_set(training)
     round_end = _RoundEnd(training)
     earlier = training.earlier_model
@@ -51,6 +70,10 @@ def _boost(training: Training) -> lgb.Booster:
         callbacks=[round_end, *training.callbacks],
         keep_training_booster=True,
     )
+
+
+def _sampler(share: float) -> RowSampler | None:
+    return sampler_for(calling_booster("lightgbm"), share) if share < 1 else None
 
 
 def _training_set(training: Training) -> lgb.Dataset:

@@ -1,16 +1,21 @@
 """Put a training's rows in XGBoost's own matrices."""
 
+from __future__ import annotations
+
+from collections.abc import Callable
+
 import numpy as np
 
 from boostrank.core.runtime.interrupts import deferred_interrupts
 from boostrank.core.runtime.threads import within_binding
 from boostrank.core.typing import Matrix
 from boostrank.hosts.contract import Training, TrainingSettings, dense, start_of_rows
+from boostrank.hosts.row_subset import RowSubset, subset_of
 from boostrank.hosts.typing import Params
 from boostrank.hosts.xgboost.library import xgb
 
 
-def with_explicit_zeros(X: Matrix) -> np.ndarray:
+def with_explicit_zeros(X: Matrix | RowSubset) -> np.ndarray:
     """Return a sparse matrix as an array, and any other as it is."""
     return dense(X, "XGBoost would take omitted zeros for missing values")
 
@@ -32,6 +37,7 @@ def training_matrix(training: Training, params: Params, class_starts: np.ndarray
     # Quantised data would blur an earlier model's thresholds, and only "hist" can use it.
     if training.init_model is None and params["tree_method"] == "hist":
         options["max_bin"] = params["max_bin"]
+        options["ref"] = _sample_for_bins(training, params["max_bin"])
         return _build(xgb.QuantileDMatrix, training.X, training.settings, class_starts, options)
     return _build(xgb.DMatrix, training.X, training.settings, class_starts, options)
 
@@ -52,6 +58,19 @@ def validation_matrices(
     return [(matrix, "valid")]
 
 
+def _sample_for_bins(training: Training, max_bin: int) -> xgb.DMatrix | None:
+    """Return a matrix of the random rows that the bins are found from, unless that is all rows."""
+    settings = training.settings
+    n_rows = training.queries.n_rows
+    n_sampled = settings.rows_for_bins
+    # A category that the sample lacked would be quantised as another.
+    if n_sampled is None or 2 * n_sampled > n_rows or settings.categories:
+        return None
+    rows = np.random.default_rng(settings.seed).choice(n_rows, n_sampled, replace=False)
+    sample = subset_of(training.X, np.sort(rows))
+    return _build(xgb.QuantileDMatrix, sample, settings, np.zeros(()), {"max_bin": max_bin})
+
+
 def _targets(training: Training) -> Params:
     """Return what the objective reads from the matrix. Ours hold their own queries and weights."""
     queries = training.queries
@@ -65,15 +84,47 @@ def _targets(training: Training) -> Params:
 
 def _build(
     matrix_type: type[xgb.DMatrix],
-    X: Matrix,
+    X: Matrix | RowSubset,
     settings: TrainingSettings,
     class_starts: np.ndarray,
     options: Params,
 ) -> xgb.DMatrix:
     n_rows, n_features = X.shape
     options = options | matrix_options(settings, n_features)
-    base_margin = start_of_rows(class_starts, n_rows)
-    rows = with_explicit_zeros(X)
+    options["base_margin"] = start_of_rows(class_starts, n_rows)
+    # Weights move the bins' edges, so they cannot be added to a finished matrix.
+    takes_blocks = matrix_type is xgb.QuantileDMatrix and options.get("weight") is None
     # XGBoost reads the rows through a callback, and crashes if Ctrl-C is raised there.
     with deferred_interrupts():
-        return matrix_type(rows, base_margin=base_margin, **options)
+        if isinstance(X, RowSubset) and takes_blocks:
+            return _quantised_in_blocks(X, options)
+        return matrix_type(with_explicit_zeros(X), **options)
+
+
+def _quantised_in_blocks(X: RowSubset, options: Params) -> xgb.QuantileDMatrix:
+    """Build the matrix that a copy of the rows would give, without making that copy."""
+    options = dict(options)
+    targets = {name: options.pop(name, None) for name in ("label", "group", "base_margin")}
+    blocks = _Blocks(X, options.pop("feature_types", None))
+    matrix = xgb.QuantileDMatrix(blocks, **options)
+    matrix.set_info(**targets)
+    return matrix
+
+
+class _Blocks(xgb.DataIter):
+    """Hands XGBoost a subset's rows, a block at a time."""
+
+    def __init__(self, X: RowSubset, feature_types: list[str] | None) -> None:
+        super().__init__()
+        self._X = X
+        self._feature_types = feature_types
+        self.reset()
+
+    def reset(self) -> None:
+        self._blocks = self._X.blocks()
+
+    def next(self, input_data: Callable[..., None]) -> bool:
+        block = next(self._blocks, None)
+        if block is not None:
+            input_data(data=block, feature_types=self._feature_types)
+        return block is not None

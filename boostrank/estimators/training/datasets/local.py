@@ -1,6 +1,6 @@
 """Encode and train on rows that are in this process."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -21,10 +21,10 @@ from boostrank.estimators.training.result import Trained
 from boostrank.estimators.training.survey import Survey
 from boostrank.estimators.training.validation import ValidationScore
 from boostrank.estimators.training.value_loss import ValueLoss, with_true_mean
-from boostrank.hosts.contract import Encoded, Training, host
+from boostrank.hosts.contract import Encoded, GradientFunction, Training, host
 from boostrank.hosts.monitor import Monitor
+from boostrank.hosts.row_subset import subset_of
 from boostrank.objectives.base import Objective
-from boostrank.objectives.callbacks.host_callback import Gradients
 from boostrank.objectives.clicks.position_bias import PositionBias
 
 
@@ -54,7 +54,10 @@ class LocalSets:
     def train(self, plan: Plan) -> Trained:
         """Have the host train one model."""
         options = plan.options
-        queries = self.training.queries
+        X, queries = self.training
+        if plan.kept is not None:
+            X = subset_of(X, plan.kept.rows)
+            queries = plan.kept.queries
         gradients, bias = _gradients_and_bias(plan, queries)
         score_offsets = None
         if bias is not None and plan.settings.calibrated_parts:
@@ -62,7 +65,7 @@ class LocalSets:
         with closing(_monitor(plan, self._measured_queries, bias)) as monitor:
             training = Training(
                 settings=plan.settings,
-                X=self.training.X,
+                X=X,
                 queries=queries,
                 gradients=gradients,
                 monitor=monitor,
@@ -160,7 +163,7 @@ def _encode_sets(
 
 def _gradients_and_bias(
     plan: Plan, queries: Queries
-) -> tuple[Callable[[np.ndarray, str], Gradients] | None, PositionBias | None]:
+) -> tuple[GradientFunction | None, PositionBias | None]:
     """Return what the host calls each round, and the position bias that it corrects for."""
     options = plan.options
     objective = plan.settings.objective

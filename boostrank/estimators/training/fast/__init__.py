@@ -1,0 +1,1 @@
+"""What ``effort="fast"`` does to save time: other defaults, and fewer rows."""
