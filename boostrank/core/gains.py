@@ -56,7 +56,8 @@ def gains(labels: np.ndarray, gain: Gain) -> np.ndarray:
         raise ValueError(
             f"Gains, as in NDCG, need labels of 0 or more, but one is {lowest:g}. Pass "
             'gain="shifted" to count from the lowest label of each query, or use RankNet and '
-            "pair_accuracy, which need only the labels' order."
+            "pair_accuracy, which need only the labels' order. If these are scores, swap the "
+            "arguments: labels come first."
         )
     if gain == "linear":
         return labels

@@ -8,7 +8,7 @@ import numpy as np
 
 from boostrank.core.gains import Gain, discounts, row_gains
 from boostrank.core.queries import Queries
-from boostrank.core.runtime.jit import part
+from boostrank.core.runtime.jit import inlined
 from boostrank.core.runtime.threads import Threads
 from boostrank.core.simd.ranking import Ranking, rank_queries
 
@@ -46,7 +46,7 @@ def gain_shares(queries: Queries, gain: Gain, k: int | None) -> np.ndarray:
     return above_lowest / queries.spread(np.where(ideal_dcgs > 0, ideal_dcgs, 1))
 
 
-@part
+@inlined
 def add_at_level(tree: np.ndarray, n_levels: int, level: int, value: float) -> None:
     """Add a value to a Fenwick tree, which keeps running sums over levels in O(log n) a step."""
     while level < n_levels:
@@ -54,7 +54,7 @@ def add_at_level(tree: np.ndarray, n_levels: int, level: int, value: float) -> N
         level |= level + 1  # Sets the lowest clear bit: the next node that covers this one.
 
 
-@part
+@inlined
 def sum_below_level(tree: np.ndarray, level: int) -> float:
     """Add up what a Fenwick tree holds at lower levels."""
     total = 0.0

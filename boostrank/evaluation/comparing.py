@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, Unpack
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from boostrank.core.typing import Column
 from boostrank.evaluation.arguments import check_keywords, query_groups
 from boostrank.evaluation.paired import Comparison, compare_values
 from boostrank.evaluation.per_query import score_queries
+from boostrank.metrics.conventions import ConventionOptions
 from boostrank.metrics.metric import Metric, PerQuery
 from boostrank.metrics.metric import metric as make_metric
 
@@ -44,7 +45,7 @@ def compare(
     row_id: Column | None = None,
     random_state: int = 0,
     n_jobs: int | None = None,
-    **conventions: Any,
+    **conventions: Unpack[ConventionOptions],
 ) -> Comparison:
     """Compare systems with a baseline, query by query, and tell real differences from noise.
 

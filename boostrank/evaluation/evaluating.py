@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
@@ -20,12 +20,13 @@ from boostrank.core.typing import Column
 from boostrank.evaluation.arguments import check_keywords, clean_confidence, query_groups
 from boostrank.evaluation.intervals import Estimate, count_groups, describe_intervals
 from boostrank.evaluation.per_query import score_queries
+from boostrank.metrics.conventions import ConventionOptions
 from boostrank.metrics.definitions import value_range
 from boostrank.metrics.metric import Metric, PerQuery
 from boostrank.metrics.metric import metric as make_metric
 
 
-class Segments(NamedTuple):
+class QuerySegments(NamedTuple):
     """Each query's segment, as an index into ``names``."""
 
     codes: np.ndarray
@@ -49,7 +50,7 @@ class Evaluation(Mapping[str, float]):
         self,
         results: dict[Metric, PerQuery],
         ids: np.ndarray,
-        segments: Segments | None,
+        segments: QuerySegments | None,
         groups: np.ndarray | None,
         confidence: float,
     ) -> None:
@@ -165,7 +166,7 @@ def evaluate(
     row_id: Column | None = None,
     confidence: float = 0.95,
     n_jobs: int | None = None,
-    **conventions: Any,
+    **conventions: Unpack[ConventionOptions],
 ) -> Evaluation:
     """Measure how well scores rank the rows of each query.
 
@@ -263,7 +264,7 @@ def _distinct(metrics: list[Metric]) -> list[Metric]:
     return distinct
 
 
-def _segments(segment: Column, queries: Queries) -> Segments:
+def _segments(segment: Column, queries: Queries) -> QuerySegments:
     codes, names = pd.factorize(id_array(segment, "segment"), sort=True, use_na_sentinel=False)
     check_length("segment", codes, queries.n_rows)
-    return Segments(queries.one_per_query(queries.arrange(codes), "segment"), names)
+    return QuerySegments(queries.one_per_query(queries.arrange(codes), "segment"), names)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boostrank.core.runtime.jit import kernel, part
+from boostrank.core.runtime.jit import inlined, kernel
 from boostrank.core.runtime.threads import map_on_threads
 
 _ROWS_PER_BLOCK = 128
@@ -104,7 +104,7 @@ def _add_leaf_values(
                 block_scores[row, output] += values[node_of_row[row]]
 
 
-@part
+@inlined
 def _descend(
     nodes: np.ndarray,
     category_words: np.ndarray,
@@ -120,20 +120,19 @@ def _descend(
         is_missing = np.uint64(np.isnan(value))
         goes_right = is_above | (is_missing & node["missing_goes_right"])
         if has_categories:
-            by_category = np.uint64(node["n_words"] > 0)
-            is_in_set = _category_bit(node, category_words, value)
-            goes_right = (by_category & ~is_in_set) | (~by_category & goes_right)
+            is_outside_set = np.uint64(1) - _category_bit(node, category_words, value)
+            goes_right = is_outside_set if node["n_words"] > 0 else goes_right
         node_of_row[row] = node["children"][goes_right]
 
 
-@part
+@inlined
 def _category_bit(node: np.void, category_words: np.ndarray, value: float) -> np.uint64:
     """Return 1 if a value is in a node's set of categories. A missing or negative one is not."""
     code = min(value, _NO_CATEGORY) if value > -1 else _NO_CATEGORY
     category = np.uint64(np.int64(code))
     word = category // np.uint64(_BITS_PER_WORD)
     bit = category % np.uint64(_BITS_PER_WORD)
-    # A category beyond the set reads word 0, the empty set. Multiplying gets there with no branch.
-    is_within_set = np.uint64(word < node["n_words"])
-    bits = category_words[(node["first_word"] + word) * is_within_set]
+    empty_set = np.uint64(0)  # The first word has no bit set.
+    index = node["first_word"] + word if word < node["n_words"] else empty_set
+    bits = category_words[index]
     return (bits >> bit) & np.uint64(1)

@@ -1,9 +1,11 @@
 """The choices on which libraries' metrics differ."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, TypedDict
+
+from numpy.typing import ArrayLike
 
 from boostrank.core.checks import choice, number, optional
 from boostrank.core.gains import DEFAULT_GAIN, MAX_GRADE_LIMIT, Gain, clean_gain
@@ -27,6 +29,19 @@ _OTHER_NAMES = {
     "seed": "random_state",
 }
 _CUTOFF_NAMES = ("k", "at", "eval_at", "cutoff", "top_k")
+
+
+class ConventionOptions(TypedDict, total=False):
+    """The keywords by which the public functions take `Conventions`."""
+
+    gain: str | Sequence[float]
+    ties: str
+    empty: str
+    threshold: float | None
+    max_grade: float
+    propensities: ArrayLike | None
+    clip: float
+    preset: str | None
 
 
 class Conventions(Value):

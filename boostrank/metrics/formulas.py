@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from boostrank.core.label_order import add_at_level, sum_below_level
-from boostrank.core.runtime.jit import part
+from boostrank.core.runtime.jit import inlined
 
 # ERR stops once the share of readers left is too small to change a float64 sum.
 _FEWEST_READERS = 1e-18
@@ -29,7 +29,7 @@ class RankedQuery(NamedTuple):
     scratch: np.ndarray  # Work space, which is longer than the query.
 
 
-@part
+@inlined
 def _tie(query: RankedQuery, first: int) -> tuple[int, float]:
     """Return the place after the tie that starts at ``first``, and the sum of its values."""
     end = first + 1
@@ -129,7 +129,7 @@ def expected_reciprocal_rank(query: RankedQuery) -> float:
     return total
 
 
-@part
+@inlined
 def _fill_chances_of_passing(query: RankedQuery, first: int, end: int, passing: np.ndarray) -> None:
     """Set ``passing[n]`` to the chance of reading past ``n`` random rows of a tie."""
     # Start from the rows that stop nobody, and bring in the others one at a time.

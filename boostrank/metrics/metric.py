@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,7 +20,7 @@ from boostrank.core.queries import Queries
 from boostrank.core.runtime.threads import Threads
 from boostrank.core.value import Value
 from boostrank.metrics import parity
-from boostrank.metrics.conventions import Conventions, conventions
+from boostrank.metrics.conventions import ConventionOptions, Conventions, conventions
 from boostrank.metrics.cuda import DeviceRun
 from boostrank.metrics.definitions import DEFINITIONS
 from boostrank.metrics.judgments import Judgments
@@ -289,7 +289,9 @@ def _device_run(
     return None
 
 
-def metric(name: str | Metric, *, n_jobs: int | None = None, **options: Any) -> Metric:
+def metric(
+    name: str | Metric, *, n_jobs: int | None = None, **options: Unpack[ConventionOptions]
+) -> Metric:
     """Return a metric for ``feval``, ``eval_metric`` or ``custom_metric``.
 
     Parameters

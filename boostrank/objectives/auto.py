@@ -11,7 +11,7 @@ from boostrank.core.simd.lane_moves import convert
 from boostrank.core.simd.lanes import Lanes
 from boostrank.objectives.base import LabelTotals, Objective, Request, Terms
 from boostrank.objectives.blend import Blend
-from boostrank.objectives.cuda.plan import Plan
+from boostrank.objectives.cuda.plan import DevicePlan
 from boostrank.objectives.pairs.presets import LambdaRank
 from boostrank.objectives.pointwise import MSE, Pointwise
 
@@ -166,7 +166,7 @@ class Auto(Objective):
     def as_true_loss(self) -> Objective:
         return _AutoLoss(**self.options())
 
-    def add_to_plan(self, plan: Plan, share: float) -> None:
+    def add_to_plan(self, plan: DevicePlan, share: float) -> None:
         plan.queries.derived(_blend_for, self).add_to_plan(plan, share)
 
     def derive(self, request: Request) -> Terms:

@@ -21,7 +21,7 @@ from boostrank.core.typing import Column
 from boostrank.core.value import Value
 from boostrank.objectives.callbacks.host_callback import Gradients, HostCallback
 from boostrank.objectives.callbacks.native_start import started_gradients
-from boostrank.objectives.cuda.plan import DeviceObjective, Plan
+from boostrank.objectives.cuda.plan import DeviceObjective, DevicePlan
 from boostrank.objectives.finishing import finish, is_valid
 from boostrank.objectives.sampling import RowSampler
 from boostrank.objectives.start_score import Parts, best_constant, target_sums
@@ -181,6 +181,11 @@ class Objective(Value, HostCallback):
         """Whether it learns from explicit preference pairs."""
         return False
 
+    @property
+    def odds_scale(self) -> float:
+        """The factor that turns a difference of scores into log-odds, which is ``sigma``."""
+        return 1.0
+
     def calibrated_parts(self) -> Parts:
         """Return the terms of the loss that give scores a level.
 
@@ -329,12 +334,12 @@ class Objective(Value, HostCallback):
         """
         raise NotImplementedError
 
-    def add_to_plan(self, plan: Plan, share: float) -> None:
+    def add_to_plan(self, plan: DevicePlan, share: float) -> None:
         """Add the steps by which a GPU computes what `derive` returns.
 
         Parameters
         ----------
-        plan : Plan
+        plan : DevicePlan
             The program for one dataset.
         share : float
             This objective's weight in a blend.
@@ -414,7 +419,7 @@ def _device_objective(
     precise: bool,
 ) -> DeviceObjective | None:
     try:
-        plan = Plan(device, queries, shape, score_dtype, precise)
+        plan = DevicePlan(device, queries, shape, score_dtype, precise)
         objective.add_to_plan(plan, 1.0)
     except NotOnDevice as reason:
         warn_of_fallback(objective, reason)

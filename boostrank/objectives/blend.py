@@ -8,10 +8,10 @@ import numpy as np
 
 from boostrank.core.checks import number
 from boostrank.core.queries import Queries
-from boostrank.core.runtime import jit
+from boostrank.core.runtime.jit import inlined
 from boostrank.core.runtime.query_loop import for_each_stripe
 from boostrank.objectives.base import LabelTotals, Objective, Request, Terms
-from boostrank.objectives.cuda.plan import Plan
+from boostrank.objectives.cuda.plan import DevicePlan
 from boostrank.objectives.start_score import Parts
 
 
@@ -59,6 +59,11 @@ class Blend(Objective):
     def takes_pairs(self) -> bool:
         return all(part.takes_pairs for part, _ in self.parts)
 
+    @property
+    def odds_scale(self) -> float:
+        scales = {part.odds_scale for part, _ in self.parts}
+        return scales.pop() if len(scales) == 1 else 1.0
+
     def calibrated_parts(self) -> Parts:
         return [
             (inner, weight * inner_weight)
@@ -95,7 +100,7 @@ class Blend(Objective):
                 result[rows] = computed
         return terms
 
-    def add_to_plan(self, plan: Plan, share: float) -> None:
+    def add_to_plan(self, plan: DevicePlan, share: float) -> None:
         plan.draw_numbers = np.cumsum(plan.queries.query_weights > 0) - 1  # As in `derive`
         for part, weight in self.parts:
             part.add_to_plan(plan, share * weight)
@@ -104,7 +109,7 @@ class Blend(Objective):
         """Add the other parts to the first one's arrays. The first addition scales those too."""
         (first, sum_weight), *others = self.parts
         sums = first.derive(request)
-        if not others:
+        if not others:  # Adding nothing still applies the weight.
             _add(sums, sum_weight, sums, 0.0, request)
         for part, weight in others:
             _add(sums, sum_weight, part.derive(request), weight, request)
@@ -131,7 +136,7 @@ def _add_stripe(job: _Addition, stripe: int, start: int, stop: int, scratch: Non
     _add_array(job, job.sums.values[start:stop], job.addend.values[start:stop])
 
 
-@jit.part
+@inlined
 def _add_array(job: _Addition, sums: np.ndarray, addend: np.ndarray) -> None:
     for row in range(len(sums)):
         sums[row] = job.sum_weight * sums[row] + job.weight * addend[row]

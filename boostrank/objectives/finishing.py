@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boostrank.core.runtime.jit import part
+from boostrank.core.runtime.jit import inlined
 from boostrank.core.runtime.query_loop import for_each_stripe
 from boostrank.core.runtime.threads import Threads
 from boostrank.core.simd.lanes import Lanes
@@ -18,7 +18,7 @@ class _Job(NamedTuple):
     found_fault: np.ndarray
 
 
-@part
+@inlined
 def is_valid(grad: Lanes, hess: Lanes) -> Lanes:
     """Whether a host can take these terms. They may be numbers, arrays or a GPU's symbols."""
     return (abs(grad) < np.inf) & (hess >= 0) & (hess < np.inf)
@@ -48,7 +48,7 @@ def finish(
     return not job.found_fault[0]
 
 
-@part
+@inlined
 def _weigh_and_check(job: _Job, stripe: int, start: int, stop: int, scratch: None) -> bool:
     all_valid = True
     weights = job.weights[start:stop]

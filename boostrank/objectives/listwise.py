@@ -8,7 +8,7 @@ import numpy as np
 from boostrank.core.checks import flag, whole_number
 from boostrank.core.gains import DEFAULT_GAIN, Gain, clean_gain, row_gains
 from boostrank.core.queries import Queries
-from boostrank.core.runtime.jit import part
+from boostrank.core.runtime.jit import inlined
 from boostrank.core.runtime.noise import query_stream, uniform
 from boostrank.core.runtime.processor import WIDTH
 from boostrank.core.runtime.query_loop import for_each_query
@@ -28,7 +28,7 @@ from boostrank.core.simd.ranking import extremes
 from boostrank.objectives import list_formulas
 from boostrank.objectives.base import Objective, Request, Terms
 from boostrank.objectives.cuda import rows as cuda_rows
-from boostrank.objectives.cuda.plan import Plan
+from boostrank.objectives.cuda.plan import DevicePlan
 
 
 class QueryMSE(Objective):
@@ -67,7 +67,7 @@ class QueryMSE(Objective):
         for_each_query(_centred_errors, job, request.queries, request.threads)
         return terms
 
-    def add_to_plan(self, plan: Plan, share: float) -> None:
+    def add_to_plan(self, plan: DevicePlan, share: float) -> None:
         cuda_rows.query_mse(plan, plan.adder(share), self.normalize)
 
 
@@ -140,7 +140,7 @@ class ListNet(Objective):
         for_each_query(_listnet, job, request.queries, request.threads, _SoftmaxScratch)
         return terms
 
-    def add_to_plan(self, plan: Plan, share: float) -> None:
+    def add_to_plan(self, plan: DevicePlan, share: float) -> None:
         cuda_rows.listnet(plan, plan.adder(share), plan.queries.derived(row_gains, self.gain))
 
 
@@ -215,7 +215,7 @@ class XENDCG(Objective):
         for_each_query(_xendcg, job, request.queries, request.threads, _SoftmaxScratch)
         return job.out
 
-    def add_to_plan(self, plan: Plan, share: float) -> None:
+    def add_to_plan(self, plan: DevicePlan, share: float) -> None:
         gains = plan.queries.derived(_gains_above_noise, self.gain)
         cuda_rows.xendcg(plan, plan.adder(share), gains, self.random_state, self.newton)
 
@@ -249,7 +249,7 @@ def _xendcg(job: _XENDCGJob, query: int, start: int, stop: int, scratch: _Softma
     _write_softmax_terms(start, stop, scratch, job.out)
 
 
-@part
+@inlined
 def _add_newton_terms(n_rows: int, scratch: _SoftmaxScratch) -> None:
     """Add to the gradient the next terms of the series for the inverse Hessian times it."""
     term = scratch.newton_term
@@ -269,7 +269,7 @@ def _add_newton_terms(n_rows: int, scratch: _SoftmaxScratch) -> None:
             store(scratch.grad, at, load(scratch.grad, at) + next_term)
 
 
-@part
+@inlined
 def _cross_entropy(
     targets: np.ndarray, scores: np.ndarray, start: int, scratch: _SoftmaxScratch, out: Terms
 ) -> bool:
@@ -278,7 +278,9 @@ def _cross_entropy(
     _, best = extremes(scores)
     chances = scratch.chances
     grad = scratch.grad
-    exp_sums = target_sums = shortfalls = filled(0, scores)
+    exp_sums = filled(0, scores)
+    target_sums = filled(0, scores)
+    shortfalls = filled(0, scores)
     for at in range(0, n_rows, WIDTH):
         exp_score = np.exp(load_padded(scores, at, -np.inf) - best)
         target = load_padded(targets, at, 0)
@@ -302,7 +304,7 @@ def _cross_entropy(
     return True
 
 
-@part
+@inlined
 def _write_softmax_terms(start: int, stop: int, scratch: _SoftmaxScratch, out: Terms) -> None:
     for at in range(0, stop - start, WIDTH):
         grad = load(scratch.grad, at)

@@ -17,7 +17,7 @@ from boostrank.core.simd.lanes import Lanes
 from boostrank.objectives import list_formulas
 from boostrank.objectives.base import Objective, Request, Terms
 from boostrank.objectives.cuda import rows as cuda_rows
-from boostrank.objectives.cuda.plan import Plan
+from boostrank.objectives.cuda.plan import DevicePlan
 from boostrank.objectives.start_score import LEAST_PROBABILITY, Parts
 
 
@@ -39,7 +39,7 @@ class Pointwise(Objective):
         for_each_stripe(one_stripe, job, queries.n_rows, request.threads)
         return terms
 
-    def add_to_plan(self, plan: Plan, share: float) -> None:
+    def add_to_plan(self, plan: DevicePlan, share: float) -> None:
         targets = self._targets(plan.queries)
         shift = self._shift(plan.queries)
         cuda_rows.pointwise(plan, plan.adder(share), type(self)._formula, targets, shift)
@@ -256,7 +256,7 @@ class Multiclass(_HasLevel):
         for_each_stripe(_multiclass_stripe, job, queries.n_rows, request.threads, _GradesScratch)
         return terms
 
-    def add_to_plan(self, plan: Plan, share: float) -> None:
+    def add_to_plan(self, plan: DevicePlan, share: float) -> None:
         cuda_rows.multiclass(plan, plan.adder(share), _grades(plan.queries, plan.shape[1]))
 
 
@@ -300,7 +300,8 @@ def _multiclass_stripe(
 
     for at in range(start, stop, WIDTH):
         label = convert(load_padded(job.grades, at, 0), job.grad)
-        total_exp = shortfall = filled(0, job.grad)
+        total_exp = filled(0, job.grad)
+        shortfall = filled(0, job.grad)
         for grade in range(n_grades):
             score = load_padded(job.grad[grade], at, 0)
             exp_score = np.exp(score)

@@ -1,8 +1,9 @@
 """Choose the few rows that a round's tree will see, so that its sums stay unbiased.
 
 A ranking gradient sits on few rows. A row is kept with the chance ``min(1, c * importance)``, where
-its importance is ``sqrt(grad**2 + hess**2)``, and its gradient and Hessian are divided by that
-chance. This is minimal variance sampling (Ibragimov and Gusev 2019). The other rows get zeros.
+its importance is ``sqrt(grad**2 + (step * hess)**2)``, and its gradient and Hessian are divided by
+that chance. The other rows get zeros. ``step`` stands for the value of a typical leaf. This is
+minimal variance sampling (Ibragimov and Gusev 2019).
 
 Each stripe of rows has its own ``c``, and keeps the same number of rows. So no thread waits for a
 total, and the sample does not depend on the number of threads.
@@ -17,23 +18,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boostrank.core.runtime.jit import part
+from boostrank.core.runtime.jit import inlined
 from boostrank.core.runtime.noise import query_stream, uniform
 from boostrank.core.runtime.processor import WIDTH
 from boostrank.core.runtime.query_loop import STRIPE_ROWS
 from boostrank.core.runtime.scratch import Floats, Integers
-from boostrank.core.simd.lane_moves import convert, filled, largest, load, load_padded, store, total
+from boostrank.core.simd.lane_moves import convert, filled, load, load_padded, store, total
 
-FEWEST_ROWS = 1000  # A tree that saw fewer could hardly split, so small data keeps a larger share.
+FEWEST_ROWS = 5000  # Trees that see fewer are mostly noise, so small data keeps a larger share.
 SMALLEST_SHARE = 0.01
 LARGEST_SHARE = 0.9
 _N_FILLERS = 3
 _CUT_AMONG_FILLERS = 2.25  # With a quarter, no count of rows times GOSS's share is a whole number.
 _NEGLIGIBLE = np.float32(1e-18)  # Its square is still a normal float32.
+_SMALLEST_MEAN = 1e-30
 _CHANCE_BITS = 20  # Chances are whole multiples of 2**-20, so that they add up exactly.
 _CERTAIN = 1 << _CHANCE_BITS
 _MOST_REFINEMENTS = 6
 _IS_CHOSEN = -1
+_STEP_SHARE = 0.5  # Gradients partly cancel in a leaf, so its value is less than a row's step.
 
 
 class RowSampler(NamedTuple):
@@ -63,7 +66,7 @@ class SampleScratch(NamedTuple):
     kept: Floats
 
 
-@part
+@inlined
 def sample_stripe(
     sampler: RowSampler,
     grad: np.ndarray,
@@ -87,7 +90,7 @@ def sample_stripe(
         _keep_only(chosen, hess[output][start:stop], 1.0, scratch)
 
 
-@part
+@inlined
 def _quotas(sampler: RowSampler, n_rows: int) -> tuple[int, int]:
     """Return the most rows to sample from a stripe, and that number with its fillers."""
     if n_rows == STRIPE_ROWS:
@@ -99,28 +102,30 @@ def _quotas(sampler: RowSampler, n_rows: int) -> tuple[int, int]:
     return n_kept_by_goss - 1, n_kept_by_goss
 
 
-@part
+@inlined
 def _find_importances(
     grad: np.ndarray, hess: np.ndarray, start: int, stop: int, importances: np.ndarray
 ) -> None:
-    """Fill whole vectors, in units of the stripe's largest term, so that no square overflows."""
-    largest_terms = filled(_NEGLIGIBLE, importances)
+    """Fill whole vectors of importances, in a unit that keeps their squares within float32."""
+    grad_sizes = filled(0, importances)
+    hess_sizes = filled(0, importances)
     for output in range(len(grad)):
         for at in range(start, stop, WIDTH):
-            row_grad = load_padded(grad[output][:stop], at, 0)
-            row_hess = load_padded(hess[output][:stop], at, 0)
-            largest_terms = np.maximum(largest_terms, np.maximum(abs(row_grad), row_hess))
-    per_unit = 1 / largest(largest_terms)
+            grad_sizes += abs(load_padded(grad[output][:stop], at, 0)) * (1 / STRIPE_ROWS)
+            hess_sizes += load_padded(hess[output][:stop], at, 0) * (1 / STRIPE_ROWS)
+    # In units of their means, gradients and Hessians alike, the step of a typical row is 1.
+    per_grad = 1 / max(total(grad_sizes), _SMALLEST_MEAN)
+    per_hess = _STEP_SHARE / max(total(hess_sizes), _SMALLEST_MEAN)
     for at in range(start, stop, WIDTH):
         squares = filled(0, importances)
         for output in range(len(grad)):
-            row_grad = load_padded(grad[output][:stop], at, 0) * per_unit
-            row_hess = load_padded(hess[output][:stop], at, 0) * per_unit
+            row_grad = load_padded(grad[output][:stop], at, 0) * per_grad
+            row_hess = load_padded(hess[output][:stop], at, 0) * per_hess
             squares += row_grad * row_grad + row_hess * row_hess
         store(importances, at - start, np.sqrt(squares))
 
 
-@part
+@inlined
 def _find_chances(n_rows: int, n_sampled: int, scratch: SampleScratch) -> None:
     """Fill chances that add up to a little under ``n_sampled``.
 
@@ -130,7 +135,8 @@ def _find_chances(n_rows: int, n_sampled: int, scratch: SampleScratch) -> None:
     budget = n_sampled - 0.01  # This leaves room for rounding each chance up.
     factor = 0.0
     for _ in range(_MOST_REFINEMENTS):
-        n_certain = uncertain_importance = filled(0, scratch.importances)
+        n_certain = filled(0, scratch.importances)
+        uncertain_importance = filled(0, scratch.importances)
         for at in range(0, n_rows, WIDTH):
             importance = load(scratch.importances, at)
             is_certain = importance * factor >= 1
@@ -146,7 +152,7 @@ def _find_chances(n_rows: int, n_sampled: int, scratch: SampleScratch) -> None:
         store(scratch.chances, at, convert(np.where(importance > 0, units, 0), scratch.chances))
 
 
-@part
+@inlined
 def _choose(n_rows: int, draw: float, scratch: SampleScratch) -> int:
     """List the chosen rows, and return how many there are.
 
@@ -161,7 +167,7 @@ def _choose(n_rows: int, draw: float, scratch: SampleScratch) -> int:
     return position >> _CHANCE_BITS
 
 
-@part
+@inlined
 def _add_fillers(n_chosen: int, n_nonzero: int, scratch: SampleScratch) -> None:
     """Find the chosen rows' factors, and lengthen the list with other rows whose factor is 0."""
     for slot in range(n_chosen):
@@ -177,7 +183,7 @@ def _add_fillers(n_chosen: int, n_nonzero: int, scratch: SampleScratch) -> None:
         row += 1
 
 
-@part
+@inlined
 def _keep_only(chosen: np.ndarray, terms: np.ndarray, scale: float, scratch: SampleScratch) -> None:
     """Scale the chosen rows' terms, keeping each clear of zero, and zero all the others."""
     for slot in range(len(chosen)):

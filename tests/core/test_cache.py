@@ -37,14 +37,19 @@ def test_a_second_process_hits_the_cache_and_an_edit_misses_it(python, copy):
     assert "data saved" in run()
     second = run()
     assert "data loaded" in second and "data saved" not in second and second.endswith("2.0\n")
-    losses = copy / "boostrank" / "objectives" / "pair_losses.py"
+    losses = copy / "boostrank" / "objectives" / "pairs" / "losses.py"
     losses.write_text(losses.read_text().replace("-2 * shortfall", "-3 * shortfall"))
     assert run().endswith("3.0\n")
 
 
+def test_each_layer_has_a_digest_of_its_own():
+    layers = ["", "core", "objectives", "metrics", "forest", "no such layer"]
+    assert len({jit.source_digest(layer) for layer in layers}) == len(layers)
+
+
 def test_an_install_with_nowhere_to_write_still_works(python, copy):
-    for layer in (copy / "boostrank").glob("*/"):
-        (layer / "__pycache__").touch()  # A file in the way stops even root.
+    for package in (copy / "boostrank").rglob("__init__.py"):
+        (package.parent / "__pycache__").touch()  # A file in the way stops even root.
     blocked = str(copy / "boostrank" / "py.typed")
     assert (
         python(GRADIENT, copy, HOME=blocked, XDG_CACHE_HOME=blocked, NUMBA_CACHE_DIR="") == "2.0\n"
@@ -133,8 +138,11 @@ def test_everything_agrees_without_the_compiler(python):
     code = (
         "import boostrank as br, numpy as np; rng = np.random.default_rng(0)\n"
         "y, s = rng.integers(4, size=60), rng.normal(size=60)\n"
-        "for name in 'auto ranksvm yetirank xendcg logistic'.split():\n"
+        "for name in 'auto ranksvm yetirank xendcg listnet logistic'.split():\n"
         "    print(*br.objective(name).gradients(y, s, group=[7, 53])[0])\n"
+        "print(*br.Multiclass().gradients(y, rng.normal(size=(60, 4)))[0].ravel())\n"
+        "sampled = br.lightgbm_params('mse')['objective']\n"
+        "print(*sampled(np.arange(3000) % 9 // 8 * 1e4, np.zeros(3000))[0][8::9])\n"
         "print(br.evaluate(y, s, group=[7, 53])['ndcg@10'])"
     )
     plain, compiled = (

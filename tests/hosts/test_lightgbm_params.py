@@ -17,7 +17,7 @@ QUIET = {"verbose": -1, "num_threads": 1}
 
 @pytest.fixture(scope="module")
 def large():
-    return br.make_ranking(800, n_features=12, mean_size=40)
+    return br.make_ranking(1400, n_features=8, mean_size=40)
 
 
 def dataset(data, labels=None, **options):
@@ -44,7 +44,7 @@ def test_trees_see_the_share_asked_for(large):
 
 def test_small_data_keeps_enough_rows_to_learn(data):
     booster = train(data, rounds=30)
-    assert min(rows_seen(booster)) >= 1000
+    assert min(rows_seen(booster)) > 0.85 * len(data.y)
     assert ndcg(data, booster.predict(data.X)) > 0.9
 
 
@@ -106,10 +106,28 @@ def test_the_dictionary_can_be_edited_afterwards(large):
         lgb.train({**params, "boosting": "dart"}, dataset(large), 2)
 
 
+@pytest.mark.parametrize("objective", ["lambdarank", br.LambdaRank()], ids=["built-in", "ours"])
+def test_replacing_the_objective_afterwards_only_ends_the_sampling(large, objective):
+    params = br.lightgbm_params("ranknet", learning_rate=0.5, **QUIET)
+    booster = lgb.train({**params, "objective": objective}, dataset(large), 6)
+    assert min(rows_seen(booster)) > 0.99 * len(large.y)
+
+
+def test_a_schedule_of_rates_leaves_the_learned_propensities_alone(large):
+    def propensities(callbacks):
+        debiased = br.Debiased("lambdarank", position=np.arange(len(large.y)) % 10 + 1)
+        train(large, debiased, 2, callbacks)
+        return debiased.propensities_
+
+    # They are not due for an update in the second round, so its rate cannot matter.
+    scheduled = propensities([lgb.reset_parameter(learning_rate=[0.1, 0.2])])
+    np.testing.assert_array_equal(scheduled, propensities([]))
+
+
 @pytest.mark.parametrize("name", OBJECTIVES)
 def test_every_objective_learns_about_as_well(large, name):
-    held_out = large.take(large.qid >= 600)
-    training = large.take(large.qid < 600)
+    held_out = large.take(large.qid >= 1100)
+    training = large.take(large.qid < 1100)
     options = {"num_class": 5} if name == "multiclass" else {}
 
     def quality(sample):
@@ -123,10 +141,13 @@ def test_every_objective_learns_about_as_well(large, name):
 
 
 def test_a_pointwise_model_keeps_its_level(large):
-    params = br.lightgbm_params("mse", learning_rate=0.05, lambda_l2=5, **QUIET)
-    scores = lgb.train(params, dataset(large, large.y + 100), 40).predict(large.X)
+    def predictions(sample):
+        params = br.lightgbm_params("mse", sample, learning_rate=0.05, lambda_l2=5, **QUIET)
+        return lgb.train(params, dataset(large, large.y + 100), 40).predict(large.X)
+
+    scores = predictions(0.1)
     assert scores.mean() == pytest.approx(large.y.mean() + 100, abs=0.02)
-    assert np.corrcoef(scores, large.y)[0, 1] > 0.5
+    assert np.corrcoef(scores, predictions(1))[0, 1] > 0.97
 
 
 def test_clicks_and_pairs_are_sampled_too(large):
@@ -148,7 +169,7 @@ def test_cross_validation_and_the_estimator(large):
     scored = {**params, "metric": "ndcg", "eval_at": [10]}
     result = lgb.cv(scored, dataset(large), 10, folds=GroupKFold(3), return_cvbooster=True)
     assert result["valid ndcg@10-mean"][-1] > 0.6
-    assert all(rows_seen(fold)[-1] < 0.08 * len(large.y) for fold in result["cvbooster"].boosters)
+    assert all(rows_seen(fold)[-1] < 0.1 * len(large.y) for fold in result["cvbooster"].boosters)
 
     model = lgb.LGBMRanker(n_estimators=10, **params).fit(large.X, large.y, group=large.group)
     copy = pickle.loads(pickle.dumps(model))
@@ -168,7 +189,9 @@ def test_cross_validation_and_the_estimator(large):
         ({"learning_rate": 0}, "above 0"),
         ({"application": "binary"}, "name for the objective"),
         ({"lambdarank_truncation_level": 10}, "Set the objective's k="),
-        ({"sample": 10}, "at most 1"),
+        ({"sample": 10}, "from 0.01 to 0.9"),
+        ({"linear_tree": True}, "linear_tree=True does not go"),
+        ({"k": 10}, "option of the objective"),
         ({"sample": 0.001}, "from 0.01 to 0.9"),
     ],
 )

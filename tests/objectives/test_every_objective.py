@@ -155,3 +155,12 @@ def test_random_draws_follow_the_seed_and_change_each_round(objective, data):
 def test_bad_options_raise_at_once(make):
     with pytest.raises((ValueError, TypeError)):
         make()
+
+
+def test_a_blend_keeps_its_parts_sigma_under_position_bias():
+    def gradients(objective):
+        debiased = br.Debiased(objective, position=[1, 2], propensities=[1, 0.25])
+        return debiased(np.array([0.0, 1.0]), np.zeros(2), None, np.array([2]))
+
+    steep = br.LambdaRank(sigma=2)
+    np.testing.assert_allclose(gradients(br.Blend([(steep, 1)])), gradients(steep))

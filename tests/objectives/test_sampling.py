@@ -27,7 +27,7 @@ def long_tailed(rng, shape):
 
 @pytest.mark.parametrize("n_outputs", [(), (3,)])
 def test_every_row_is_unbiased(rng, n_outputs):
-    grad = rng.uniform(0.2, 1, (12_000, *n_outputs)) * rng.choice([-1, 1, 20], (12_000, *n_outputs))
+    grad = rng.uniform(0.2, 1, (17_000, *n_outputs)) * rng.choice([-1, 1, 20], (17_000, *n_outputs))
     hess = rng.uniform(0.2, 1, grad.shape)
     draws = np.array([sampled(grad, hess, 0.3, seed) for seed in range(400)], np.float64)
     standard_errors = draws.std(axis=0) / np.sqrt(len(draws))
@@ -39,7 +39,7 @@ def test_every_row_is_unbiased(rng, n_outputs):
 
 
 def test_sums_vary_far_less_than_in_a_uniform_sample(rng):
-    grad, hess = long_tailed(rng, 20_000)
+    grad, hess = long_tailed(rng, 60_000)
     in_leaf = rng.random(len(grad)) < 0.3
     sums = [sampled(grad, hess, seed=seed)[0][in_leaf].sum() for seed in range(200)]
     uniform_spread = np.sqrt(9 * np.square(grad[in_leaf]).sum())
@@ -49,14 +49,20 @@ def test_sums_vary_far_less_than_in_a_uniform_sample(rng):
 
 @pytest.mark.parametrize("unit", [1e-12, 1, 1e30])
 def test_the_share_is_kept_whatever_the_unit(rng, unit):
-    grad, hess = long_tailed(rng, 50 * STRIPE_ROWS)
+    grad, hess = long_tailed(rng, 60 * STRIPE_ROWS)
     kept, _ = sampled(grad * unit, hess * unit)
     assert np.isfinite(kept).all()
     assert np.mean(np.abs(kept) > FILLER) == pytest.approx(0.1, abs=0.003)
 
 
+def test_rare_positives_are_all_kept_under_squared_error():
+    labels = np.where(np.arange(60_000) % 40 == 0, 1.0, 0.0)
+    grad, _ = sampled(labels.mean() - labels, np.ones(len(labels)))
+    np.testing.assert_allclose(grad[labels > 0], labels.mean() - 1, rtol=1e-6)
+
+
 def test_rows_are_kept_as_they_are_where_few_have_a_gradient():
-    grad = np.zeros(20_000)
+    grad = np.zeros(60_000)
     grad[::37] = np.linspace(-3, 3, len(grad[::37])) ** 3
     kept, hess = sampled(grad, np.abs(grad), scale=0.5)
     np.testing.assert_allclose(kept, grad / 2, rtol=1e-6, atol=FILLER)

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import numba
 from numba.extending import is_jitted, register_jitable
 
+import boostrank
 from boostrank.core.runtime.interrupts import deferred_interrupts
 from boostrank.core.runtime.kernel_cache import KernelCache
 from boostrank.core.runtime.processor import WIDTH
@@ -32,14 +33,14 @@ def _register(function: Function, inline: bool) -> None:
     register_jitable(forceinline=inline, **OPTIONS)(function)
 
 
-def part(function: F) -> F:
+def inlined(function: F) -> F:
     """Let kernels call a plain function, which is inlined into them."""
     _register(function, True)
     return function
 
 
 def routine(function: F) -> F:
-    """Like `part`, for a function too large to be worth inlining."""
+    """Like `inlined`, for a function too large to be worth inlining."""
     _register(function, False)
     return function
 
@@ -47,7 +48,7 @@ def routine(function: F) -> F:
 @cache
 def compose(template: Callable[..., Function], *parts: Function) -> Function:
     """Return ``template(*parts)``, remembering what it was made from."""
-    function = template(*map(part, parts))
+    function = template(*map(inlined, parts))
     function.__dict__["ingredients"] = [
         name for piece in (template, *parts) for name in _ingredients(piece)
     ]
@@ -102,5 +103,6 @@ def _rename(function: Function, stem: str) -> None:
 @cache
 def source_digest(layer: str) -> str:
     """Hash the source of one subpackage, or with an empty name, of them all."""
-    paths = sorted((Path(__file__).parents[1] / layer).rglob("*.py"))
+    package = Path(boostrank.__file__).parent
+    paths = sorted((package / layer).rglob("*.py"))
     return sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()

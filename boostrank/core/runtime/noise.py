@@ -4,12 +4,12 @@ No host tells a callback the round. Scores change every round, though, so hashin
 fresh draws with no state, whatever the number of threads.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from boostrank.core.queries import Queries
-from boostrank.core.runtime.jit import part
+from boostrank.core.runtime.jit import inlined
 from boostrank.core.runtime.query_loop import for_each_query
 from boostrank.core.runtime.threads import Threads
 
@@ -21,7 +21,7 @@ ROWS_PER_DRAW = 4  # One draw has the bits to pick a quantile for each of so man
 BITS_PER_ROW = 64 // ROWS_PER_DRAW
 
 
-@part
+@inlined
 def random_bits(stream: np.uint64, index: int) -> np.uint64:
     """Return a stream's draw at an index, by SplitMix64."""
     bits = stream + np.uint64(index + 1) * _GOLDEN
@@ -30,7 +30,7 @@ def random_bits(stream: np.uint64, index: int) -> np.uint64:
     return bits ^ (bits >> np.uint64(31))
 
 
-@part
+@inlined
 def query_stream(seed: int, query: int, scores: np.ndarray) -> np.uint64:
     """Start a stream. Scores count at float32 precision, to ignore a host's rounding."""
     digest = np.uint64(0)
@@ -39,25 +39,25 @@ def query_stream(seed: int, query: int, scores: np.ndarray) -> np.uint64:
     return start_stream(seed, query, digest)
 
 
-@part
+@inlined
 def digest_term(score_bits: np.uint32, row: int) -> np.uint64:
     """Return what one score adds to its query's digest."""
     return np.uint64(score_bits) * np.uint64(2 * row + 1)
 
 
-@part
+@inlined
 def start_stream(seed: int, query: int, digest: np.uint64) -> np.uint64:
     """Mix a seed, a query's number and the digest of its scores."""
     return random_bits(random_bits(np.uint64(seed), query) ^ digest, 0)
 
 
-@part
+@inlined
 def uniform(stream: np.uint64, index: int) -> float:
     """Return a draw from [0, 1)."""
     return np.int64(random_bits(stream, index) >> np.uint64(11)) * 2.0**-53
 
 
-@part
+@inlined
 def add_logistic_noise(
     scores: np.ndarray, scale: float, stream: np.uint64, out: np.ndarray
 ) -> None:
@@ -74,7 +74,7 @@ def add_logistic_noise(
         out[row] = scores[row] + scale * _logistic_draw(bits, turn)
 
 
-@part
+@inlined
 def _logistic_draw(bits: np.uint64, turn: int) -> float:
     """Pick a quantile with one row's share of the random bits."""
     own_bits = bits >> np.uint64(turn * BITS_PER_ROW)
@@ -86,11 +86,18 @@ def noisy_scores(
 ) -> np.ndarray:
     """Return scores plus this round's logistic noise."""
     noisy = np.empty(len(scores))
-    for_each_query(_add_noise, (scores, scale, seed, noisy), queries, threads)
+    for_each_query(_add_noise, _NoiseJob(scores, scale, seed, noisy), queries, threads)
     return noisy
 
 
-def _add_noise(job: Any, query: int, start: int, stop: int, scratch: None) -> None:
-    scores, scale, seed, noisy = job
-    stream = query_stream(seed, query, scores[start:stop])
-    add_logistic_noise(scores[start:stop], scale, stream, noisy[start:stop])
+class _NoiseJob(NamedTuple):
+    scores: np.ndarray
+    scale: float
+    seed: int
+    noisy: np.ndarray
+
+
+def _add_noise(job: _NoiseJob, query: int, start: int, stop: int, scratch: None) -> None:
+    scores = job.scores[start:stop]
+    stream = query_stream(job.seed, query, scores)
+    add_logistic_noise(scores, job.scale, stream, job.noisy[start:stop])

@@ -61,7 +61,7 @@ class Schedule:
             try:
                 buffers = idle.pop()
             except IndexError:
-                buffers = scratch and allocate(scratch, self._buffer_length, dtype)
+                buffers = None if scratch is None else allocate(scratch, self._buffer_length, dtype)
             loop(job, self._offsets, self._blocks, next_block, buffers)
             idle.append(buffers)
 

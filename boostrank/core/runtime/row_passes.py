@@ -1,6 +1,6 @@
 """Simple passes over every row. In a callback they must share the threads, like the gradients."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,20 +18,25 @@ def are_equal(first: np.ndarray, second: np.ndarray, threads: Threads) -> bool:
         return np.array_equal(first, second)
     differ = np.zeros(1, bool)
     bits = f"u{first.itemsize}"  # As integers, floats of one size need no kernel of their own.
-    job = first.view(bits), second.view(bits), differ
+    job = _Comparison(first.view(bits), second.view(bits), differ)
     for_each_stripe(_compare_stripe, job, first.size, threads)
     return not differ[0]
 
 
-def _compare_stripe(job: Any, stripe: int, start: int, stop: int, scratch: None) -> None:
-    all_first, all_second, differ = job
-    first = all_first[start:stop]
-    second = all_second[start:stop]
+class _Comparison(NamedTuple):
+    first: np.ndarray
+    second: np.ndarray
+    differ: np.ndarray  # The result
+
+
+def _compare_stripe(job: _Comparison, stripe: int, start: int, stop: int, scratch: None) -> None:
+    first = job.first[start:stop]
+    second = job.second[start:stop]
     any_differs = False
     for row in range(len(first)):
         any_differs |= first[row] != second[row]
     if any_differs:
-        differ[0] = True
+        job.differ[0] = True
 
 
 def finite_doubles(values: object, threads: Threads) -> np.ndarray | None:
@@ -47,21 +52,27 @@ def finite_doubles(values: object, threads: Threads) -> np.ndarray | None:
     needs_copy = values.dtype == np.float32 or not values.flags.writeable
     doubles = np.empty_like(values, np.float64) if needs_copy else values
     found_fault = np.zeros(1, bool)
-    job = values.ravel("K"), doubles.ravel("K"), needs_copy, found_fault
-    for_each_stripe(_widen_and_check_stripe, job, values.size, threads)
+    job = _Widening(values.ravel("K"), doubles.ravel("K"), needs_copy, found_fault)
+    for_each_stripe(_widen_and_check, job, values.size, threads)
     return None if found_fault[0] else doubles
 
 
-def _widen_and_check_stripe(job: Any, stripe: int, start: int, stop: int, scratch: None) -> None:
-    all_values, all_doubles, needs_copy, found_fault = job
-    values = all_values[start:stop]
-    doubles = all_doubles[start:stop]
+class _Widening(NamedTuple):
+    values: np.ndarray
+    doubles: np.ndarray
+    needs_copy: bool
+    found_fault: np.ndarray
+
+
+def _widen_and_check(job: _Widening, stripe: int, start: int, stop: int, scratch: None) -> None:
+    values = job.values[start:stop]
+    doubles = job.doubles[start:stop]
     all_finite = True
     for row in range(len(values)):
         all_finite &= abs(values[row]) < np.inf
     if not all_finite:
-        found_fault[0] = True
-    if needs_copy:
+        job.found_fault[0] = True
+    if job.needs_copy:
         for row in range(len(values)):
             doubles[row] = values[row]
 

@@ -8,7 +8,7 @@ import numpy as np
 from numba.core import types
 from numba.extending import overload
 
-from boostrank.core.runtime.jit import OPTIONS, Function, part
+from boostrank.core.runtime.jit import OPTIONS, Function, inlined
 from boostrank.core.simd.lane_moves import convert, filled
 from boostrank.core.simd.lanes import Emitter, Lanes, LanesType, native
 
@@ -124,7 +124,7 @@ def _power(base: Any, exponent: Any) -> Any:
     return whole_power if isinstance(base, LanesType) and exponent in types.integer_domain else None
 
 
-@part
+@inlined
 def softplus(x: Lanes, exp_minus_abs: Lanes) -> Lanes:
     """Return ``log(1 + exp(x))`` without overflow, given ``exp(-abs(x))``."""
     return np.maximum(x, 0) + np.log1p(exp_minus_abs)

@@ -11,7 +11,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 
-from boostrank.core.runtime.jit import part
+from boostrank.core.runtime.jit import inlined
 from boostrank.core.runtime.processor import HAS_AVX512, WIDTH
 from boostrank.core.simd.lanes import Emit, Emitter, Lanes, LanesType, native
 
@@ -150,7 +150,7 @@ def _store_masked(array: np.ndarray, start: int, values: Lanes) -> None:
     inside[:] = np.broadcast_to(values, WIDTH)[: len(inside)]
 
 
-@part
+@inlined
 def load_padded(array: np.ndarray, start: int, fill: float) -> Lanes:
     """Like `load`, with ``fill`` in the lanes past the array's end."""
     if _avoids_mask(array, start):
@@ -158,7 +158,7 @@ def load_padded(array: np.ndarray, start: int, fill: float) -> Lanes:
     return _load_masked(array, start, fill)
 
 
-@part
+@inlined
 def store_clipped(array: np.ndarray, start: int, values: Lanes) -> None:
     """Like `store`, dropping the lanes past the array's end."""
     if _avoids_mask(array, start):
@@ -167,7 +167,7 @@ def store_clipped(array: np.ndarray, start: int, values: Lanes) -> None:
         _store_masked(array, start, values)
 
 
-@part
+@inlined
 def _avoids_mask(array: np.ndarray, start: int) -> bool:
     """Masks are free with AVX-512. On other processors they can cost ten times a plain store."""
     return not HAS_AVX512 and start + WIDTH <= len(array)

@@ -198,7 +198,7 @@ def _where_result(*kinds: Any) -> LanesType | None:
     if len(kinds) != 3 or not _is_mask(kinds[0]):
         return None
     dtype = _common_dtype(*kinds[1:]) or _common_dtype(*kinds)
-    return dtype and LanesType(dtype)
+    return None if dtype is None else LanesType(dtype)
 
 
 def _mask_result(*kinds: Any) -> Any:

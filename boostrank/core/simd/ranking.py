@@ -8,12 +8,12 @@ orders the few rows that rounding made equal, so the result is exact.
 The low bits can number only 1,024 rows, so a longer query is sorted in runs, which are then merged.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from boostrank.core.queries import Queries
-from boostrank.core.runtime.jit import part, routine
+from boostrank.core.runtime.jit import inlined, routine
 from boostrank.core.runtime.processor import WIDTH
 from boostrank.core.runtime.query_loop import for_each_query
 from boostrank.core.runtime.scratch import Doubles, Integers
@@ -55,7 +55,9 @@ def rank_queries(queries: Queries, scores: np.ndarray, threads: Threads) -> Rank
     return ranking
 
 
-def _rank_query(job: Any, query: int, start: int, stop: int, scratch: SortScratch) -> None:
+def _rank_query(
+    job: tuple[np.ndarray, Ranking], query: int, start: int, stop: int, scratch: SortScratch
+) -> None:
     scores, all_queries = job
     rank_rows(scores[start:stop], scratch)
     rows_out = all_queries.rows[start:stop]
@@ -65,7 +67,7 @@ def _rank_query(job: Any, query: int, start: int, stop: int, scratch: SortScratc
         scores_out[place] = scratch.ranking.scores[place]
 
 
-@part
+@inlined
 def extremes(values: np.ndarray) -> tuple[float, float]:
     """Return the lowest and the highest value."""
     lowest = highest = repeat(values, 0)
@@ -102,7 +104,7 @@ def rank_rows(scores: np.ndarray, scratch: SortScratch) -> None:
         run_rows *= 2
 
 
-@part
+@inlined
 def _sort_keys(scores: np.ndarray, keys: np.ndarray) -> None:
     """Fill ``keys`` in ascending order. Padding has the lowest score, so it ends up last."""
     lowest, highest = extremes(scores)
@@ -114,7 +116,7 @@ def _sort_keys(scores: np.ndarray, keys: np.ndarray) -> None:
     sort_integers(keys, (len(scores) + WIDTH - 1) // WIDTH * WIDTH)
 
 
-@part
+@inlined
 def _read_keys(scores: np.ndarray, first_row: int, order: np.ndarray, ranked: np.ndarray) -> bool:
     """Replace the sorted keys in ``order`` by their rows. Return whether the order is exact."""
     is_exact = True
@@ -143,7 +145,7 @@ def _insertion_sort(order: np.ndarray, ranked: np.ndarray) -> None:
         ranked[slot] = score
 
 
-@part
+@inlined
 def _merge_runs(n_rows: int, run_rows: int, source: Ranking, target: Ranking) -> None:
     """Merge each sorted run with the next. On a tie the earlier run goes first."""
     for first in range(0, n_rows, 2 * run_rows):

@@ -11,7 +11,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import types
 
-from boostrank.core.runtime.jit import part
+from boostrank.core.runtime.jit import inlined
 from boostrank.core.runtime.processor import WIDTH
 from boostrank.core.runtime.scratch import SPARE_VECTORS
 from boostrank.core.simd.lane_moves import address_of, load, store
@@ -21,7 +21,7 @@ _TILE = SPARE_VECTORS * WIDTH
 _LARGEST_KEY = 2**31 - 1
 
 
-@part
+@inlined
 def sort_integers(keys: np.ndarray, n_keys: int) -> None:
     """Sort the first ``n_keys`` of a scratch buffer, which must be a whole number of vectors."""
     for spare in range(0, _TILE, WIDTH):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boostrank.core.runtime.jit import kernel, part
+from boostrank.core.runtime.jit import inlined, kernel
 from boostrank.data.letor.tokens import (
     MAX_EXACT_DIGITS,
     ONE,
@@ -117,7 +117,7 @@ def parse(text: np.ndarray, first_feature_id: int, out: ParseBuffers) -> ParseRe
     return ParseResult(Fault.NONE, at, n_rows, n_runs, n_columns)
 
 
-@part
+@inlined
 def _find_query_id(text: np.ndarray, at: np.uint64) -> tuple[Fault, np.uint64, np.uint64]:
     """Return any fault, and the start and end of the id. Without ``qid:``, the id is empty."""
     if not starts_with(text, at, _QID):
@@ -136,7 +136,7 @@ def _find_query_id(text: np.ndarray, at: np.uint64) -> tuple[Fault, np.uint64, n
     return Fault.NONE, start, end
 
 
-@part
+@inlined
 def _is_id_of_run(
     text: np.ndarray, start: np.uint64, end: np.uint64, out: ParseBuffers, run: int
 ) -> bool:
@@ -150,7 +150,7 @@ def _is_id_of_run(
     return n_equal == len(row_id)
 
 
-@part
+@inlined
 def _read_features(
     text: np.ndarray, at: np.uint64, first_feature_id: int, row: int, out: ParseBuffers
 ) -> tuple[Fault, np.uint64, int]:
@@ -183,7 +183,7 @@ def _read_features(
         at = end
 
 
-@part
+@inlined
 def _next_line(text: np.ndarray, at: np.uint64) -> np.uint64:
     while text[at] != _NEWLINE and text[at] != _RETURN:
         at += ONE

@@ -6,7 +6,7 @@ Offsets are unsigned, which spares numba's check for negative indices.
 
 import numpy as np
 
-from boostrank.core.runtime.jit import part
+from boostrank.core.runtime.jit import inlined
 
 ONE = np.uint64(1)  # Adding a plain 1 would make an offset signed.
 
@@ -37,7 +37,7 @@ _FLOAT32_MAX = float(np.finfo(np.float32).max)
 _FLOAT64_MAX_MANTISSA = 1.79769
 
 
-@part
+@inlined
 def read_number(text: np.ndarray, start: np.uint64) -> tuple[float, np.uint64]:
     """Return a number and its end. If the token is no number, the end is ``start``."""
     sign = -1.0 if text[start] == _MINUS else 1.0
@@ -62,7 +62,7 @@ def read_number(text: np.ndarray, start: np.uint64) -> tuple[float, np.uint64]:
     return sign * value, end
 
 
-@part
+@inlined
 def _read_long_number(
     text: np.ndarray, first: np.uint64, end: np.uint64, n_decimals: np.int64
 ) -> tuple[float, np.uint64]:
@@ -89,7 +89,7 @@ def _read_long_number(
     return _times_power_of_ten(digits, exponent), end
 
 
-@part
+@inlined
 def _times_power_of_ten(digits: int, exponent: np.int64) -> float:
     """Return ``digits * 10**exponent``. It stays finite, so that an overflow is not read as inf."""
     if exponent < -_MAX_EXPONENT:
@@ -105,7 +105,7 @@ def _times_power_of_ten(digits: int, exponent: np.int64) -> float:
     return min(digits * _POWERS_OF_TEN[exponent], _HUGE)
 
 
-@part
+@inlined
 def _read_word(text: np.ndarray, at: np.uint64) -> tuple[float, np.uint64]:
     """Return the value of null, nan or inf, and its end. For any other word the end is ``at``."""
     if starts_with(text, at, _NULL):
@@ -117,7 +117,7 @@ def _read_word(text: np.ndarray, at: np.uint64) -> tuple[float, np.uint64]:
     return np.nan, at
 
 
-@part
+@inlined
 def read_digits(text: np.ndarray, at: np.uint64, value: int) -> tuple[int, np.uint64]:
     """Append the digits at an offset to those of ``value``. Return the result and their end."""
     while _ZERO <= text[at] <= _NINE:
@@ -126,13 +126,13 @@ def read_digits(text: np.ndarray, at: np.uint64, value: int) -> tuple[int, np.ui
     return value, at
 
 
-@part
+@inlined
 def _skip_sign(text: np.ndarray, at: np.uint64) -> np.uint64:
     is_sign = (text[at] == _MINUS) | (text[at] == _PLUS)
     return at + ONE if is_sign else at
 
 
-@part
+@inlined
 def skip_gaps(text: np.ndarray, at: np.uint64) -> np.uint64:
     """Return the offset of the next token, or of the end of the line's data."""
     while _KIND_OF_BYTE[text[at]] == _GAP:
@@ -140,19 +140,19 @@ def skip_gaps(text: np.ndarray, at: np.uint64) -> np.uint64:
     return at
 
 
-@part
+@inlined
 def ends_token(text: np.ndarray, at: np.uint64) -> bool:
     """Whether the byte at an offset is no part of a token."""
     return _KIND_OF_BYTE[text[at]] != _TOKEN
 
 
-@part
+@inlined
 def ends_data(text: np.ndarray, at: np.uint64) -> bool:
     """Whether the byte at an offset ends the line, or starts a comment."""
     return _KIND_OF_BYTE[text[at]] == _END
 
 
-@part
+@inlined
 def starts_with(text: np.ndarray, at: np.uint64, word: tuple[int, ...]) -> bool:
     """Whether the text at an offset starts with a lower-case word, in either case."""
     for character in word:

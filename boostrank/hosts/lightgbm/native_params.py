@@ -1,13 +1,15 @@
 """Parameters for LightGBM's own API, with a boostrank objective and sampled rows."""
 
 from dataclasses import dataclass
+from numbers import Real
 
 from boostrank.core.callbacks.host_call import HostCall
 from boostrank.core.callbacks.lightgbm_traps import ignored_parameters
 from boostrank.core.checks import number
-from boostrank.hosts.lightgbm.params import canonical
+from boostrank.hosts.lightgbm.params import canonical, main_names
 from boostrank.hosts.lightgbm.sampling import GOSS_PARAMS, conflict_with_sampling, sampler_for
 from boostrank.hosts.typing import Params
+from boostrank.objectives.base import Objective
 from boostrank.objectives.callbacks.host_callback import Gradients, HostCallback
 from boostrank.objectives.registry import resolve
 from boostrank.objectives.sampling import LARGEST_SHARE, SMALLEST_SHARE, RowSampler
@@ -19,8 +21,11 @@ def lightgbm_params(
     """Return parameters for ``lgb.train`` or ``lgb.cv`` with which each tree sees few rows.
 
     In every round the rows are sampled by the size of their gradients, and weighted so that a
-    tree's sums are unbiased. On wide data a round is several times faster. The model is an ordinary
-    LightGBM model, and is the same at any number of threads.
+    tree's sums are unbiased. On large, wide data a round is several times faster. Any LightGBM can
+    load the model, and it is the same at any number of threads.
+
+    As with any custom objective, pass a metric such as ``feval=boostrank.metric("ndcg@10")`` to
+    stop early, and give ``lgb.cv`` whole queries with ``folds=GroupKFold(5)``.
 
     Parameters
     ----------
@@ -28,16 +33,22 @@ def lightgbm_params(
         Any of boostrank's objectives, or its name.
     sample : float or None, default 0.1
         The share of the rows that each tree sees, from 0.01 to 0.9. Small data keeps more, so that
-        a tree sees about 1,000 rows or nearly all. With 1 or None, every tree sees every row.
+        a tree sees at least 5,000 rows or nearly all. With 1 or None, every tree sees every row.
     **params : object
         LightGBM's other parameters, under any of their names. They mean what they always do, except
         that limits such as ``min_data_in_leaf`` count sampled rows. One that is unknown, repeated,
-        meant for the built-in lambdarank or at odds with sampling raises a ``ValueError``.
+        at odds with sampling, or replaced by an option of the objective raises a ``ValueError``.
 
     Returns
     -------
     dict
         The parameters, under LightGBM's main names.
+
+    Notes
+    -----
+    While it samples, boostrank applies the learning rate to the gradients. So a saved model's text
+    shows a rate of 1, and all its split gains are smaller by the square of the rate. Predictions,
+    SHAP values and each feature's share of the gain are not affected.
 
     Examples
     --------
@@ -47,20 +58,23 @@ def lightgbm_params(
     >>> lgb.train(params, lgb.Dataset(data.X, data.y, group=data.group), 20).num_trees()
     20
     """
+    if isinstance(sample, dict) or "params" in params:
+        raise TypeError("Pass LightGBM's parameters as keywords, or a dict of them as **params.")
     callback = objective if isinstance(objective, HostCallback) else resolve(objective)
+    own_options = callback.options() if isinstance(callback, Objective) else {}
+    for key in params:
+        if key in own_options and key not in main_names():
+            raise ValueError(f"{key!r} is an option of the objective. Set it on {callback!r}.")
     given = _under_main_names(params)
     for name, message in ignored_parameters(given).items():
         if name != "label_gain":  # LightGBM's ndcg metric reads it too.
             raise ValueError(message)
-    # Left to choose a layout, LightGBM times both, and the two round differently.
-    defaults: Params = {"deterministic": True}
-    if "force_row_wise" not in given:
-        defaults["force_col_wise"] = True
-    if sample is None or number("sample", sample, most=1) == 1:
+    defaults = {"deterministic": True, "force_col_wise": not given.get("force_row_wise")}
+    if sample is None or sample == 1:
         return {"objective": callback, **defaults, **given}
     _check_sampling(sample, given)
     sampled = SampledRows(callback, float(sample))
-    return {"objective": sampled, **defaults, **given, **GOSS_PARAMS, "top_rate": float(sample)}
+    return {"objective": sampled, **defaults, **given, **GOSS_PARAMS}
 
 
 def _under_main_names(params: Params) -> Params:
@@ -81,7 +95,7 @@ def _under_main_names(params: Params) -> Params:
 
 
 def _check_sampling(share: float, params: Params) -> None:
-    if not SMALLEST_SHARE <= share <= LARGEST_SHARE:
+    if not isinstance(share, Real) or not SMALLEST_SHARE <= share <= LARGEST_SHARE:
         raise ValueError(
             f"sample must be from {SMALLEST_SHARE} to {LARGEST_SHARE}, or 1 for every row, "
             f"not {share!r}."

@@ -14,8 +14,9 @@ from boostrank.hosts.lightgbm.params import main_names
 from boostrank.hosts.typing import Params
 from boostrank.objectives.sampling import RowSampler
 
-# GOSS also draws a share of the rows that it would skip, and that share cannot be 0.
-GOSS_PARAMS = {"data_sample_strategy": "goss", "top_rate": 0.1, "other_rate": 1e-12}
+# These keep every row, so they are harmless under any objective. `sampler_for` then lowers them.
+GOSS_PARAMS = {"data_sample_strategy": "goss", "top_rate": 0.99, "other_rate": 0.01}
+_NO_OTHER_ROWS = 1e-12  # GOSS also draws a share of the rows below its cut, which cannot be 0.
 
 # The power of the learning rate by which each penalty is scaled. A split's gain is quadratic.
 _PENALTY_POWERS = {"lambda_l1": 1, "max_delta_step": 1, "min_gain_to_split": 2, "cegb_tradeoff": 2}
@@ -24,10 +25,11 @@ _OFF = ("0", "false", "-")
 # Each parameter that does not go with sampling, the values that do, and the reason
 _CONFLICTS = {
     "boosting": (("gbdt", "gbrt"), "dart and rf reweigh their trees, and goss samples rows itself"),
-    "bagging_fraction": (("1", "1.0"), "the rows are already sampled"),
-    "pos_bagging_fraction": (("1", "1.0"), "the rows are already sampled"),
-    "neg_bagging_fraction": (("1", "1.0"), "the rows are already sampled"),
-    "bagging_by_query": (_OFF, "the rows are already sampled"),
+    "bagging_fraction": (("1", "1.0"), "sample= takes its place"),
+    "pos_bagging_fraction": (("1", "1.0"), "sample= takes its place"),
+    "neg_bagging_fraction": (("1", "1.0"), "sample= takes its place"),
+    "bagging_by_query": (_OFF, "sample= takes its place"),
+    "linear_tree": (_OFF, "a leaf's few sampled rows cannot fit a linear model"),
     "use_quantized_grad": (_OFF, "a sample's gradients differ too much in size to be quantised"),
 }
 
@@ -88,7 +90,7 @@ class _SampledTraining:
         }
         running["learning_rate"] = 1
         running["top_rate"] = sampler.goss_share
-        running["other_rate"] = GOSS_PARAMS["other_rate"]
+        running["other_rate"] = _NO_OTHER_ROWS
         reset_running(booster, running)
         forget_parameters(booster)
         # With new objects here, even a reset to the same value shows as a change.

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -15,16 +15,21 @@ from boostrank.core.pairs import Pairs, build_queries
 from boostrank.core.queries import Queries
 from boostrank.core.typing import Column
 from boostrank.objectives.base import Objective
-from boostrank.objectives.callbacks.host_callback import Gradients, GradientsAt, HostCallback
+from boostrank.objectives.callbacks.host_callback import Gradients, HostCallback
 from boostrank.objectives.callbacks.native_start import started_gradients
 from boostrank.objectives.registry import resolve
 from boostrank.objectives.sampling import RowSampler
 
 
+class SampledGradientsAt(Protocol):
+    """Gives a round's gradients for some rows of the training set."""
+
+    def __call__(self, scores: np.ndarray, host: str, sampler: RowSampler | None) -> Gradients: ...
+
+
 class _Binding(NamedTuple):
     queries: Queries
-    sampler: RowSampler | None
-    gradients_at: GradientsAt
+    gradients_at: SampledGradientsAt
 
 
 class RowBound(HostCallback):
@@ -41,9 +46,7 @@ class RowBound(HostCallback):
         self._cache = QueryCache()
         self._bound: WeakKeyDictionary[object, _Binding] = WeakKeyDictionary()
 
-    def _bind(
-        self, queries: Queries, rows: np.ndarray | slice, sampler: RowSampler | None
-    ) -> GradientsAt:
+    def _bind(self, queries: Queries, rows: np.ndarray | slice) -> SampledGradientsAt:
         """Return the function that gives the gradients of these rows of the training set."""
         raise NotImplementedError
 
@@ -51,13 +54,14 @@ class RowBound(HostCallback):
         traps.check_training(call, by_query=True, debiased=self._debiases)
         queries = self._cache.of_call(call, self.objective.n_jobs)
         queries.require_groups(type(self).__name__)
-        key = queries if call.dataset is None else call.dataset
+        # Only a LightGBM Dataset can be a fold. Any other call is about the one training set.
+        key = type(self) if call.dataset is None else call.dataset
         binding = self._bound.get(key)
-        if binding is None or binding.queries is not queries or binding.sampler != sampler:
-            gradients_at = self._bind(queries, self._rows(call, queries), sampler)
-            binding = self._bound[key] = _Binding(queries, sampler, gradients_at)
-        parts = self.objective.calibrated_parts()
-        return started_gradients(call, parts, queries, binding.gradients_at)
+        if binding is None or binding.queries is not queries:
+            binding = _Binding(queries, self._bind(queries, self._rows(call, queries)))
+            self._bound[key] = binding
+        gradients_at = partial(binding.gradients_at, sampler=sampler)
+        return started_gradients(call, self.objective.calibrated_parts(), queries, gradients_at)
 
     def _rows(self, call: HostCall, queries: Queries) -> np.ndarray | slice:
         if queries.n_rows == self._n_rows:
@@ -110,11 +114,9 @@ class WithPairs(RowBound):
         self._row_id = id_array(row_id, "row_id")
         super().__init__(objective, len(self._qid))
 
-    def _bind(
-        self, queries: Queries, rows: np.ndarray | slice, sampler: RowSampler | None
-    ) -> GradientsAt:
+    def _bind(self, queries: Queries, rows: np.ndarray | slice) -> SampledGradientsAt:
         if not np.array_equal(group_sizes(self._qid[rows]), queries.sizes):
             raise ValueError("qid does not match the data's groups. Use group=group_sizes(qid).")
         named = build_queries(None, self._qid[rows], row_id=self._row_id[rows], pairs=self.pairs)
         paired = replace(queries, ids=named.ids, pairs=named.pairs)
-        return partial(self.objective.for_host, paired, sampler=sampler)
+        return partial(self.objective.for_host, paired)

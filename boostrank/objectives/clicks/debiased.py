@@ -9,8 +9,8 @@ from boostrank.core.propensities import DEFAULT_CLIP
 from boostrank.core.queries import Queries, clean_positions
 from boostrank.core.typing import Column
 from boostrank.objectives.base import Objective
-from boostrank.objectives.callbacks.host_callback import Gradients, GradientsAt
-from boostrank.objectives.callbacks.row_bound import RowBound
+from boostrank.objectives.callbacks.host_callback import Gradients
+from boostrank.objectives.callbacks.row_bound import RowBound, SampledGradientsAt
 from boostrank.objectives.clicks.position_bias import PositionBias
 from boostrank.objectives.sampling import RowSampler
 
@@ -52,14 +52,12 @@ class Debiased(RowBound):
         self.clip = clip
         super().__init__(objective, len(self._positions))
 
-    def _bind(
-        self, queries: Queries, rows: np.ndarray | slice, sampler: RowSampler | None
-    ) -> GradientsAt:
+    def _bind(self, queries: Queries, rows: np.ndarray | slice) -> SampledGradientsAt:
         bias = PositionBias(
             self.objective, queries, self._positions[rows], self.propensities, self.clip
         )
 
-        def gradients(scores: np.ndarray, host: str) -> Gradients:
+        def gradients(scores: np.ndarray, host: str, sampler: RowSampler | None) -> Gradients:
             results = bias.for_host(scores, host, sampler)
             self.propensities_ = bias.propensities
             return results

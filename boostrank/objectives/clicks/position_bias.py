@@ -77,7 +77,7 @@ class PositionBias:
         self._curve = curve
         self.propensities = np.maximum(curve, self._clip)
         by_rank = propensities_at(np.arange(1, len(self._shown_by_rank) + 1), curve, self._clip)
-        offsets = np.log(by_rank) / getattr(self._objective, "sigma", 1)
+        offsets = np.log(by_rank) / self._objective.odds_scale
         self._offsets = np.append(0, offsets)
         mean_propensity = float(np.average(by_rank, weights=self._shown_by_rank))
         self._corrected = self._objective.for_clicks(mean_propensity)

@@ -15,7 +15,7 @@ from boostrank.core.cuda.ranking import rank_rows
 from boostrank.core.cuda.segments import Segments
 from boostrank.core.cuda.tracing import Buffer, Symbol, cast, sum_over
 from boostrank.core.runtime.jit import Function
-from boostrank.objectives.cuda.plan import AddTerms, Plan
+from boostrank.objectives.cuda.plan import AddTerms, DevicePlan
 from boostrank.objectives.pairs.formula import LabelledPair, PairOptions, normalisation
 from boostrank.objectives.pairs.ranked_rows import RankedRows
 
@@ -40,9 +40,9 @@ class PairTask(NamedTuple):
     scales: np.ndarray
 
 
-def pairs(plan: Plan, add: AddTerms, task: PairTask) -> None:
+def pairs(plan: DevicePlan, add: AddTerms, task: PairTask) -> None:
     """Apply a pair objective whose selection is all pairs that touch the top ranks."""
-    ranked = _RankedColumns(plan, task)
+    ranked = _RankedBuffers(plan, task)
     top = _TopRows(plan, task, ranked)
     scales = _query_scales(plan, task, top)
     rows = plan.rows
@@ -68,10 +68,10 @@ def pairs(plan: Plan, add: AddTerms, task: PairTask) -> None:
         add(ranked.row(index), scale * loss, scale * grad, scale * hess)
 
 
-class _RankedColumns:
+class _RankedBuffers:
     """Steps that rank each query, and copy what the formula reads into that order."""
 
-    def __init__(self, plan: Plan, task: PairTask) -> None:
+    def __init__(self, plan: DevicePlan, task: PairTask) -> None:
         program = plan.program
         rows = plan.rows
         self._task = task
@@ -132,7 +132,7 @@ class _RankedColumns:
 class _TopRows:
     """A step in which each top row meets the rows below it, a stretch of them to a thread."""
 
-    def __init__(self, plan: Plan, task: PairTask, ranked: _RankedColumns) -> None:
+    def __init__(self, plan: DevicePlan, task: PairTask, ranked: _RankedBuffers) -> None:
         program = plan.program
         # A stretch is longer than the depth, so a query has at most two threads for each row.
         lengths = np.maximum(task.depths + 1, _SHORTEST_STRETCH)
@@ -181,7 +181,7 @@ class _TopRows:
         return sum_over(0, n_stretches, terms, np.float64, np.float64)
 
 
-def _query_scales(plan: Plan, task: PairTask, top: _TopRows) -> Buffer:
+def _query_scales(plan: DevicePlan, task: PairTask, top: _TopRows) -> Buffer:
     """Add the steps that find the factor on each query's sums."""
     rows = plan.rows
     fixed_scales = plan.program.constant(task.scales, np.float64)

@@ -17,7 +17,7 @@ from boostrank.objectives.finishing import is_valid
 AddTerms = Callable[[Number, Number, Number, Number], None]
 
 
-class Plan:
+class DevicePlan:
     """Scores, and the sums to which each part of an objective adds its terms.
 
     With several scores per row, the buffers hold one row's scores after another.
@@ -90,9 +90,9 @@ class Plan:
 
 
 class DeviceObjective:
-    """A finished `Plan`. Its queries own it, and a reference back would delay freeing both."""
+    """A finished plan. Its queries own it, and a reference back would delay freeing both."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: DevicePlan) -> None:
         self._program = plan.program
         self._scores = plan.scores.array.reshape(plan.shape)
         self._grad = plan.grad.array.reshape(plan.shape)

@@ -7,11 +7,11 @@ from boostrank.core.cuda.segments import Segments
 from boostrank.core.cuda.tracing import Buffer, Number, Symbol, cast, variable
 from boostrank.core.runtime.jit import Function
 from boostrank.objectives import list_formulas
-from boostrank.objectives.cuda.plan import AddTerms, Plan
+from boostrank.objectives.cuda.plan import AddTerms, DevicePlan
 
 
 def pointwise(
-    plan: Plan, add: AddTerms, formula: Function, targets: np.ndarray, shift: float
+    plan: DevicePlan, add: AddTerms, formula: Function, targets: np.ndarray, shift: float
 ) -> None:
     """Apply a `Pointwise` objective's formula."""
     row_targets = plan.program.constant(targets, np.float64)
@@ -22,7 +22,7 @@ def pointwise(
         add(row, *formula(row_targets[row], score, plan.grad))
 
 
-def query_mse(plan: Plan, add: AddTerms, normalize: bool) -> None:
+def query_mse(plan: DevicePlan, add: AddTerms, normalize: bool) -> None:
     """Apply `QueryMSE`."""
     rows = plan.rows
     labels = plan.program.constant(plan.queries.labels, np.float64)
@@ -37,12 +37,12 @@ def query_mse(plan: Plan, add: AddTerms, normalize: bool) -> None:
         add(row, *list_formulas.centred_error_terms(error, n_rows, normalize))
 
 
-def listnet(plan: Plan, add: AddTerms, gains: np.ndarray) -> None:
+def listnet(plan: DevicePlan, add: AddTerms, gains: np.ndarray) -> None:
     """Apply `ListNet`."""
     _Softmax(plan, plan.rows, plan.program.constant(gains, np.float64)).add_terms(add)
 
 
-def xendcg(plan: Plan, add: AddTerms, gains: np.ndarray, seed: int, newton: bool) -> None:
+def xendcg(plan: DevicePlan, add: AddTerms, gains: np.ndarray, seed: int, newton: bool) -> None:
     """Apply `XENDCG`."""
     rows = plan.rows
     row_gains = plan.program.constant(gains, np.float64)
@@ -63,7 +63,7 @@ def xendcg(plan: Plan, add: AddTerms, gains: np.ndarray, seed: int, newton: bool
     softmax.add_terms(add)
 
 
-def multiclass(plan: Plan, add: AddTerms, grades: np.ndarray) -> None:
+def multiclass(plan: DevicePlan, add: AddTerms, grades: np.ndarray) -> None:
     """Apply `Multiclass`, for which each row's scores are a list with one right answer."""
     n_rows, n_grades = plan.shape
     cells = Segments(plan.program, np.full(n_rows, n_grades))
@@ -75,7 +75,7 @@ def multiclass(plan: Plan, add: AddTerms, grades: np.ndarray) -> None:
 class _Softmax:
     """Steps for the cross-entropy between each list's softmax and its shares of the targets."""
 
-    def __init__(self, plan: Plan, lists: Segments, targets: Buffer) -> None:
+    def __init__(self, plan: DevicePlan, lists: Segments, targets: Buffer) -> None:
         self._plan = plan
         self._lists = lists
         self._targets = targets

@@ -44,7 +44,7 @@ def scales(queries: Queries, by_pair_count: bool) -> np.ndarray:
     return np.where(n_pairs > 0, 1.0, 0.0)
 
 
-def row_gains(queries: Queries, weighting: Weighting, dtype: type) -> np.ndarray:
+def weighting_gains(queries: Queries, weighting: Weighting, dtype: type) -> np.ndarray:
     """Return the weighting's number for each row, in the working precision."""
     return weighting.row_gains(queries).astype(dtype)
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boostrank.core.runtime.jit import Function, part
+from boostrank.core.runtime.jit import Function, inlined
 from boostrank.core.simd import lane_math as lane_math  # Teaches numba np.exp of lanes.
 from boostrank.core.simd.lane_moves import convert, filled
 from boostrank.core.simd.lanes import Lanes
@@ -35,7 +35,7 @@ class LabelledPair(NamedTuple):
     curvature: Lanes  # Each row's Hessian
 
 
-@part
+@inlined
 def with_switches(options: PairOptions, exp_per_pair: bool, divides_by_gap: bool) -> PairOptions:
     """Return changed options. numba cannot compile ``_replace``."""
     return PairOptions(
@@ -51,7 +51,7 @@ def with_switches(options: PairOptions, exp_per_pair: bool, divides_by_gap: bool
 def weighted_loss(loss: Function, weight: Function) -> Function:
     """Return the formula for a pair whose winner is known: the loss, weighted.
 
-    Where ``is_pair`` is false the rows may hold anything, and the results are zero.
+    Where ``is_pair`` is false the rows may hold any numbers, and the results are zero.
     """
 
     def pair_terms(
@@ -97,7 +97,7 @@ def higher_label_wins(pair_terms: Function) -> Function:
     return labelled_pair
 
 
-@part
+@inlined
 def normalisation(options: PairOptions, total_slope: Lanes, scores_differ: Lanes) -> Lanes:
     """Return the factor on a query's sums, given the sum of its pairs' slopes."""
     factor = filled(1, total_slope)

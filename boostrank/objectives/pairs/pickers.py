@@ -11,7 +11,7 @@ import numpy as np
 
 from boostrank.core.label_order import ideal_ranking
 from boostrank.core.queries import Queries, RowPairs
-from boostrank.core.runtime.jit import Function, part
+from boostrank.core.runtime.jit import Function, inlined
 from boostrank.core.runtime.noise import add_logistic_noise, random_bits, uniform
 from boostrank.core.runtime.processor import WIDTH
 from boostrank.core.runtime.scratch import Doubles, Floats, Integers
@@ -53,7 +53,7 @@ class PairList(NamedTuple):
     sort: SortScratch
 
 
-@part
+@inlined
 def _append(
     pairs: PairList, n_pairs: int, levels: np.ndarray, one: int, other: int, weight: float
 ) -> int:
@@ -90,7 +90,7 @@ def _pick_for_missing_row(data: tuple[int], query: PickedQuery, pairs: PairList,
     return n_pairs
 
 
-@part
+@inlined
 def _find_missing_rows(query: PickedQuery, k: int, missing: np.ndarray) -> None:
     n_rows = len(query.levels)
     # A row is surely in the ideal top if fewer than k rows, itself included, reach its label.

@@ -7,7 +7,7 @@ from boostrank.core.checks import choice, flag, number, optional, whole_number
 from boostrank.core.gains import DEFAULT_GAIN, MAX_GRADE_LIMIT, Gain, clean_gain
 from boostrank.core.runtime.jit import Function
 from boostrank.objectives.base import Objective, Request, Terms
-from boostrank.objectives.cuda.plan import Plan
+from boostrank.objectives.cuda.plan import DevicePlan
 from boostrank.objectives.pairs.losses import (
     LOSSES,
     HingeLoss,
@@ -64,6 +64,10 @@ class _Pairwise(Objective):
     def follows_ranks(self) -> bool:
         return self._recipe.follows_ranks
 
+    @property
+    def odds_scale(self) -> float:
+        return self._recipe.loss.odds_scale or 1.0
+
     def as_true_loss(self) -> Objective:
         if self._recipe.damps:
             return replace(self, normalize=False)  # type: ignore
@@ -72,7 +76,7 @@ class _Pairwise(Objective):
     def derive(self, request: Request) -> Terms:
         return self._recipe.derive(request)
 
-    def add_to_plan(self, plan: Plan, share: float) -> None:
+    def add_to_plan(self, plan: DevicePlan, share: float) -> None:
         self._recipe.add_to_plan(plan, share)
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boostrank.core.runtime.jit import part
+from boostrank.core.runtime.jit import inlined
 from boostrank.core.runtime.scratch import Floats
 
 
@@ -28,7 +28,7 @@ class RankedRows(NamedTuple):
     exp_score: Floats  # exp(sigma * score)
 
 
-@part
+@inlined
 def take(values: np.ndarray, order: np.ndarray, column: np.ndarray) -> None:
     """Copy values into a column, in rank order."""
     for place in range(len(order)):

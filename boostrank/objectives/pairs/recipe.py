@@ -12,7 +12,7 @@ from boostrank.core.runtime.processor import WIDTH
 from boostrank.core.runtime.query_loop import for_each_query
 from boostrank.objectives.base import Request, Terms
 from boostrank.objectives.cuda import pairs as cuda_pairs
-from boostrank.objectives.cuda.plan import Plan
+from boostrank.objectives.cuda.plan import DevicePlan
 from boostrank.objectives.pairs import dataset
 from boostrank.objectives.pairs.cpu.bundles import (
     SHORT_QUERY,
@@ -78,7 +78,7 @@ class PairRecipe(NamedTuple):
             bundles.schedule.run(kernels.one_bundle, bundle_job, request.threads, BundleScratch)
         return job.out
 
-    def add_to_plan(self, plan: Plan, share: float) -> None:
+    def add_to_plan(self, plan: DevicePlan, share: float) -> None:
         """Add the steps of the GPU's driver."""
         queries = plan.queries
         self._check_fits_device(queries)
@@ -91,7 +91,7 @@ class PairRecipe(NamedTuple):
             noise=self.noise,
             seed=self.seed,
             levels=queries.derived(label_levels),
-            gains=queries.derived(dataset.row_gains, self.weighting, plan.dtype),
+            gains=queries.derived(dataset.weighting_gains, self.weighting, plan.dtype),
             labels=queries.labels if self.weighting.reads_labels else None,
             discounts=queries.derived(dataset.discounts_by_place, plan.dtype),
             adjacencies=queries.derived(dataset.adjacencies, plan.dtype)[WIDTH:],
@@ -115,7 +115,7 @@ class PairRecipe(NamedTuple):
             ranked_by=ranked_by,
             labels=queries.labels,
             levels=queries.derived(label_levels),
-            gains=queries.derived(dataset.row_gains, self.weighting, request.dtype),
+            gains=queries.derived(dataset.weighting_gains, self.weighting, request.dtype),
             depths=depths,
             scales=queries.derived(dataset.scales, self._scales_by_pair_count),
             discounts=queries.derived(dataset.discounts_by_place, request.dtype),

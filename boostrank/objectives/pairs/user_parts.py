@@ -14,7 +14,7 @@ from boostrank.core.checks import one_line
 from boostrank.core.cuda.fallback import NotOnDevice
 from boostrank.core.cuda.plain_functions import branching, on_symbols
 from boostrank.core.cuda.tracing import Symbol, cast
-from boostrank.core.runtime.jit import OPTIONS, Function, compose, part
+from boostrank.core.runtime.jit import OPTIONS, Function, compose, inlined
 from boostrank.core.runtime.processor import WIDTH
 from boostrank.core.simd.lane_moves import count_from, filled, lane
 from boostrank.core.simd.lanes import Lanes, LanesType
@@ -194,18 +194,18 @@ def _weight_lane_by_lane(function: Function) -> Function:
     return weight
 
 
-@part
+@inlined
 def _put(values: Lanes, index: int, value: float) -> Lanes:
     """Return the lanes with one of them replaced."""
     return np.where(count_from(0) == index, filled(value, values), values)
 
 
-@part
+@inlined
 def _public_fields(rows: RankedRows) -> Row:
     return Row(rows.label, rows.gain, rows.rank, rows.discount)
 
 
-@part
+@inlined
 def _row_in_lane(rows: RankedRows, index: int) -> Row:
     return Row(
         label=float(lane(rows.label, index)),

@@ -152,14 +152,14 @@ class MAPSwap(_BinarySwap):
         n_relevant_above = 0.0
         reciprocal_ranks = 0.0  # Summed over the relevant rows so far
         for place in range(len(gains)):
-            is_relevant = rows.gain[place]
+            relevant_rows = rows.gain[place]  # 1 or 0
             reciprocal_rank = 1 / (place + 1)
-            precision = (n_relevant_above + is_relevant) * reciprocal_rank
+            precision = (n_relevant_above + relevant_rows) * reciprocal_rank
             rows.as_lower[place] = (precision - reciprocal_ranks) * per_relevant_row
-            reciprocal_ranks += is_relevant * reciprocal_rank
+            reciprocal_ranks += relevant_rows * reciprocal_rank
             precision_if_relevant = (n_relevant_above + 1) * reciprocal_rank
             rows.as_upper[place] = (precision_if_relevant - reciprocal_ranks) * per_relevant_row
-            n_relevant_above += is_relevant
+            n_relevant_above += relevant_rows
 
 
 class MRRSwap(_BinarySwap):

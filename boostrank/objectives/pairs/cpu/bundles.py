@@ -11,18 +11,29 @@ import numpy as np
 
 from boostrank.core.ids import offsets_of
 from boostrank.core.queries import Queries
-from boostrank.core.runtime.jit import Function, part
+from boostrank.core.runtime.jit import Function, inlined
 from boostrank.core.runtime.processor import WIDTH
 from boostrank.core.runtime.query_loop import Schedule
 from boostrank.core.runtime.scratch import Doubles, Integers
-from boostrank.core.simd.lane_moves import convert, filled, gather, largest, load, repeat, store
+from boostrank.core.simd.lane_moves import (
+    convert,
+    filled,
+    gather,
+    largest,
+    load,
+    repeat,
+    store,
+    will_read,
+    will_write,
+)
 from boostrank.core.simd.lanes import Lanes
-from boostrank.objectives.pairs.cpu.job import Columns, PairJob, start_columns, write_results
+from boostrank.objectives.pairs.cpu.job import PairJob, RankedColumns, start_columns, write_results
 from boostrank.objectives.pairs.formula import normalisation
 from boostrank.objectives.pairs.ranked_rows import take
 
 SHORT_QUERY = 32
 _QUERIES_WORTH_COMPILING = 2000
+_BUNDLES_AHEAD = 2
 _NEIGHBOURHOOD = 2048  # Queries are bundled with those nearby, whose rows share the cache.
 
 
@@ -46,7 +57,7 @@ class BundleJob(NamedTuple):
 class BundleScratch(NamedTuple):
     """The buffers of `pair_bundle`, each with a value for every cell."""
 
-    columns: Columns
+    columns: RankedColumns
     order: Integers  # Rows in rank order
     ranked_scores: Doubles
     # In row order
@@ -87,6 +98,7 @@ def pair_bundle(fill_columns: Function, labelled_pair: Function) -> Function:
     ) -> None:
         job = bundles.pairs
         n_cells = stop - start
+        _prefetch(job, bundles.first_rows[(bundle + _BUNDLES_AHEAD) * WIDTH :][:WIDTH])
         _rank_by_counting(job.ranked_by, load(bundles.first_rows, bundle * WIDTH), n_cells, scratch)
         order = scratch.order[:n_cells]
         scores = scratch.ranked_scores[:n_cells]
@@ -127,7 +139,19 @@ def pair_bundle(fill_columns: Function, labelled_pair: Function) -> Function:
     return one_bundle
 
 
-@part
+@inlined
+def _prefetch(job: PairJob, first_rows: np.ndarray) -> None:
+    """Fetch a later bundle's rows, which are too scattered for the processor to foresee."""
+    for row in first_rows:
+        will_read(job.ranked_by, row)
+        will_read(job.ranked_by, row + 7)  # These are float64, so they often take two lines.
+        will_read(job.levels, row)
+        will_read(job.gains, row)
+        will_write(job.out.grad, row)
+        will_write(job.out.hess, row)
+
+
+@inlined
 def _rank_by_counting(
     ranked_by: np.ndarray, first_rows: Lanes, n_cells: int, scratch: BundleScratch
 ) -> None:

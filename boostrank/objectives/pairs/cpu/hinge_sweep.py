@@ -12,7 +12,7 @@ from the bottom up, with scores negated and levels reversed.
 from boostrank.core.label_order import add_at_level, sum_below_level
 from boostrank.core.runtime.jit import Function
 from boostrank.core.simd.lane_moves import filled, is_double, lane
-from boostrank.objectives.pairs.cpu.top_pairs import RankedQuery, TopScratch
+from boostrank.objectives.pairs.cpu.top_pairs import PairedQuery, TopScratch
 from boostrank.objectives.pairs.losses import Odds
 
 LONG_QUERY = 2048  # Below this, SIMD over all pairs is faster.
@@ -24,13 +24,14 @@ _AS_LOSERS = -1
 def sweep(loss: Function) -> Function:
     """Return a kernel that sweeps a query in one direction, and returns its pairs' total loss."""
 
-    def one_direction(query: RankedQuery, sign: int, scratch: TopScratch) -> float:
+    def one_direction(query: PairedQuery, sign: int, scratch: TopScratch) -> float:
         rows, grad, hess = query.columns
         scores = query.scores
         n_rows = len(scores)
         constants = query.options.loss
         (wanted,) = constants
-        origin = 0 if sign == _AS_WINNERS else n_rows - 1  # Where places and levels count from
+        # Levels, like places, run from 0 to n_rows - 1, so one mirror serves both.
+        origin = 0 if sign == _AS_WINNERS else n_rows - 1
         scratch.counts[:n_rows] = 0
         scratch.score_sums[:n_rows] = 0
         scratch.square_sums[:n_rows] = 0
@@ -76,7 +77,7 @@ def sweep(loss: Function) -> Function:
 def sweep_long_queries(one_direction: Function, top_pairs: Function) -> Function:
     """Sweep long queries, which must be ranked by their scores. Leave others to ``top_pairs``."""
 
-    def visit(query: RankedQuery, depth: int, scratch: TopScratch) -> tuple[float, float]:
+    def visit(query: PairedQuery, depth: int, scratch: TopScratch) -> tuple[float, float]:
         if depth < LONG_QUERY:
             return top_pairs(query, depth, scratch)
         total_loss = 0.0

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boostrank.core.runtime.jit import part
+from boostrank.core.runtime.jit import inlined
 from boostrank.core.runtime.processor import WIDTH
 from boostrank.core.runtime.scratch import Floats
 from boostrank.core.simd import lane_math as lane_math  # Teaches numba np.exp of lanes.
@@ -42,7 +42,7 @@ class PairJob(NamedTuple):
     min_rows: int  # Shorter queries are left to the kernel for bundles.
 
 
-class Columns(NamedTuple):
+class RankedColumns(NamedTuple):
     """Rows in rank order, and the sums of their pairs' terms."""
 
     rows: RankedRows
@@ -50,9 +50,13 @@ class Columns(NamedTuple):
     hess: Floats
 
 
-@part
+@inlined
 def start_columns(
-    options: PairOptions, ranked_scores: np.ndarray, best: Lanes, spread: float, columns: Columns
+    options: PairOptions,
+    ranked_scores: np.ndarray,
+    best: Lanes,
+    spread: float,
+    columns: RankedColumns,
 ) -> PairOptions:
     """Fill the columns that follow from the scores, and zero the sums.
 
@@ -75,9 +79,9 @@ def start_columns(
     return with_switches(options, exp_per_pair, options.divides_by_gap)
 
 
-@part
+@inlined
 def write_results(
-    columns: Columns, scale: Lanes, order: np.ndarray, grad: np.ndarray, hess: np.ndarray
+    columns: RankedColumns, scale: Lanes, order: np.ndarray, grad: np.ndarray, hess: np.ndarray
 ) -> None:
     """Scale the sums, and put them back in row order."""
     for at in range(0, len(order), WIDTH):

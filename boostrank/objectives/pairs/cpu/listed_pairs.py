@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boostrank.core.runtime.jit import Function, part
+from boostrank.core.runtime.jit import Function, inlined
 from boostrank.core.runtime.processor import WIDTH
 from boostrank.core.runtime.scratch import Floats, Integers
 from boostrank.core.simd.lane_moves import filled, gather, is_double, load, store, total
-from boostrank.objectives.pairs.cpu.job import Columns
-from boostrank.objectives.pairs.cpu.top_pairs import RankedQuery
+from boostrank.objectives.pairs.cpu.job import RankedColumns
+from boostrank.objectives.pairs.cpu.top_pairs import PairedQuery
 from boostrank.objectives.pairs.pickers import FINISHED, PairList, PickedQuery
 
 
@@ -26,13 +26,14 @@ def listed_pairs(pair_terms: Function, pick: Function) -> Function:
     """Return a kernel that adds the pairs to the sums, and returns their total loss and slope."""
 
     def visit(
-        query: RankedQuery, data: Any, picked: PickedQuery, scratch: ListScratch
+        query: PairedQuery, data: Any, picked: PickedQuery, scratch: ListScratch
     ) -> tuple[float, float]:
         rows = query.columns.rows
         pairs = scratch.pairs
         for place in range(len(picked.order)):
             scratch.place_of_row[picked.order[place]] = place
-        losses = slopes = filled(0, pairs.weights)
+        losses = filled(0, pairs.weights)
+        slopes = filled(0, pairs.weights)
         turn = 0
         while True:
             n_pairs = pick(data, picked, pairs, turn)
@@ -67,8 +68,8 @@ def listed_pairs(pair_terms: Function, pick: Function) -> Function:
     return visit
 
 
-@part
-def _add_to_rows(scratch: ListScratch, n_pairs: int, columns: Columns) -> None:
+@inlined
+def _add_to_rows(scratch: ListScratch, n_pairs: int, columns: RankedColumns) -> None:
     """Go one pair at a time, since two pairs of a vector may share a row."""
     for pair in range(n_pairs):
         winner = np.uint32(scratch.pairs.winners[pair])
@@ -82,7 +83,7 @@ def _add_to_rows(scratch: ListScratch, n_pairs: int, columns: Columns) -> None:
 
 
 def no_listed_pairs(
-    query: RankedQuery, data: Any, picked: PickedQuery, scratch: ListScratch
+    query: PairedQuery, data: Any, picked: PickedQuery, scratch: ListScratch
 ) -> tuple[float, float]:
     """Stand in for `listed_pairs` where there is no picker."""
     return 0.0, 0.0

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boostrank.core.runtime.jit import Function, part
+from boostrank.core.runtime.jit import Function, inlined
 from boostrank.core.runtime.noise import query_stream
 from boostrank.core.runtime.processor import WIDTH
 from boostrank.core.simd.lane_moves import (
@@ -19,9 +19,9 @@ from boostrank.core.simd.lane_moves import (
     will_write,
 )
 from boostrank.core.simd.ranking import SortScratch, extremes, rank_rows
-from boostrank.objectives.pairs.cpu.job import Columns, PairJob, start_columns, write_results
+from boostrank.objectives.pairs.cpu.job import PairJob, RankedColumns, start_columns, write_results
 from boostrank.objectives.pairs.cpu.listed_pairs import ListScratch
-from boostrank.objectives.pairs.cpu.top_pairs import RankedQuery, TopScratch
+from boostrank.objectives.pairs.cpu.top_pairs import PairedQuery, TopScratch
 from boostrank.objectives.pairs.formula import normalisation
 from boostrank.objectives.pairs.pickers import PickedQuery
 from boostrank.objectives.pairs.ranked_rows import take
@@ -34,7 +34,7 @@ class QueryScratch(NamedTuple):
     """The buffers of `pair_query`."""
 
     sort: SortScratch
-    columns: Columns
+    columns: RankedColumns
     top: TopScratch
     listed: ListScratch
 
@@ -78,7 +78,7 @@ def pair_query(
         take(levels, order, columns.rows.level)
         fill_columns(columns.rows, order, job.gains[start:stop], job.labels[start:stop])
 
-        ranked = RankedQuery(scores, columns, options, job.adjacencies)
+        ranked = PairedQuery(scores, columns, options, job.adjacencies)
         stream = query_stream(job.seed, query, ranked_by) if job.is_random else np.uint64(0)
         picked = PickedQuery(query, start, ranked_by, levels, order, stream)
         top_loss, top_slope = top_pairs(ranked, job.depths[query], scratch.top)
@@ -97,7 +97,7 @@ def pair_query(
     return one_query
 
 
-@part
+@inlined
 def _prefetch(job: PairJob, start: int, stop: int) -> None:
     """Fetch the next rows. They will be visited in rank order, which no processor can foresee."""
     for row in range(start + _ROWS_AHEAD, stop + _ROWS_AHEAD, _FLOATS_PER_CACHE_LINE):

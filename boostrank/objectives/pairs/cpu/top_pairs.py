@@ -17,15 +17,15 @@ from boostrank.core.simd.lane_moves import (
     total,
     totals,
 )
-from boostrank.objectives.pairs.cpu.job import Columns
+from boostrank.objectives.pairs.cpu.job import RankedColumns
 from boostrank.objectives.pairs.formula import PairOptions, with_switches
 
 
-class RankedQuery(NamedTuple):
+class PairedQuery(NamedTuple):
     """One query, ready for its pairs to be visited."""
 
     scores: np.ndarray  # In rank order
-    columns: Columns
+    columns: RankedColumns
     options: PairOptions
     adjacencies: np.ndarray
 
@@ -43,22 +43,27 @@ class TopScratch(NamedTuple):
 
 
 def top_pairs(labelled_pair: Function) -> Function:
-    """Return a kernel that adds the pairs to the sums, and returns their total loss and slope."""
+    """Return a kernel that adds the pairs to the sums, and returns their total loss and slope.
+
+    It leaves NaN in the top rows' levels, so nothing may read them afterwards.
+    """
 
     def visit(
-        query: RankedQuery, options: PairOptions, depth: int, scratch: TopScratch
+        query: PairedQuery, options: PairOptions, depth: int, scratch: TopScratch
     ) -> tuple[float, float]:
         rows, grad, hess = query.columns
         n_rows = len(query.scores)
-        zero = filled(0, grad)
-        losses = slopes = zero
+        losses = filled(0, grad)
+        slopes = filled(0, grad)
         for first in range(0, depth, WIDTH):
             levels = load(rows.level, first)
             for place in range(first, min(first + WIDTH, depth)):
                 upper = repeat(rows, place)
                 # Vectors stay aligned, so the first one also holds this row and some above it.
                 store(rows.level, first, np.where(count_from(first) > place, levels, np.nan))
-                upper_slope = upper_grad = upper_hess = zero
+                upper_slope = filled(0, grad)
+                upper_grad = filled(0, grad)
+                upper_hess = filled(0, grad)
                 at = (place + 1) // WIDTH * WIDTH
                 while at < n_rows:  # LLVM makes slower code of a `for` here.
                     adjacency = load(query.adjacencies, at - place + WIDTH)
@@ -92,7 +97,7 @@ def specialised(visit: Function) -> Function:
     """
 
     def visit_by_switches(
-        query: RankedQuery, depth: int, scratch: TopScratch
+        query: PairedQuery, depth: int, scratch: TopScratch
     ) -> tuple[float, float]:
         options = query.options
         if options.exp_per_pair or is_double(query.columns.grad):
