@@ -105,6 +105,22 @@ def gather(source: Any, indices: Lanes) -> Lanes:
     return _pick(source, indices)
 
 
+def _choose(code: Emitter) -> Any:
+    mask, if_true, if_false = code.values
+    pairs = zip(
+        *(cgutils.unpack_tuple(code.builder, side) for side in (if_true, if_false)), strict=True
+    )
+    fields = [code.builder.select(mask, one, other) for one, other in pairs]
+    return code.context.make_tuple(code.builder, code.result, fields)
+
+
+@native(lambda mask, if_true, if_false: if_true, _choose)
+def choose(mask: Lanes, if_true: Any, if_false: Any) -> Any:
+    """Apply `numpy.where` to each field of two NamedTuples of lanes."""
+    pairs = zip(if_true, if_false, strict=True)
+    return if_true._make(np.where(mask, one, other) for one, other in pairs)
+
+
 def _store(code: Emitter) -> None:
     address, _ = _vector_address(code, code.kinds[0], code.values[0], _INDEX(WIDTH))
     code.builder.store(code.operand(2, code.kinds[0].dtype), address, align=1)

@@ -2,6 +2,9 @@
 
 A list has room for as many pairs as the query has rows. So ``pick(data, query, pairs, turn)`` is
 called with turns 0, 1, ... Each turn fills the list and returns its length, or `FINISHED`.
+
+A picker may list rows instead, to have all their pairs visited. It is then called once, as
+``pick(data, query, places)``, and returns how many places in the ranking it has listed.
 """
 
 from collections.abc import Callable
@@ -18,7 +21,6 @@ from boostrank.core.runtime.scratch import Doubles, Floats, Integers
 from boostrank.core.simd.ranking import SortScratch, rank_rows
 
 FINISHED = -1
-_END_OF_ROWS = -1
 _NEGLIGIBLE = 1e-8  # Below float32's resolution beside the first pair's weight.
 
 
@@ -28,6 +30,7 @@ class Picker(NamedTuple):
     pick: Function
     data_for: Callable[[Queries], tuple[Any, ...]]
     is_random: bool = False
+    lists_rows: bool = False
 
 
 class PickedQuery(NamedTuple):
@@ -47,8 +50,6 @@ class PairList(NamedTuple):
     winners: Integers
     losers: Integers
     weights: Floats
-    missing_rows: Integers
-    is_visited: Integers
     noisy_scores: Doubles
     sort: SortScratch
 
@@ -67,31 +68,12 @@ def _append(
 
 
 def missing_rows(k: int) -> Picker:
-    """Pair each row that is missing from the top ``k`` with the other rows below the top."""
-    return Picker(_pick_for_missing_row, lambda queries: (k,))
+    """List the rows that belong in the ideal top ``k``, but are ranked below it."""
+    return Picker(_pick_missing_rows, lambda queries: (k,), lists_rows=True)
 
 
-def _pick_for_missing_row(data: tuple[int], query: PickedQuery, pairs: PairList, turn: int) -> int:
+def _pick_missing_rows(data: tuple[int], query: PickedQuery, places: np.ndarray) -> int:
     (k,) = data
-    n_rows = len(query.scores)
-    if n_rows <= k:
-        return FINISHED
-    if turn == 0:
-        _find_missing_rows(query, k, pairs.missing_rows)
-        pairs.is_visited[:n_rows] = False
-    row = pairs.missing_rows[turn]
-    if row == _END_OF_ROWS:
-        return FINISHED
-    pairs.is_visited[row] = True
-    n_pairs = 0
-    for other in query.order[k:]:
-        if not pairs.is_visited[other]:
-            n_pairs = _append(pairs, n_pairs, query.levels, row, other, 1.0)
-    return n_pairs
-
-
-@inlined
-def _find_missing_rows(query: PickedQuery, k: int, missing: np.ndarray) -> None:
     n_rows = len(query.levels)
     # A row is surely in the ideal top if fewer than k rows, itself included, reach its label.
     # Those of the next label down, the cut-off, compete for the places that are left.
@@ -110,9 +92,9 @@ def _find_missing_rows(query: PickedQuery, k: int, missing: np.ndarray) -> None:
             belongs_in_top = True
             n_places_left -= 1
         if belongs_in_top and place >= k:
-            missing[n_missing] = row
+            places[n_missing] = place
             n_missing += 1
-    missing[n_missing] = _END_OF_ROWS
+    return n_missing
 
 
 def random_partners(per_row: int) -> Picker:

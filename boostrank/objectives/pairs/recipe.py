@@ -25,6 +25,7 @@ from boostrank.objectives.pairs.cpu.bundles import (
 from boostrank.objectives.pairs.cpu.hinge_sweep import LONG_QUERY, sweep, sweep_long_queries
 from boostrank.objectives.pairs.cpu.job import PairJob
 from boostrank.objectives.pairs.cpu.listed_pairs import listed_pairs, no_listed_pairs
+from boostrank.objectives.pairs.cpu.listed_rows import listed_rows
 from boostrank.objectives.pairs.cpu.loop import QueryScratch, pair_query
 from boostrank.objectives.pairs.cpu.top_pairs import specialised, top_pairs
 from boostrank.objectives.pairs.formula import PairOptions, higher_label_wins, weighted_loss
@@ -65,6 +66,7 @@ class PairRecipe(NamedTuple):
             weight=self.weighting.cpu_formula(),
             fill_columns=type(self.weighting).fill_columns,
             pick=picker.pick if picker else None,
+            lists_rows=picker is not None and picker.lists_rows,
             has_given_pairs=queries.pairs is not None,
             sweeps=self._sweeps(queries),
         )
@@ -176,6 +178,7 @@ def _compose_kernels(
     weight: Function,
     fill_columns: Function,
     pick: Function | None,
+    lists_rows: bool,
     has_given_pairs: bool,
     sweeps: bool,
 ) -> _Kernels:
@@ -184,7 +187,11 @@ def _compose_kernels(
     top = compose(specialised, compose(top_pairs, labelled_pair))
     if sweeps:
         top = compose(sweep_long_queries, compose(sweep, loss), top)
-    selected = compose(listed_pairs, pair_terms, pick) if pick else no_listed_pairs
+    selected: Function = no_listed_pairs
+    if pick and lists_rows:
+        selected = compose(listed_rows, labelled_pair, pick)
+    elif pick:
+        selected = compose(listed_pairs, pair_terms, pick)
     given = compose(listed_pairs, pair_terms, pick_given) if has_given_pairs else no_listed_pairs
     return _Kernels(
         one_query=compose(pair_query, fill_columns, top, selected, given),

@@ -14,9 +14,10 @@ from boostrank.objectives.pairs.pickers import FINISHED, PairList, PickedQuery
 
 
 class ListScratch(NamedTuple):
-    """The buffers of `listed_pairs`."""
+    """The buffers of `listed_pairs` and `listed_rows`."""
 
     pairs: PairList
+    places: Integers  # Of the listed rows
     place_of_row: Integers
     slopes: Floats
     curvatures: Floats

@@ -45,7 +45,7 @@ class TopScratch(NamedTuple):
 def top_pairs(labelled_pair: Function) -> Function:
     """Return a kernel that adds the pairs to the sums, and returns their total loss and slope.
 
-    It leaves NaN in the top rows' levels, so nothing may read them afterwards.
+    It leaves NaN in the top rows' levels, which says that all their pairs have been visited.
     """
 
     def visit(
