@@ -19,16 +19,28 @@ DATA = Path(os.environ.get("BOOSTRANK_TEST_DATA", Path(__file__).parents[2] / "s
 
 
 class Timing(NamedTuple):
-    """One line of the speed table, in seconds."""
+    """One line of a speed table, in seconds. Some work has no peer."""
 
     work: str
     peer: str
     ours: float
-    theirs: float
+    theirs: float | None
 
     def cells(self) -> list[str]:
-        times = [f"{1000 * seconds:,.{2 if seconds < 0.01 else 0}f}" for seconds in self[2:]]
-        return [self.work, self.peer, *times, f"{self.theirs / self.ours:.2f}x"]
+        ours = _milliseconds(self.ours)
+        if self.theirs is None:
+            return [self.work, self.peer, ours, "", ""]
+        speed_up = self.theirs / self.ours
+        return [self.work, self.peer, ours, _milliseconds(self.theirs), f"{speed_up:.2f}x"]
+
+
+def _milliseconds(seconds: float) -> str:
+    decimals = 2 if seconds < 0.02 else 0
+    return f"{1000 * seconds:,.{decimals}f}"
+
+
+def on_threads(n_threads: int) -> str:
+    return "1 thread" if n_threads == 1 else f"{n_threads} threads"
 
 
 def print_row(*cells: Any, header: bool = False) -> None:

@@ -1,12 +1,13 @@
 """Gradients and callback metrics, timed inside each host's own training loop."""
 
 from collections.abc import Iterator
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import lightgbm as lgb
 import numpy as np
 import xgboost as xgb
-from common import Timing, mslr_sized, race, seconds
+from common import Timing, mslr_sized, on_threads, race, seconds
 
 import boostrank as br
 
@@ -30,28 +31,53 @@ class Shape(NamedTuple):
         return np.arange(len(self.y), dtype=np.float32)[:, None] * 7 % 3
 
 
-def shapes() -> dict[str, Shape]:
-    rng, data = np.random.default_rng(2), mslr_sized()
+@cache
+def mslr_shape() -> Shape:
+    data = mslr_sized()
+    return Shape("MSLR-size", data.y, data.group)
 
-    def drawn(name: str, sizes: np.ndarray) -> Shape:
-        return Shape(name, rng.choice(data.y, sizes.sum()), sizes)
 
-    made = [
-        Shape("MSLR-size", data.y, data.group),
-        Shape("binary labels", (data.y > 1).astype(float), data.group),
-        Shape("weights", data.y, data.group, np.repeat(rng.uniform(0.5, 2, 6000), data.group)),
-        drawn("50 queries", rng.integers(5, 60, 50)),
-        drawn("1,000,000 queries of 2-10", rng.integers(2, 11, 1_000_000)),
-        drawn("skewed: 20 of 9,999, 20,000 of 15", rng.permutation([9999] * 20 + [15] * 20_000)),
+def _with_mslr_grades(name: str, sizes: np.ndarray) -> Shape:
+    return Shape(name, np.random.default_rng(2).choice(mslr_shape().y, sizes.sum()), sizes)
+
+
+def _with_clicks(name: str, sizes: np.ndarray, click_rate: float) -> Shape:
+    is_clicked = np.random.default_rng(2).random(sizes.sum()) < click_rate
+    return Shape(name, is_clicked.astype(float), sizes)
+
+
+def _short_queries() -> Shape:
+    sizes = np.random.default_rng(2).integers(2, 11, 1_000_000)
+    return _with_mslr_grades("a million queries of 2 to 10 rows", sizes)
+
+
+def _product_pages() -> Shape:
+    sizes = np.random.default_rng(2).integers(20, 49, 20_000)
+    return _with_clicks("20 to 48 rows a query, 10% clicked", sizes, 0.1)
+
+
+def _other_shapes() -> list[Shape]:
+    rng = np.random.default_rng(2)
+    big = mslr_shape()
+    query_weights = rng.uniform(0.5, 2, len(big.sizes))
+    skewed = rng.permutation([9999] * 20 + [15] * 20_000)
+    return [
+        Shape("MSLR-size, binary labels", (big.y > 1).astype(float), big.sizes),
+        Shape("MSLR-size, with weights", big.y, big.sizes, np.repeat(query_weights, big.sizes)),
+        _with_mslr_grades("50 queries", rng.integers(5, 60, 50)),
+        _with_mslr_grades("20 queries of 9,999 rows among 20,000 of 15", skewed),
+        _with_mslr_grades("700 queries of 1,000 rows", np.full(700, 1000)),
+        _product_pages(),
+        _with_clicks("200 rows a query, 1% clicked", np.full(3500, 200), 0.01),
     ]
-    return {shape.name: shape for shape in made}
 
 
 class Timed:
     """Wraps a callback, and keeps its median time."""
 
     def __init__(self, callback: Any) -> None:
-        self.callback, self.times = callback, []
+        self.callback = callback
+        self.times = []
 
     def __call__(self, scores: np.ndarray, data: Any) -> Any:
         results = []
@@ -138,86 +164,108 @@ def own_ndcg(upper, lower):
     return abs(upper.gain - lower.gain) * (upper.discount - lower.discount)
 
 
-def gradients() -> Iterator[Timing]:
-    inputs = shapes()
-    big = inputs["MSLR-size"]
-    for shape in inputs.values():
+def _lambdarank_in_lightgbm(shape: Shape, threads: int) -> Timing:
+    return Timing(
+        f"`LambdaRank` in `lgb.train`, {shape.name}, {on_threads(threads)}",
+        "`lambdarank`",
+        in_lightgbm(br.LambdaRank(), shape, threads),
+        lightgbm_built_in(shape, threads),
+    )
+
+
+def headline() -> Iterator[Timing]:
+    for shape in (mslr_shape(), _short_queries()):
         for threads in (1, 2):
-            ours = in_lightgbm(br.LambdaRank(), shape, threads)
-            yield Timing(
-                f"`LambdaRank` in `lgb.train`, {shape.name}, {threads} thr",
-                "`lambdarank`",
-                ours,
-                lightgbm_built_in(shape, threads),
-            )
+            yield _lambdarank_in_lightgbm(shape, threads)
     for threads in (1, 2):
-        ours = in_xgboost(br.LambdaRank(n_jobs=threads), big, threads)
         yield Timing(
-            f"`LambdaRank` in `xgb.train`, {threads} thr",
+            f"`LambdaRank` in `xgb.train`, MSLR-size, {on_threads(threads)}",
             "`rank:ndcg`",
-            ours,
-            xgboost_built_in(big, threads),
+            in_xgboost(br.LambdaRank(), mslr_shape(), threads),
+            xgboost_built_in(mslr_shape(), threads),
         )
 
-    truncated, scores = lightgbm_built_in(big, 1), big.scores
-    objective, jittered = (
-        br.LambdaRank(n_jobs=1),
-        big.y + np.random.default_rng(3).random(len(big.y)),
-    )
+
+def other_shapes() -> Iterator[Timing]:
+    for shape in _other_shapes():
+        for threads in (1, 2):
+            yield _lambdarank_in_lightgbm(shape, threads)
+
+    big = mslr_shape()
+    built_in = lightgbm_built_in(big, 1)
+    gradients = partial(br.LambdaRank(n_jobs=1).gradients, scores=big.scores)
+    fractions = big.y + np.random.default_rng(3).random(len(big.y))
     names = np.char.add("q", mslr_sized().qid.astype(str)).astype(object)
     calls = {
-        "`group=`": lambda: objective.gradients(big.y, scores, group=big.sizes),
-        "float labels": lambda: objective.gradients(jittered, scores, group=big.sizes),
-        "string ids": lambda: objective.gradients(big.y, scores, qid=names),
+        "`group=`": partial(gradients, big.y, group=big.sizes),
+        "fractional labels": partial(gradients, fractions, group=big.sizes),
+        "ids as text": partial(gradients, big.y, qid=names),
     }
     for name, call in calls.items():
-        yield Timing(f"`LambdaRank.gradients`, {name}", "`lambdarank`", race(call)[0], truncated)
-    relatives = {
-        "A user's LambdaRank": br.PairObjective(pair_loss=own_logistic, weighting=own_ndcg, k=30),
-        "`auto`": br.Auto(),
+        (taken,) = race(call)
+        yield Timing(f"`LambdaRank.gradients`, {name}", "`lambdarank`", taken, built_in)
+
+
+def objectives() -> Iterator[Timing]:
+    """Time each objective beside the closest of LightGBM's own."""
+    top_pairs = {
+        "LambdaRank from plain functions": br.PairObjective(
+            pair_loss=own_logistic, weighting=own_ndcg, k=30
+        ),
+        "`Auto`": br.Auto(),
         "`LambdaLoss`": br.LambdaLoss(),
         "`LambdaRank` for ERR": br.LambdaRank(metric="err"),
         "`LambdaRank` with `LambdaEx(k=10)`": br.LambdaRank(selection=br.LambdaEx(k=10)),
         "`YetiRank`": br.YetiRank(),
     }
-    for name, objective in relatives.items():
-        yield Timing(name, "`lambdarank`", in_lightgbm(objective, big, 1), truncated)
-    untruncated = lightgbm_built_in(big, 1, lambdarank_truncation_level=10_000)
-    for objective in (br.RankNet(), br.RankSVM(), br.RankNet(selection=br.SampledPairs())):
-        yield Timing(
-            f"`{objective}`",
-            "untruncated `lambdarank`",
-            in_lightgbm(objective, big, 1),
-            untruncated,
-        )
-    xendcg = lightgbm_built_in(big, 1, objective="rank_xendcg")
-    for objective in (br.XENDCG(), br.ListNet(), br.QueryMSE()):
-        yield Timing(f"`{objective}`", "`rank_xendcg`", in_lightgbm(objective, big, 1), xendcg)
-    yield from _debiasing(big)
-    yield from _callback_metrics(big)
+    all_pairs = {
+        "`RankNet`": br.RankNet(),
+        "`RankSVM`": br.RankSVM(),
+        "`RankNet` with `SampledPairs`": br.RankNet(selection=br.SampledPairs()),
+    }
+    lists = {"`XENDCG`": br.XENDCG(), "`ListNet`": br.ListNet(), "`QueryMSE`": br.QueryMSE()}
+    families = [
+        (top_pairs, "`lambdarank`", {}),
+        (all_pairs, "`lambdarank` on all pairs", {"lambdarank_truncation_level": 10_000}),
+        (lists, "`rank_xendcg`", {"objective": "rank_xendcg"}),
+    ]
+    for shape in (mslr_shape(), _product_pages()):
+        for family, peer, peer_params in families:
+            built_in = lightgbm_built_in(shape, 1, **peer_params)
+            for name, objective in family.items():
+                ours = in_lightgbm(objective, shape, 1)
+                yield Timing(f"{name}, {shape.name}", peer, ours, built_in)
+    yield _debiasing(mslr_shape())
 
 
-def _debiasing(big: Shape) -> Iterator[Timing]:
-    """Means, since the propensities are updated only in some rounds."""
+def _debiasing(big: Shape) -> Timing:
+    """Compare means, since the propensities are updated only in some rounds."""
     log = br.simulate_clicks(big.y, big.scores, qid=mslr_sized().qid, sessions=12)
     clicks = Shape("clicks", log["click"].to_numpy(float), br.group_sizes(log["session"]))
-    timed = [Timed(br.Debiased(br.LambdaRank(), position=log["position"])), Timed(br.LambdaRank())]
-    for objective in timed:
-        lgb.train({**_stumps(1), "objective": objective}, _stump_data(clicks), 101)
-    yield Timing(
+
+    def mean_time(objective: Any) -> float:
+        timed = Timed(objective)
+        lgb.train({**_stumps(1), "objective": timed}, _stump_data(clicks), 101)
+        return float(np.mean(timed.times[1:]))
+
+    return Timing(
         "`Debiased(LambdaRank())` on a click log",
         "our `LambdaRank`",
-        *(np.mean(t.times[1:]) for t in timed),
+        mean_time(br.Debiased(br.LambdaRank(), position=log["position"])),
+        mean_time(br.LambdaRank()),
     )
 
 
-def _callback_metrics(big: Shape) -> Iterator[Timing]:
-    for name in ("ndcg", "map"):
-        for threads in (1, 2):
-            params = {**_stumps(threads), "objective": "regression", "eval_at": [10]}
-            ours, theirs = (
-                lgb.Booster({**params, "metric": own}, _stump_data(big)) for own in ("None", name)
-            )
-            measure = br.metric(f"{name}@10")
-            times = race(lambda: ours.eval_train(measure), theirs.eval_train, turns=TURNS)  # noqa: B023
-            yield Timing(f"`{name}@10` as `feval`, {threads} thr", f"LightGBM's `{name}`", *times)
+def callback_metrics() -> Iterator[Timing]:
+    for shape in (mslr_shape(), _product_pages(), _short_queries()):
+        for name in ("ndcg", "map"):
+            for threads in (1, 2):
+                params = {**_stumps(threads), "objective": "regression", "eval_at": [10]}
+                ours = lgb.Booster({**params, "metric": "None"}, _stump_data(shape))
+                theirs = lgb.Booster({**params, "metric": name}, _stump_data(shape))
+                evaluate = partial(ours.eval_train, br.metric(f"{name}@10"))
+                yield Timing(
+                    f"`{name}@10` as `feval`, {shape.name}, {on_threads(threads)}",
+                    f"LightGBM's `{name}`",
+                    *race(evaluate, theirs.eval_train, turns=TURNS),
+                )

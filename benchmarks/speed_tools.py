@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytrec_eval
 import xgboost as xgb
-from common import Timing, mslr_sized, race, run_python, write_letor
+from common import Timing, mslr_sized, on_threads, race, run_python, write_letor
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
@@ -37,8 +37,8 @@ def evaluation() -> Iterator[Timing]:
     ours = partial(br.evaluate, data.y, scores, metrics=list(TREC_NAMES))
     names = pd.Series(data.qid).astype(str)
     for name, options in {
-        "1 thr": {"qid": data.qid, "n_jobs": 1},
-        "2 thr": {"qid": data.qid},
+        "1 thread": {"qid": data.qid, "n_jobs": 1},
+        "2 threads": {"qid": data.qid},
         "string ids": {"qid": names},
     }.items():
         yield Timing(
@@ -67,14 +67,18 @@ def evaluation() -> Iterator[Timing]:
         yield Timing(
             f"`evaluate`, `{name}`", library, *race(partial(ours, metrics=name), loop, turns=1)
         )
+    yield from _comparisons(rng)
+
+
+def _comparisons(rng: np.random.Generator) -> Iterator[Timing]:
     qid = np.repeat(np.arange(30_000), 24)
-    y = rng.choice(data.y, len(qid))
+    y = rng.choice(mslr_sized().y, len(qid))
     systems = {f"system {number}": y + 2 * rng.normal(size=len(y)) for number in range(5)}
-    for test in ("t", "randomization"):
-        (taken,) = race(partial(br.compare, systems, y, qid=qid, test=test), turns=3)
-        yield Timing(
-            f"`compare`, 5 systems, 30,000 queries, {test} test", "the 2 s target", taken, 2.0
-        )
+    ours = partial(br.compare, systems, y, qid=qid)
+    (taken,) = race(partial(ours, test="t"), turns=3)
+    yield Timing("`compare`, 5 systems, 30,000 queries, t test", "none", taken, None)
+    (taken,) = race(partial(ours, test="randomization"), turns=3)
+    yield Timing("`compare`, 5 systems, 30,000 queries, randomization test", "none", taken, None)
 
 
 def readers() -> Iterator[Timing]:
@@ -90,8 +94,8 @@ def readers() -> Iterator[Timing]:
                 turns=3,
             )
             yield Timing(
-                f"`read_letor`, {text.stat().st_size / 1e6:.0f} MB, {threads} thr",
-                "XGBoost's loader, 2 thr",
+                f"`read_letor`, {text.stat().st_size / 1e6:.0f} MB, {on_threads(threads)}",
+                "XGBoost's loader, 2 threads",
                 *times,
             )
         grown, arrays = run_python(
@@ -116,11 +120,7 @@ def start_up() -> Iterator[Timing]:
     )
     with tempfile.TemporaryDirectory() as folder:
         cold, *warm = (run_python(code, NUMBA_CACHE_DIR=folder)[0] for _ in range(6))
-    yield Timing("First gradient, cold cache", "the 5 s target", cold, 5.0)
-    yield Timing("First gradient, warm cache", "the 1 s target", float(np.median(warm)), 1.0)
-    yield Timing(
-        "`boostrank --help`",
-        "the 0.5 s target",
-        race(_command("-m", "boostrank", "--help"))[0],
-        0.5,
-    )
+    yield Timing("Import and first gradient, with nothing compiled", "none", cold, None)
+    yield Timing("Import and first gradient, from the cache", "none", float(np.median(warm)), None)
+    (taken,) = race(_command("-m", "boostrank", "--help"))
+    yield Timing("`boostrank --help`", "none", taken, None)

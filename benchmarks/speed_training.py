@@ -5,17 +5,16 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-import catboost
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
 import polars as pl
 import xgboost as xgb
-from common import Timing, mslr_sized, race
+from common import Timing, mslr_sized, on_threads, race
 
 import boostrank as br
 
-ROUNDS = 12
+ROUNDS = 20
 TREES = {"num_leaves": 31, "verbose": -1, "metric": "None"}
 
 
@@ -23,7 +22,8 @@ class Clock(xgb.callback.TrainingCallback):
     """A callback for all three hosts that keeps the median time of a round."""
 
     def __init__(self, carry_on: bool = False) -> None:
-        self.ticks, self.carry_on = [], carry_on
+        self.ticks = []
+        self.carry_on = carry_on
 
     def after_iteration(self, *_: Any, **__: Any) -> bool:
         self.ticks.append(time.perf_counter())
@@ -38,27 +38,39 @@ class Clock(xgb.callback.TrainingCallback):
 
 def _lightgbm_round(data: lgb.Dataset, objective: Any, threads: int, **params: Any) -> float:
     clock = Clock()
-    lgb.train(
-        {**TREES, "objective": objective, "num_threads": threads, **params},
-        data,
-        ROUNDS,
-        callbacks=[clock],
-    )
+    params = {**TREES, "objective": objective, "num_threads": threads, **params}
+    lgb.train(params, data, ROUNDS, callbacks=[clock])
     return clock.median
 
 
+def sampled_rounds() -> Iterator[Timing]:
+    data = mslr_sized()
+    binned = lgb.Dataset(data.X, data.y, group=data.group, params=TREES, free_raw_data=False)
+    for threads in (1, 2):
+        sampled = br.lightgbm_params(br.LambdaRank(), sample=0.1)
+        yield Timing(
+            f"Round of `LambdaRank` with `sample=0.1`, `lgb.train`, {on_threads(threads)}",
+            "`lambdarank`",
+            _lightgbm_round(binned, threads=threads, **sampled),
+            _lightgbm_round(binned, "lambdarank", threads),
+        )
+
+
 def _xgboost_round(data: xgb.DMatrix, objective: Any, threads: int) -> float:
-    clock, built_in = Clock(), isinstance(objective, str)
+    clock = Clock()
+    built_in = isinstance(objective, str)
     params = {"nthread": threads, **({"objective": objective} if built_in else {"base_score": 0})}
     xgb.train(params, data, ROUNDS, obj=None if built_in else objective, callbacks=[clock])
     return clock.median
 
 
-def _catboost_round(pool: catboost.Pool, loss: str) -> float:
+def _catboost_round(loss: str, **pool: Any) -> float:
+    import catboost  # Only these rows need it.
+
     clock = Clock(carry_on=True)
     options = {"thread_count": 2, "verbose": False, "allow_writing_files": False}
     catboost.CatBoostRanker(loss_function=loss, iterations=ROUNDS, **options).fit(
-        pool, callbacks=[clock]
+        catboost.Pool(**pool), callbacks=[clock]
     )
     return clock.median
 
@@ -69,11 +81,15 @@ def rounds() -> Iterator[Timing]:
     matrix = xgb.QuantileDMatrix(data.X, data.y, group=data.group)
     for threads in (1, 2):
         times = (_lightgbm_round(binned, o, threads) for o in (br.LambdaRank(), "lambdarank"))
-        yield Timing(f"Round of `LambdaRank`, `lgb.train`, {threads} thr", "`lambdarank`", *times)
+        yield Timing(
+            f"Round of `LambdaRank`, `lgb.train`, {on_threads(threads)}", "`lambdarank`", *times
+        )
         times = (
             _xgboost_round(matrix, o, threads) for o in (br.LambdaRank(n_jobs=threads), "rank:ndcg")
         )
-        yield Timing(f"Round of `LambdaRank`, `xgb.train`, {threads} thr", "`rank:ndcg`", *times)
+        yield Timing(
+            f"Round of `LambdaRank`, `xgb.train`, {on_threads(threads)}", "`rank:ndcg`", *times
+        )
     clocks = Clock(), Clock()
     for objective, clock in zip((br.LambdaRank(), "lambdarank"), clocks, strict=True):
         lgb.LGBMRanker(objective=objective, n_estimators=ROUNDS, n_jobs=2, **TREES).fit(
@@ -95,18 +111,18 @@ def rounds() -> Iterator[Timing]:
         yield Timing(f"Round of `{ours}`, `lgb.train`", f"`{theirs}`", *times)
     times = (_xgboost_round(matrix, o, 2) for o in (br.RankNet(), "rank:pairwise"))
     yield Timing("Round of `ranknet`, `xgb.train`", "`rank:pairwise`", *times)
-    pool = catboost.Pool(data.X, data.y, group_id=data.qid)
     yield Timing(
         "Round of `yetirank`, `lgb.train`",
         "CatBoost `YetiRank`",
         _lightgbm_round(binned, br.YetiRank(), 2),
-        _catboost_round(pool, "YetiRank"),
+        _catboost_round("YetiRank", data=data.X, label=data.y, group_id=data.qid),
     )
     yield _explicit_pairs(binned)
 
 
 def _explicit_pairs(binned: lgb.Dataset) -> Timing:
-    data, rng = mslr_sized(), np.random.default_rng(4)
+    data = mslr_sized()
+    rng = np.random.default_rng(4)
     one = rng.integers(len(data.y), size=9_500_000)
     other = np.searchsorted(data.qid, data.qid[one]) + rng.integers(data.group[data.qid[one]])
     sign = np.sign(data.y[one] - data.y[other])
@@ -115,13 +131,14 @@ def _explicit_pairs(binned: lgb.Dataset) -> Timing:
     pairs = br.Pairs(data.qid[ends[:, 0]], *ends.T)
     objective = br.WithPairs(br.RankNet(), pairs, qid=data.qid, row_id=np.arange(len(data.y)))
     ours = _lightgbm_round(binned.set_label(0 * data.y), objective, 2)
-    theirs = _catboost_round(catboost.Pool(data.X, group_id=data.qid, pairs=ends), "PairLogit")
+    theirs = _catboost_round("PairLogit", data=data.X, group_id=data.qid, pairs=ends)
     return Timing("Round on 5,000,000 explicit pairs", "CatBoost `PairLogit`", ours, theirs)
 
 
 def _native_fit(ranker: br.Ranker, data: Any) -> Any:
     """The same training as a fitted ranker's, through the host's own API."""
-    own, objective = ranker.settings_, br.LambdaRank()
+    own = ranker.settings_
+    objective = br.LambdaRank()
     shared = {
         name: own[name]
         for name in (
@@ -167,17 +184,16 @@ def fits() -> Iterator[Timing]:
                 *times,
             )
     data = mslr_sized().take(np.random.default_rng(5).permutation(len(mslr_sized().y)))
-    frame, names = pd.DataFrame(data.X).add_prefix("f"), pd.Series(data.qid).astype(str)
+    frame = pd.DataFrame(data.X).add_prefix("f")
+    names = pd.Series(data.qid).astype(str)
 
     def sort_and_fit() -> None:
         order = names.argsort(kind="stable").to_numpy()
         peer = lgb.LGBMRanker(n_estimators=30, colsample_bytree=0.5, max_bin=63, **TREES)
         peer.fit(frame.iloc[order], data.y[order], group=br.group_sizes(names.iloc[order]))
 
-    ranker, tables = (
-        br.Ranker("lambdarank", n_estimators=30),
-        {"pandas": frame, "polars": pl.from_pandas(frame)},
-    )
+    ranker = br.Ranker("lambdarank", n_estimators=30)
+    tables = {"pandas": frame, "polars": pl.from_pandas(frame)}
     *ours, theirs = race(
         *(partial(ranker.fit, table, data.y, names) for table in tables.values()),
         sort_and_fit,
