@@ -22,6 +22,10 @@ BUILT_INS = (
     "xgboost:rank:pairwise",
     "catboost:YetiRank",
 )
+# With this after its name, one of our objectives trains on a sample of the rows, in LightGBM.
+SAMPLED = "+sampled"
+_SAMPLE = 0.1
+_SAMPLED_BY_DEFAULT = ("auto" + SAMPLED, "lambdarank" + SAMPLED)
 
 
 @dataclass(frozen=True)
@@ -59,10 +63,10 @@ class Contender:
 def contenders(objectives: Sequence[str] | None, backends: Sequence[str] | None) -> list[Contender]:
     """Return the contenders for some objectives and backends, each baseline before its own.
 
-    By default they are all the objectives and built-ins, on both hosts.
+    By default they are all the objectives and built-ins, on both hosts, and two on sampled rows.
     """
     named = [_known_objective(name) for name in objectives or ()]
-    objectives = named or [*BUILT_INS, *OBJECTIVES]
+    objectives = named or [*BUILT_INS, *_SAMPLED_BY_DEFAULT, *OBJECTIVES]
     # A built-in brings its own host, unless it is only a default and the backends were chosen.
     backends = _backends(backends or list(BASELINES), named if backends else objectives)
     # The linear model and CatBoost have no baseline of their own, so they share the first host's.
@@ -80,6 +84,9 @@ def contenders(objectives: Sequence[str] | None, backends: Sequence[str] | None)
 def _contender(objective: str, backend: str, baseline: str) -> Contender:
     if backend == "catboost":
         fit = partial(fit_catboost, loss=objective.removeprefix("catboost:"))
+    elif objective.endswith(SAMPLED):
+        own_name = objective.removesuffix(SAMPLED)
+        fit = partial(fit_ranker, objective=own_name, backend=backend, sample=_SAMPLE)
     else:
         fit = partial(fit_ranker, objective=objective, backend=backend)
     return Contender(objective, backend, fit, baseline)
@@ -91,22 +98,30 @@ def _host_of(objective: str) -> str | None:
     return host if colon and host else None
 
 
+def _only_backend(objective: str) -> str | None:
+    """Return the one backend that can train an objective, or None if all of ours can."""
+    return "lightgbm" if objective.endswith(SAMPLED) else _host_of(objective)
+
+
 def _known_objective(name: str) -> str:
     host = _host_of(name)
     if host is None:
-        return choice("objective", name.lower(), OBJECTIVES)
+        choice("objective", name.lower().removesuffix(SAMPLED), OBJECTIVES)
+        return name.lower()
+    if name.endswith(SAMPLED):
+        raise ValueError(f"Only boostrank's objectives can sample rows, not {name!r}.")
     choice("A built-in's host", host, [*BASELINES, "catboost"])
     return name
 
 
 def _backends(chosen: Sequence[str], objectives: Sequence[str]) -> list[str]:
-    """Return the chosen backends, and then the hosts of any built-ins, each once."""
+    """Return the chosen backends, and then any that an objective needs, each once."""
     backends = [choice("backend", name, [*BACKENDS, "catboost"]) for name in chosen]
-    backends += [host for host in map(_host_of, objectives) if host is not None]
+    backends += [host for host in map(_only_backend, objectives) if host is not None]
     return list(dict.fromkeys(backends))
 
 
 def _that_run_on(backend: str, objectives: Sequence[str]) -> list[str]:
     """Return a backend's own built-ins, and our objectives unless it is CatBoost."""
     hosts = [backend] if backend == "catboost" else [backend, None]
-    return [objective for objective in objectives if _host_of(objective) in hosts]
+    return [objective for objective in objectives if _only_backend(objective) in hosts]

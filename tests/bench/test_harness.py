@@ -9,7 +9,7 @@ import boostrank as br
 from boostrank.bench.contenders import contenders
 from boostrank.bench.harness import run_benchmark
 from boostrank.bench.plan import BenchmarkPlan
-from boostrank.data.folds import find_folds
+from boostrank.data.folds import Split, find_folds
 
 PLAN = BenchmarkPlan(trees={"n_estimators": 6})
 
@@ -120,3 +120,21 @@ def test_catboost_runs_where_installed(table, tmp_path):
     row = results.table.loc["catboost:YetiRank"]
     assert row["baseline"] == "lightgbm:lambdarank"
     assert row["ndcg@10"] > 0.6
+
+
+def test_sampled_rows_stand_beside_the_built_ins():
+    names = [contender.name for contender in contenders(None, None)]
+    assert names.index("lambdarank+sampled (lightgbm)") > names.index("lightgbm:lambdarank")
+    assert not [name for name in names if "sampled" in name and "xgboost" in name]
+    with pytest.raises(ValueError, match="Only boostrank's objectives can sample"):
+        contenders(["lightgbm:lambdarank+sampled"], None)
+
+    _, plain, sampled = contenders(["mse", "MSE+sampled"], ["lightgbm"])
+    data = br.make_ranking(1500, n_features=3, mean_size=40)
+    split = Split(data, data, data)
+
+    def rows_in_last_tree(contender):
+        ranker = contender.fit(split, {"n_estimators": 2, "n_jobs": 1}).predict.__self__
+        return ranker.booster_.dump_model()["tree_info"][-1]["tree_structure"]["internal_count"]
+
+    assert rows_in_last_tree(sampled) / rows_in_last_tree(plain) == pytest.approx(0.1, abs=0.01)
