@@ -68,11 +68,11 @@ class LogisticLoss(PairLoss):
         (sigma,) = constants
         ratio = odds.winner / odds.loser
         loss = softplus(-sigma * margin, np.minimum(ratio, 1 / ratio))
-        # These are sigma times each row's chance to win.
-        per_odds = sigma / (odds.winner + odds.loser)
-        expected = odds.winner * per_odds
-        upset = odds.loser * per_odds
-        return loss, -upset, expected * upset
+        # Times this, either number becomes -sigma times that row's chance to win.
+        per_odds = -sigma / (odds.winner + odds.loser)
+        slope = odds.loser * per_odds
+        curvature = slope * (odds.winner * per_odds)
+        return loss, slope, curvature
 
 
 class _Hinge(PairLoss):
