@@ -61,7 +61,7 @@ def test_validation_follows_the_model_which_ranks_as_well_as_the_cpus(device, ob
 def test_a_fast_fit_keeps_every_row(device):
     data = br.make_ranking(700, n_features=2, mean_size=60)  # The CPU would leave some out.
     model = ranker("mse", effort="fast", n_estimators=1).fit(data.X, data.y, data.qid)
-    assert model.settings_.items() >= {"learning_rate": 0.15, "kept_share": 1, "sample": 1}.items()
+    assert model.settings_.items() >= {"learning_rate": 0.2, "kept_share": 1, "sample": 1}.items()
 
 
 def test_device_arrays_give_the_model_of_numpy_arrays(device, parts, rng):

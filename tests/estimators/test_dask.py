@@ -91,7 +91,7 @@ def test_a_fast_fit_keeps_every_row_and_refuses_to_sample(client, table, host):
     frame = dd.from_pandas(table, 2)
     ranker = br.DaskRanker(backend=host, effort="fast", qid_column="query", n_estimators=10)
     settings = ranker.fit(frame, "label").settings_
-    assert settings.items() >= {"learning_rate": 0.15, "kept_share": 1, "sample": 1}.items()
+    assert settings.items() >= {"kept_share": 1, "sample": 1}.items()
     local = br.Ranker(**ranker.get_params()).fit(table.drop(columns="label"), table["label"])
     assert ranker.score(frame, "label") > local.score(table, table["label"]) - 0.03
     with pytest.raises(ValueError, match="does not support sample"):

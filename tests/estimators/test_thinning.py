@@ -19,12 +19,12 @@ def lists_of(*labels_of_kinds, weight=None):
 def test_a_ranking_objective_keeps_every_positive_and_enough_negatives():
     long_list = [0] * 39 + [2] + [0]
     short_list = [1, 1, 3, 1]
-    mostly_positive = [0] * 20 + [1] * 20
+    mostly_positive = [0] * 20 + [1] * 40
     one_label = [0] * 30
     queries = lists_of(long_list, short_list, mostly_positive, one_label)
     kept = thinned(queries, br.Auto(), seed=0)
     labels = [part.tolist() for part in np.split(kept.queries.labels, kept.queries.offsets[1:-1])]
-    expected = [[0] * 10 + [2], [1, 1, 1, 3], [0] * 10 + [1] * 20]
+    expected = [[0] * 10 + [2], [1, 1, 1, 3], [0] * 10 + [1] * 40]
     assert list(map(sorted, labels)) == expected * (N_QUERIES // 4)
     assert np.array_equal(queries.labels[kept.rows], kept.queries.labels)
     assert np.array_equal(kept.queries.spread(kept.queries.ids), queries.query_of(kept.rows))
@@ -50,7 +50,7 @@ def test_for_a_model_of_values_the_negatives_that_stay_weigh_what_all_did():
 
 @pytest.mark.parametrize(
     "labels",
-    [[1, 0, 0, 0, 0], [0] * 40, list(range(40)), [0] * 10 + [1] * 30],
+    [[1, 0, 0, 0, 0], [0] * 40, list(range(40)), [0] * 10 + [1] * 40],
     ids=["few negatives in all", "no order at all", "amounts", "mostly positives"],
 )
 def test_nothing_is_left_out_where_negatives_are_scarce(labels):

@@ -196,7 +196,7 @@ def _training_settings(
     if options.backend == "linear":
         common = {"C": defaults.C if options.C is None else options.C}
     elif options.is_fast:
-        fast = fast_recipe.tree_settings(size, saves_rounds)
+        fast = fast_recipe.tree_settings(options.backend, size, saves_rounds)
         common = defaults.tree_settings(size, fast | chosen, saves_rounds)
     else:
         common = defaults.tree_settings(size, chosen, saves_rounds)

@@ -6,6 +6,7 @@ from typing import Literal
 
 import lightgbm as lgb
 import numpy as np
+from scipy import sparse
 
 from boostrank.core.callbacks.caller import calling_booster
 from boostrank.core.typing import Matrix
@@ -53,6 +54,8 @@ def _boost(training: Training) -> lgb.Booster:
     share = training.settings.sampled_share
     if share < 1:
         params |= GOSS_PARAMS
+        # To copy a sample out of a column that it stores sparsely, LightGBM reads the whole column.
+        params.setdefault("is_enable_sparse", sparse.issparse(training.X))
     gradients = training.gradients
     if gradients is not None:
         params["objective"] = lambda scores, dataset: gradients(scores, "lightgbm", _sampler(share))

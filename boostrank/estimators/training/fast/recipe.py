@@ -1,15 +1,17 @@
-"""Where ``effort="fast"`` departs from the recipe in defaults.py. docs/ranker.md describes it."""
+"""Where ``effort="fast"`` departs from the usual defaults. docs/ranker.md describes it."""
 
 import math
 
 from boostrank.estimators.training.defaults import PATIENCE, Size
 from boostrank.hosts.contract import ParameterValue
 
-LEARNING_RATE = 0.15
 ROWS_FOR_BINS = 30_000
 
-_PATIENCE = 15
+# XGBoost's rounds cost more, since it cannot skip rows, and so it takes longer steps.
+_LEARNING_RATES = {"lightgbm": 0.15, "xgboost": 0.2}
 _ROUNDS_WITHOUT_STOPPING = 120
+_PATIENCE = 15
+_LOWEST_RATE_FOR_PATIENCE = 0.15
 _FEATURES_PER_ROOT = 2.5  # A tree sees this many times the square root of the number of features.
 _LARGEST_FEATURE_SHARE = 0.8
 
@@ -20,10 +22,10 @@ _LARGEST_SAMPLED_SHARE = 0.5
 _COST_OF_SAMPLING = 20
 
 
-def tree_settings(size: Size, stops_early: bool) -> dict[str, ParameterValue]:
+def tree_settings(backend: str, size: Size, stops_early: bool) -> dict[str, ParameterValue]:
     """Return the settings of both hosts that replace the usual defaults."""
     feature_share = min(_FEATURES_PER_ROOT / math.sqrt(size.n_features), _LARGEST_FEATURE_SHARE)
-    settings = {"learning_rate": LEARNING_RATE, "colsample_bytree": feature_share}
+    settings = {"learning_rate": _LEARNING_RATES[backend], "colsample_bytree": feature_share}
     if not stops_early:
         settings["n_estimators"] = _ROUNDS_WITHOUT_STOPPING
     return settings
@@ -31,7 +33,7 @@ def tree_settings(size: Size, stops_early: bool) -> dict[str, ParameterValue]:
 
 def patience(learning_rate: float) -> int:
     """Return the rounds to wait for progress. At a user's lower rate, progress is slower."""
-    rounds = round(_PATIENCE * LEARNING_RATE / learning_rate)
+    rounds = round(_PATIENCE * _LOWEST_RATE_FOR_PATIENCE / learning_rate)
     return min(max(rounds, _PATIENCE), PATIENCE)
 
 

@@ -23,7 +23,7 @@ from boostrank.objectives.base import Objective
 _SMALLEST_SHARE = 0.25
 _FEWEST_IN_ALL = 20_000
 _FEWEST_IN_A_QUERY = 4
-_FEWEST_PER_POSITIVE = 0.5
+_FEWEST_PER_POSITIVE = 0.25
 
 _RANKING_BUILT_INS = re.compile("lambdarank|.*xe_?ndcg.*|rank:.*")
 
