@@ -52,7 +52,7 @@ from boostrank.estimators.training.options import (
 )
 from boostrank.estimators.training.pipeline import run_pipeline
 from boostrank.estimators.training.result import FitResult
-from boostrank.hosts.contract import Booster, HostCallback, Model, ParameterValue
+from boostrank.hosts.contract import Booster, Model, ParameterValue, TrainingCallback
 from boostrank.metrics.metric import Metric
 from boostrank.objectives.base import Objective
 from boostrank.objectives.pointwise import Logistic, Multiclass
@@ -232,7 +232,7 @@ class Ranker(BaseRanker):
         propensities: ArrayLike | None = None,
         propensity_clip: float = DEFAULT_CLIP,
         params: dict[str, ParameterValue] | None = None,
-        callbacks: list[HostCallback] | None = None,
+        callbacks: list[TrainingCallback] | None = None,
         device: str | None = None,
         n_jobs: int | None = None,
         random_state: Seed = 0,

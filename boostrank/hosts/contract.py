@@ -30,7 +30,7 @@ MAX_DENSE_CELLS = 1_000_000_000
 
 # These belong to the hosts, which have no type in common and need not be installed.
 Booster: TypeAlias = Any  # LightGBM's or XGBoost's own model, or boostrank's linear one.
-HostCallback: TypeAlias = Any  # A function for LightGBM, or a TrainingCallback for XGBoost.
+TrainingCallback: TypeAlias = Any  # A function for LightGBM, or a TrainingCallback for XGBoost.
 ParameterValue: TypeAlias = Any  # A number, a word or a list, as the parameter requires.
 OnnxModel: TypeAlias = Any  # An onnx.ModelProto.
 OnnxInput: TypeAlias = Any  # The name of an input, paired with its type in onnxmltools.
@@ -182,7 +182,7 @@ class Training:
     monitor: Monitor
     X_val: Matrix | RowSubset | None = None
     init_model: TreeModel | None = None
-    callbacks: Sequence[HostCallback] = ()
+    callbacks: Sequence[TrainingCallback] = ()
     score_offsets: np.ndarray | None = None  # What `gradients` adds to each row's score, if any.
     device: Device | None = None  # The GPU to train on. The matrices may be there already.
     abandoned: threading.Event = field(default_factory=threading.Event)  # Set to end it early.

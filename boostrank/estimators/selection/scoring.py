@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar
+from typing import TypeVar, Unpack
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -15,11 +15,11 @@ from boostrank.core.pairs import Pairs, build_queries
 from boostrank.core.typing import Column, Features
 from boostrank.estimators.features.columns import query_ids, require_ids
 from boostrank.estimators.training.label_scale import check_measurable, with_gain
+from boostrank.metrics.conventions import ConventionOptions
 from boostrank.metrics.metric import Metric, metric
 
 SCORE_METADATA = ("qid", "sample_weight", "position", "row_id", "pairs")
 
-MetricOption: TypeAlias = Any  # The value of a keyword of `metric`, which checks it.
 Model = TypeVar("Model", bound=BaseEstimator)
 
 
@@ -173,7 +173,10 @@ def transformers_of(pipeline: Pipeline) -> list[BaseEstimator]:
 
 
 def scorer(
-    name: str | Metric = "ndcg@10", *, qid_column: str | int | None = None, **options: MetricOption
+    name: str | Metric = "ndcg@10",
+    *,
+    qid_column: str | int | None = None,
+    **options: Unpack[ConventionOptions],
 ) -> Scorer:
     """Return a ranking metric for the ``scoring`` argument of scikit-learn's model selection.
 

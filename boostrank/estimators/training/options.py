@@ -15,7 +15,7 @@ from boostrank.core.checks import choice, job_count, number, whole_number
 from boostrank.core.cuda.device import Device, find_device, usable_device
 from boostrank.estimators.selection.splitting import Seed
 from boostrank.estimators.training.label_scale import requested_metric
-from boostrank.hosts.contract import BACKENDS, HostCallback, ParameterValue
+from boostrank.hosts.contract import BACKENDS, ParameterValue, TrainingCallback
 from boostrank.metrics.metric import Metric
 from boostrank.objectives.base import Objective
 from boostrank.objectives.registry import resolve
@@ -93,7 +93,7 @@ class Options:
     propensities: ArrayLike | None
     propensity_clip: float
     params: Mapping[str, ParameterValue] | None
-    callbacks: Sequence[HostCallback] | None
+    callbacks: Sequence[TrainingCallback] | None
     device: Device | None
     n_jobs: int | None
     seed: int

@@ -77,9 +77,7 @@ def parameters(settings: TrainingSettings, distributed: bool = False) -> Params:
         "bagging_freq": 1 if _uses_bagging(params) else 0,
         "feature_pre_filter": False,
         "quant_train_renew_leaf": True,
-        # Left to choose a layout, LightGBM times both, and the two round differently.
-        "deterministic": True,
-        "force_col_wise": not _is_on(params, "force_row_wise"),
+        **repeatable(params),
     }
     if settings.rows_for_bins is not None:
         defaults["bin_construct_sample_cnt"] = settings.rows_for_bins
@@ -91,6 +89,12 @@ def parameters(settings: TrainingSettings, distributed: bool = False) -> Params:
         "num_threads": within_binding("lightgbm", settings.n_threads),
     }
     return {**defaults, **params, **fixed}
+
+
+def repeatable(params: Params) -> Params:
+    """Return the defaults that make a training with these parameters repeat exactly."""
+    # Left to choose a layout, LightGBM times both, and the two round differently.
+    return {"deterministic": True, "force_col_wise": not _is_on(params, "force_row_wise")}
 
 
 def canonical(key: str) -> str:

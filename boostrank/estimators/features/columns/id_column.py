@@ -42,9 +42,8 @@ def require_ids(ids: "Column | None", caller: str) -> Column:
     """Return the ids, or say how to supply them."""
     if ids is None:
         raise ValueError(
-            f"{caller} needs query ids. Pass qid=, or keep them in X and set qid_column=. In "
-            "scikit-learn's searches, qid= needs enable_metadata_routing=True; their predict, and "
-            "cross_val_predict, cannot route ids at all, so use qid_column there."
+            f"{caller} needs query ids. Pass qid=, or keep them in X and set qid_column=. "
+            "(In a search, qid= needs enable_metadata_routing=True, and never reaches predict.)"
         )
     return ids
 
