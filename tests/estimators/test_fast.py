@@ -8,6 +8,7 @@ from scipy import sparse
 
 import boostrank as br
 from boostrank.estimators.training.fast import recipe as fast_recipe
+from boostrank.estimators.training.fast.redundancy import distinct_share
 
 
 @pytest.fixture(scope="module")
@@ -145,9 +146,9 @@ def test_text_weights_a_validation_set_and_an_earlier_model(large, host, tmp_pat
     frame["shop"] = np.array(["a", "b", "c"])[np.arange(len(frame)) % 3]
     arguments = {
         "sample_weight": 1 + large.qid % 3,
-        "X_val": frame[:3000],
-        "y_val": large.y[:3000],
-        "qid_val": large.qid[:3000],
+        "X_val": frame[:30_000],
+        "y_val": large.y[:30_000],
+        "qid_val": large.qid[:30_000],
     }
     first = fast(backend=host).fit(frame, large.y, large.qid, **arguments)
     second = fast(backend=host).fit(frame, large.y, large.qid, init_model=first, **arguments)
@@ -155,7 +156,7 @@ def test_text_weights_a_validation_set_and_an_earlier_model(large, host, tmp_pat
     final_score = second.evals_result_["valid"]["ndcg@10"][-1]
     assert final_score > first.evals_result_["valid"]["ndcg@10"][-1]
     assert final_score == pytest.approx(
-        second.score(frame[:3000], large.y[:3000], large.qid[:3000])
+        second.score(frame[:30_000], large.y[:30_000], large.qid[:30_000])
     )
 
     second.save(tmp_path / "model.brk")
@@ -219,13 +220,35 @@ def test_sample_alone_changes_nothing_else(large):
         ({"sample": 0.95}, "sample must be from"),
         ({"sample": 0.2, "backend": "xgboost"}, "sample needs backend"),
         ({"sample": 0.2, "objective": "lightgbm:lambdarank"}, "since it is built in"),
-        ({"sample": 0.2, "subsample": 0.5}, "already sampled"),
+        ({"sample": 0.2, "subsample": 0.5}, "does not go with sampled rows"),
         ({"sample": 0.2, "params": {"data_sample_strategy": "goss"}}, "set it themselves"),
     ],
 )
 def test_options_that_conflict(data, options, message):
     with pytest.raises(ValueError, match=message):
         br.Ranker(**options).fit(data.X, data.y, data.qid)
+
+
+@pytest.mark.parametrize("n_copies", [1, 2, 5])
+def test_features_count_once_however_often_they_are_rescaled(rng, n_copies):
+    distinct = rng.normal(size=(3000, 12))
+    copies = [np.exp(distinct * (1 + copy)) for copy in range(n_copies)]
+    without_order = np.tile([7, np.nan], (3000, 1))
+    X = np.hstack([*copies, without_order])
+    assert distinct_share(X) == pytest.approx(1 / n_copies, rel=0.02)
+
+
+def test_trees_see_fewer_features_only_if_others_stand_in_for_them(rng):
+    qid = np.arange(20_000) // 10
+    independent = rng.normal(size=(20_000, 40))
+    y = np.greater(independent[:, 0] + rng.normal(size=20_000), 1)
+
+    def share(X, **options):
+        return fast(**options).fit(X, y, qid).settings_["colsample_bytree"]
+
+    assert share(independent) == 0.5
+    assert share(np.tile(independent[:, :8], 5)) == 0.2
+    assert share(np.tile(independent[:, :8], 5), colsample_bytree=0.7) == 0.7
 
 
 def test_trees_see_more_rows_of_more_data_and_all_rows_of_narrow_data():

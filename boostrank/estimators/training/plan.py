@@ -26,7 +26,7 @@ from boostrank.estimators.training.result import FitResult
 from boostrank.estimators.training.survey import Survey
 from boostrank.estimators.training.validation import patience_for
 from boostrank.estimators.training.value_loss import promises_values
-from boostrank.hosts.contract import ParameterValue, TrainingSettings, TreeModel, host
+from boostrank.hosts.contract import Encoded, ParameterValue, TrainingSettings, TreeModel, host
 from boostrank.metrics.metric import Metric, metric
 from boostrank.objectives.base import Objective
 
@@ -41,7 +41,7 @@ class SetsSummary:
     validation_labels: np.ndarray  # A `label_digest`. It is empty without a validation set.
     # Whether the validation set, or without one the training set, has pairs and no labels.
     has_only_pairs: bool
-    training_queries: Queries | None  # They are None if they are on a cluster.
+    training: Encoded | None  # It is None if it is on a cluster.
     runs_every_round: bool  # Whether the best round can be found only after the last.
 
 
@@ -104,7 +104,8 @@ def make_plan(
         runs_every_round=sets.runs_every_round,
     )
     if options.backend == "xgboost":
-        settings = for_xgboost(settings, own_labels, sets.training_queries)
+        queries = None if sets.training is None else sets.training.queries
+        settings = for_xgboost(settings, own_labels, queries)
     if settings.sampled_share < 1:
         _check_can_sample(settings)
     plan = Plan(
@@ -116,15 +117,29 @@ def make_plan(
         settings=settings,
         init_model=None if earlier is None else cast(TreeModel, earlier.model),
     )
-    if not options.is_fast:
-        return plan
-    return _with_fewer_rows(_with_less_patience(plan), sets.training_queries, survey.size)
+    return _made_fast(plan, sets, survey.size) if options.is_fast else plan
 
 
 def _check_can_sample(settings: TrainingSettings) -> None:
     reason = host("lightgbm").why_not_sampled(settings)
     if reason is not None:
         raise ValueError(f"{reason} Remove it, or remove sample.")
+
+
+def _made_fast(plan: Plan, sets: SetsSummary, size: defaults.Size) -> Plan:
+    """Replace the defaults by those of ``effort="fast"``."""
+    options = plan.options
+    saves_rounds = plan.patience is not None and not sets.runs_every_round
+    # Some savings need the rows at hand, and others would gain nothing on a GPU.
+    training = sets.training if options.device is None else None
+    fast = fast_recipe.tree_settings(options.backend, size, saves_rounds, training)
+    settings = replace(
+        plan.settings,
+        common={**plan.settings.common, **fast, **options.trees.chosen()},
+        rows_for_bins=None if training is None else fast_recipe.ROWS_FOR_BINS,
+    )
+    plan = _with_less_patience(replace(plan, settings=settings))
+    return plan if training is None else _with_fewer_rows(plan, training.queries, size)
 
 
 def _with_less_patience(plan: Plan) -> Plan:
@@ -134,15 +149,13 @@ def _with_less_patience(plan: Plan) -> Plan:
     return replace(plan, patience=fast_recipe.patience(learning_rate))
 
 
-def _with_fewer_rows(plan: Plan, queries: Queries | None, size: defaults.Size) -> Plan:
-    """Thin and sample the rows, unless they are on a cluster or a GPU, or the user samples them."""
+def _with_fewer_rows(plan: Plan, queries: Queries, size: defaults.Size) -> Plan:
+    """Thin and sample the rows, unless the user has said how many a tree is to see."""
     options = plan.options
     settings = plan.settings
     adapter = host(options.backend)
     sets_subsample = adapter.NAMES["subsample"] in settings.given(adapter.NAMES, adapter.canonical)
     if sets_subsample or options.sample is not None:
-        return plan
-    if queries is None or options.device is not None:
         return plan
     kept = thinned(queries, settings.objective, options.seed)
     if options.backend == "lightgbm" and adapter.why_not_sampled(settings) is None:
@@ -190,16 +203,11 @@ def _training_settings(
 ) -> TrainingSettings:
     """Return what the host is given, with the defaults for data of this size."""
     chosen = options.trees.chosen()
-    size = survey.size
-    # Early stopping's high limit on rounds would be paid in full if every round had to run.
-    saves_rounds = stops_early and not runs_every_round
     if options.backend == "linear":
         common = {"C": defaults.C if options.C is None else options.C}
-    elif options.is_fast:
-        fast = fast_recipe.tree_settings(options.backend, size, saves_rounds)
-        common = defaults.tree_settings(size, fast | chosen, saves_rounds)
     else:
-        common = defaults.tree_settings(size, chosen, saves_rounds)
+        # Early stopping's high limit on rounds would be paid in full if every round had to run.
+        common = defaults.tree_settings(survey.size, chosen, stops_early and not runs_every_round)
     schema = survey.schema
     numbering = Numbering(schema, options.relative_features)
     return TrainingSettings(
@@ -213,9 +221,6 @@ def _training_settings(
         monotone=monotone_signs(options.monotone_constraints, numbering),
         n_outputs=n_outputs,
         stops_early=stops_early,
-        host_defaults=defaults.backend_defaults(options.backend, size),
+        host_defaults=defaults.backend_defaults(options.backend, survey.size),
         sampled_share=options.sample or 1.0,
-        rows_for_bins=fast_recipe.ROWS_FOR_BINS
-        if options.is_fast and options.device is None
-        else None,
     )

@@ -94,7 +94,7 @@ class ClusterSets:
             n_validation_queries=0 if validation is None else validation.n_queries,
             validation_labels=np.zeros(0) if validation is None else labels_of(validation),
             has_only_pairs=False,
-            training_queries=None,
+            training=None,
             runs_every_round=True,
         )
 

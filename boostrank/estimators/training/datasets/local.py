@@ -47,7 +47,7 @@ class LocalSets:
             n_validation_queries=n_validation_queries,
             validation_labels=validation_labels,
             has_only_pairs=measured.pairs is not None and not measured.labels.any(),
-            training_queries=self.training.queries,
+            training=self.training,
             runs_every_round=False,
         )
 

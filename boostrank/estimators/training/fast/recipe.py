@@ -3,7 +3,8 @@
 import math
 
 from boostrank.estimators.training.defaults import PATIENCE, Size
-from boostrank.hosts.contract import ParameterValue
+from boostrank.estimators.training.fast.redundancy import distinct_share
+from boostrank.hosts.contract import Encoded, ParameterValue
 
 ROWS_FOR_BINS = 30_000
 
@@ -12,8 +13,11 @@ _LEARNING_RATES = {"lightgbm": 0.15, "xgboost": 0.2}
 _ROUNDS_WITHOUT_STOPPING = 120
 _PATIENCE = 15
 _LOWEST_RATE_FOR_PATIENCE = 0.15
-_FEATURES_PER_ROOT = 2.5  # A tree sees this many times the square root of the number of features.
-_LARGEST_FEATURE_SHARE = 0.8
+_BINS_OF_NARROW_DATA = 255  # With few features, fine bins cost little time.
+
+_FEATURES_PER_DISTINCT = 0.8  # What a tree sees, for each distinct thing that the features measure
+_SMALLEST_FEATURE_SHARE = 0.2
+_LARGEST_FEATURE_SHARE = 0.5
 
 _SAMPLED_ROWS_PER_ROOT = 140  # A tree sees this many times the square root of the number of rows.
 _SMALLEST_SAMPLED_SHARE = 0.1
@@ -22,12 +26,19 @@ _LARGEST_SAMPLED_SHARE = 0.5
 _COST_OF_SAMPLING = 20
 
 
-def tree_settings(backend: str, size: Size, stops_early: bool) -> dict[str, ParameterValue]:
-    """Return the settings of both hosts that replace the usual defaults."""
-    feature_share = min(_FEATURES_PER_ROOT / math.sqrt(size.n_features), _LARGEST_FEATURE_SHARE)
-    settings = {"learning_rate": _LEARNING_RATES[backend], "colsample_bytree": feature_share}
+def tree_settings(
+    backend: str, size: Size, stops_early: bool, training: Encoded | None
+) -> dict[str, ParameterValue]:
+    """Return the settings that replace the usual ones. ``training`` is None if not at hand."""
+    settings = {"learning_rate": _LEARNING_RATES[backend]}
     if not stops_early:
         settings["n_estimators"] = _ROUNDS_WITHOUT_STOPPING
+    if not size.is_wide:
+        settings["max_bin"] = _BINS_OF_NARROW_DATA
+    elif size.is_large and training is not None:
+        share = _FEATURES_PER_DISTINCT * distinct_share(training.X)
+        share = min(max(share, _SMALLEST_FEATURE_SHARE), _LARGEST_FEATURE_SHARE)
+        settings["colsample_bytree"] = round(share, 2)
     return settings
 
 
