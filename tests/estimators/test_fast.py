@@ -150,8 +150,9 @@ def test_text_weights_a_validation_set_and_an_earlier_model(large, host, tmp_pat
         "y_val": large.y[:30_000],
         "qid_val": large.qid[:30_000],
     }
-    first = fast(backend=host).fit(frame, large.y, large.qid, **arguments)
-    second = fast(backend=host).fit(frame, large.y, large.qid, init_model=first, **arguments)
+    options = {"backend": host, "early_stopping_rounds": None}
+    first = fast(**options).fit(frame, large.y, large.qid, **arguments)
+    second = fast(**options).fit(frame, large.y, large.qid, init_model=first, **arguments)
     assert second.best_iteration_ == 8
     final_score = second.evals_result_["valid"]["ndcg@10"][-1]
     assert final_score > first.evals_result_["valid"]["ndcg@10"][-1]
