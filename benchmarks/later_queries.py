@@ -1,6 +1,7 @@
-"""`Ranker()` beside LightGBM on three real sets that took no part in choosing our defaults.
+"""`Ranker()` beside LightGBM on four large real sets, without their text columns and with them.
 
-Every model gets the earliest 70% of a set's queries, and is tested on the rest. Nothing is tuned.
+Every model gets the earliest 70% of a set's queries, and is tested on the rest. movie-search has
+no time, so its first fold is the test. Nothing is tuned.
 """
 
 import argparse
@@ -9,13 +10,18 @@ from collections.abc import Iterator
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
-from common import DATA, print_row
+from common import DATA, MOVIE_NON_FEATURES, movie_rows, print_row
 
 import boostrank as br
 
 # Each set's column that ties queries together. tafeng has one query per customer, and ranklens
 # does not name its users.
-GROUP_COLUMNS = {"tafeng": None, "ranklens": None, "clara2-clicks": "query_id"}
+GROUP_COLUMNS = {
+    "tafeng": None,
+    "ranklens": None,
+    "clara2-clicks": "query_id",
+    "movie-search": "film",
+}
 TEST_SHARE = 0.3
 STOPPING_SHARE = 1 / 7
 SLOW_LEARNING = {"learning_rate": 0.05, "verbose": -1}
@@ -29,6 +35,22 @@ def split_off_latest(rows: pd.DataFrame, share: float) -> tuple[pd.DataFrame, pd
     ids = np.unique(rows["qid"])
     is_late = rows["qid"] >= ids[round(len(ids) * (1 - share))]
     return rows[~is_late], rows[is_late]
+
+
+def train_and_test(name: str) -> tuple[pd.DataFrame, pd.DataFrame, list[str], list[str]]:
+    """Return a set's two parts, and the names of its numeric features and its text features."""
+    if name == "movie-search":
+        rows = movie_rows().astype({"genre": "category"})
+        numbers = list(rows.drop(columns=[*MOVIE_NON_FEATURES, "genre"]))
+        # With this order, LightGBM stops on other films than it trains on.
+        rows = rows.sort_values(["fold", "query_id"], kind="stable")
+        rows = rows.assign(qid=pd.factorize(rows["query_id"])[0], label=rows["grade"])
+        return rows[rows["fold"] > 0], rows[rows["fold"] == 0], numbers, ["genre"]
+    rows = pd.read_parquet(DATA / name / "rows.parquet")
+    numbers = list(rows.select_dtypes("float32"))
+    text = [column for column in rows if pd.api.types.is_string_dtype(rows[column])]
+    train, test = split_off_latest(rows.astype(dict.fromkeys(text, "category")), TEST_SHARE)
+    return train, test, numbers, text
 
 
 def fitted_models(rows: pd.DataFrame, features: list[str], **shared: int) -> dict[str, Model]:
@@ -61,10 +83,7 @@ def fitted_models(rows: pd.DataFrame, features: list[str], **shared: int) -> dic
 
 def measure(name: str, n_seeds: int, n_jobs: int) -> Iterator[tuple[str, pd.DataFrame]]:
     """Yield a comparison with our ranker as the baseline, without text columns and with them."""
-    rows = pd.read_parquet(DATA / name / "rows.parquet")
-    numbers = list(rows.select_dtypes("float32"))
-    text = [column for column in rows if pd.api.types.is_string_dtype(rows[column])]
-    train, test = split_off_latest(rows.astype(dict.fromkeys(text, "category")), TEST_SHARE)
+    train, test, numbers, text = train_and_test(name)
     groups = None if GROUP_COLUMNS[name] is None else test[GROUP_COLUMNS[name]]
     feature_sets = {name: numbers}
     if text:

@@ -45,6 +45,7 @@ from boostrank.estimators.training.matrices import encode, feature_type
 from boostrank.estimators.training.options import (
     MonotoneConstraints,
     Options,
+    TextEncoding,
     TreeOptions,
     backend_and_objective,
     seed_of,
@@ -133,6 +134,10 @@ class Ranker(BaseRanker):
     relative_features : bool, default False
         Whether to add each numeric feature's percentile within its query as another feature.
         ``predict`` then needs query ids.
+    text_encoding : {"auto", "categories", "statistics", "drop"} or dict, default "auto"
+        How the model reads text columns: as the host's own categories, by how good each value's
+        rows were in earlier queries, or not at all. ``"auto"`` chooses for each column from the
+        training rows. A dict by column name overrules the choice for those columns.
     qid_column : str or int, optional
         The column of ``X`` that holds the query ids. It is never a feature.
     allow_perfect_features : bool or list, default False
@@ -227,6 +232,7 @@ class Ranker(BaseRanker):
         validation_fraction: float | None = None,
         eval_metric: str | Metric | None = None,
         relative_features: bool = False,
+        text_encoding: TextEncoding = "auto",
         qid_column: str | int | None = None,
         allow_perfect_features: bool | Sequence[str | int] = False,
         propensities: ArrayLike | None = None,
@@ -258,6 +264,7 @@ class Ranker(BaseRanker):
         self.validation_fraction = validation_fraction
         self.eval_metric = eval_metric
         self.relative_features = relative_features
+        self.text_encoding = text_encoding
         self.qid_column = qid_column
         self.allow_perfect_features = allow_perfect_features
         self.propensities = propensities
@@ -567,6 +574,14 @@ class Ranker(BaseRanker):
         return {names[feature]: list(values) for feature, values in vocabularies.items()}
 
     @property
+    def text_encodings_(self) -> dict[str, str]:
+        """How the model reads each text feature: "categories", "statistics" or "drop"."""
+        schema = self.schema_
+        return {
+            schema.names[feature]: schema.text_encoding(feature) for feature in schema.vocabularies
+        }
+
+    @property
     def coef_(self) -> np.ndarray:
         """The linear backend's weights in the features' own units, then one for each category."""
         coef = self._linear_model().coef
@@ -609,6 +624,7 @@ class Ranker(BaseRanker):
             validation_fraction=self.validation_fraction,
             eval_metric=self.eval_metric,
             relative_features=self.relative_features,
+            text_encoding=self.text_encoding,
             qid_column=self.qid_column,
             allow_perfect_features=self.allow_perfect_features,
             propensities=self.propensities,

@@ -57,6 +57,18 @@ def test_shuffled_partitions_train_one_model(client, table, host, tmp_path):
         ranker.rank(frame)
 
 
+def test_text_of_many_values_is_dropped_unless_it_is_asked_for(client, table, host):
+    table["item"] = [f"item{row % 100}" for row in range(len(table))]
+    frame = dd.from_pandas(table, npartitions=3)
+    ranker = br.DaskRanker(backend=host, n_estimators=5, qid_column="query").fit(frame, "label")
+    assert ranker.text_encodings_ == {"kind": "categories", "item": "drop"}
+    assert np.array_equal(ranker.predict(table), ranker.predict(table.assign(item="item0")))
+    ranker.set_params(text_encoding="categories").fit(frame, "label")
+    assert len(ranker.categories_["item"]) == 100
+    with pytest.raises(ValueError, match="statistics"):
+        ranker.set_params(text_encoding="statistics").fit(frame, "label")
+
+
 @pytest.mark.parametrize("objective", ["ranknet", "multiclass"])
 def test_early_stopping_sees_every_workers_queries(client, table, host, objective):
     train, valid = br.train_test_split(table, qid=table["query"], test_size=0.4)

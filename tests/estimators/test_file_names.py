@@ -46,11 +46,12 @@ PARTS_OF_A_STAGE = {
     "params": "objective backend effort n_estimators learning_rate num_leaves max_depth "
     "min_child_weight subsample colsample_bytree reg_alpha reg_lambda max_bin monotone_constraints "
     "sample C early_stopping_rounds validation_fraction eval_metric relative_features qid_column "
-    "allow_perfect_features propensities propensity_clip params device n_jobs random_state verbose",
+    "allow_perfect_features propensities propensity_clip params device n_jobs random_state verbose "
+    "text_encoding",
     "results": "backend objective metric settings relative_features best_iteration evals_result "
     "propensities",
     "schema": "names by_name indices input_width vocabularies input_names matches_spellings knots "
-    "large deciles left_out still_numbered",
+    "large deciles left_out still_numbered text_encodings",
     "read_as": "roles decimal found_decimal separator zero_based columns units absent",
     "probes": "width features values",
 }

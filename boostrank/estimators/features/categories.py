@@ -47,6 +47,8 @@ class Vocabulary:
 
     def codes(self, values: Sequence[object]) -> list[float]:
         """Return the code of each distinct value, or NaN for a new category."""
+        if not self._categories:
+            return [np.nan] * len(values)
         codes = [self._code(value) for value in values]
         if np.isnan(codes).all() and self._are_encoded_words(values):
             raise ValueError(

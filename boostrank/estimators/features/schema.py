@@ -19,6 +19,11 @@ from boostrank.estimators.features.numbers_as_text import refuse_numbers_as_text
 
 JsonValue: TypeAlias = Any  # Whatever the model file can hold.
 
+# The ways to read a text feature. training/text/encodings.py describes them, and chooses.
+CATEGORIES = "categories"
+STATISTICS = "statistics"
+DROP = "drop"
+
 _MAX_NAMES_SHOWN = 20
 _USER_STACK_LEVEL = 6  # From `Schema._check_order` up to whoever called `Ranker.predict`.
 
@@ -75,6 +80,8 @@ class Schema:
     still_numbered : dict
         For the index of each left-out column that settings still count, its kind. See
         `column_numbers`.
+    text_encodings : dict
+        For each text feature, how the model reads its codes. By default they are categories.
     """
 
     names: list[str]
@@ -90,6 +97,7 @@ class Schema:
     read_as: dict[str, JsonValue] = field(default_factory=dict)
     left_out: dict[int, str] = field(default_factory=dict)
     still_numbered: dict[int, str] = field(default_factory=dict)
+    text_encodings: dict[int, str] = field(default_factory=dict)
 
     @classmethod
     def learn(cls, columns: Columns, excluded: Mapping[int, Exclusion] | None = None) -> Self:
@@ -159,18 +167,29 @@ class Schema:
         return replace(self, vocabularies=vocabularies, knots=knots, large=large, deciles=deciles)
 
     def extended(self, columns: Columns) -> Self:
-        """Add the categories that are new in this data. Existing codes keep their meaning."""
+        """Add the categories that are new in this data. Existing codes keep their meaning.
+
+        Codes that are sorted by statistic have no place for a new value, so it stays missing.
+        """
         sources = self.locate(columns)
-        vocabularies = {}
-        for feature, known in self.vocabularies.items():
+        vocabularies = dict(self.vocabularies)
+        for feature in self.text_features(CATEGORIES):
             new = self._vocabulary(feature).new_among(columns.distinct(sources[feature]))
-            vocabularies[feature] = known + new
+            vocabularies[feature] = self.vocabularies[feature] + new
         return replace(self, vocabularies=vocabularies)
 
     @cached_property
     def numeric(self) -> list[int]:
         """The features that are not text."""
         return [feature for feature in range(len(self.names)) if feature not in self.vocabularies]
+
+    def text_encoding(self, feature: int) -> str:
+        """Return how the model reads a text feature."""
+        return self.text_encodings.get(feature, CATEGORIES)
+
+    def text_features(self, encoding: str) -> list[int]:
+        """Return the text features that the model reads in this way."""
+        return [feature for feature in self.vocabularies if self.text_encoding(feature) == encoding]
 
     def locate(self, columns: Columns) -> list[int]:
         """Return the index of each feature in this data."""

@@ -99,6 +99,7 @@ PARAMETERS = _same(
     "validation_fraction",
     "eval_metric",
     "relative_features",
+    "text_encoding",
     "qid_column",
     "allow_perfect_features",
     "propensities",
@@ -137,6 +138,7 @@ SCHEMA_FIELDS = _same(
     "deciles",
     "left_out",
     "still_numbered",
+    "text_encodings",
 )
 
 # The keys of ``Schema.read_as``, which are the fields of `ReadingRecord`.

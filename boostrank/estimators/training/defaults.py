@@ -10,6 +10,7 @@ VALIDATION_FRACTION = 0.1
 # On fewer queries, the best round is mostly noise, and a fixed number of rounds does better.
 QUERIES_TO_STOP_ON = 500
 C = 1.0
+MOST_FEW_VALUES = 64  # Of a text feature.
 
 _MANY_ROWS = 500_000
 _DEEPEST_FULL_TREE = 12
@@ -69,6 +70,14 @@ def _num_leaves(size: Size, max_depth: int) -> int:
     if not size.is_large:
         return 7
     return 15 if size.n_rows < _MANY_ROWS else 31
+
+
+def category_defaults(backend: str, counts: Mapping[int, int]) -> dict[str, ParameterValue]:
+    """Split off one category at a time if they are few. A split into any two sets fits noise."""
+    if backend == "linear" or not counts:
+        return {}
+    # LightGBM counts the missing value too, and XGBoost's limit is exclusive.
+    return {"max_cat_to_onehot": MOST_FEW_VALUES + 1}
 
 
 def backend_defaults(backend: str, size: Size) -> dict[str, ParameterValue]:

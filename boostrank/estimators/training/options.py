@@ -13,6 +13,7 @@ from sklearn.utils import check_random_state
 
 from boostrank.core.checks import choice, job_count, number, whole_number
 from boostrank.core.cuda.device import Device, find_device, usable_device
+from boostrank.estimators.features.schema import CATEGORIES, DROP, STATISTICS
 from boostrank.estimators.selection.splitting import Seed
 from boostrank.estimators.training.label_scale import requested_metric
 from boostrank.hosts.contract import BACKENDS, ParameterValue, TrainingCallback
@@ -22,6 +23,7 @@ from boostrank.objectives.registry import resolve
 from boostrank.objectives.sampling import LARGEST_SHARE, SMALLEST_SHARE
 
 MonotoneConstraints: TypeAlias = Mapping[str, int] | Sequence[int]
+TextEncoding: TypeAlias = str | dict[str, str]
 
 # A loaded ranker has text that starts like this in place of a parameter that held code.
 NOT_SAVED = "<not saved"
@@ -88,6 +90,7 @@ class Options:
     validation_fraction: float | None
     eval_metric: str | Metric | None
     relative_features: bool
+    text_encoding: TextEncoding
     qid_column: str | int | None
     allow_perfect_features: bool | Sequence[str | int]
     propensities: ArrayLike | None
@@ -104,6 +107,7 @@ class Options:
         self.effort = choice("effort", self.effort, EFFORTS)
         self.metric = requested_metric(self.eval_metric, self.objective)
         self.relative_features = choice("relative_features", self.relative_features, (True, False))
+        _check_text_encoding(self.text_encoding, self.backend)
         self._refuse_unused()
         if self.sample is not None:
             self.sample = _checked_sample(self.sample, self.backend)
@@ -145,6 +149,13 @@ class Options:
         for name, value in of_other_backends.items():
             if value is not None:
                 raise ValueError(f"{name} has no effect with backend={self.backend!r}. Remove it.")
+
+
+def _check_text_encoding(given: TextEncoding, backend: str) -> None:
+    for encoding in given.values() if isinstance(given, dict) else [given]:
+        choice("text_encoding", encoding, ("auto", CATEGORIES, STATISTICS, DROP))
+        if encoding == STATISTICS and backend == "linear":
+            raise ValueError('text_encoding="statistics" needs a tree backend. Use "categories".')
 
 
 def _checked_sample(sample: float, backend: str) -> float:

@@ -3,7 +3,8 @@
 Its stages are:
 
 1. survey the training rows, and choose the features (survey.py);
-2. hold out validation queries if there is reason to (validation.py), and encode both sets;
+2. hold out validation queries if there is reason to (validation.py), and encode both sets,
+   choosing how to read each text feature (text/);
 3. plan the training: the objective's gain, the metric and the host's settings (plan.py);
 4. train.
 
@@ -26,6 +27,10 @@ from boostrank.objectives.base import Objective
 
 class EncodedSets(Protocol):
     """A training set and perhaps a validation set, as matrices that a host takes."""
+
+    @property
+    def survey(self) -> Survey:
+        """The survey, whose schema now says how each text feature was encoded."""
 
     def summary(self) -> SetsSummary:
         """Return what a plan needs to know of the sets."""
@@ -64,10 +69,10 @@ def run_pipeline(
     survey = survey_rows(data.rows, options.allow_perfect_features, earlier_schema)
     fraction = 0.0 if data.has_validation else hold_out_fraction(options, survey.size)
     sets = data.encode(survey, fraction, options)
-    plan = make_plan(options, survey, sets.summary(), earlier, other_labels)
+    plan = make_plan(options, sets.survey, sets.summary(), earlier, other_labels)
     trained = sets.train(plan)
     _warn_if_constant(trained)
-    return _result(survey, plan, trained)
+    return _result(sets.survey, plan, trained)
 
 
 def _check_can_continue(earlier: FitResult, options: Options) -> None:

@@ -10,6 +10,7 @@ from boostrank.core.gains import Gain
 from boostrank.core.queries import Queries
 from boostrank.core.runtime.threads import Threads
 from boostrank.estimators.features.column_numbers import Numbering, monotone_signs, renumbered
+from boostrank.estimators.features.schema import CATEGORIES, Schema
 from boostrank.estimators.training import defaults
 from boostrank.estimators.training.fast import recipe as fast_recipe
 from boostrank.estimators.training.fast.thinning import KeptRows, thinned
@@ -192,6 +193,13 @@ def _n_outputs(options: Options, survey: Survey, earlier: FitResult | None) -> i
     return n_grades
 
 
+def _category_counts(schema: Schema, backend: str) -> dict[int, int]:
+    """Return the number of values of each feature that the host must not read as a number."""
+    # A linear model's coef_ has a place for each value of every text feature, even a dropped one.
+    features = schema.vocabularies if backend == "linear" else schema.text_features(CATEGORIES)
+    return {feature: len(schema.vocabularies[feature]) for feature in features}
+
+
 def _training_settings(
     options: Options,
     survey: Survey,
@@ -210,6 +218,9 @@ def _training_settings(
         common = defaults.tree_settings(survey.size, chosen, stops_early and not runs_every_round)
     schema = survey.schema
     numbering = Numbering(schema, options.relative_features)
+    categories = _category_counts(schema, options.backend)
+    host_defaults = defaults.backend_defaults(options.backend, survey.size)
+    host_defaults |= defaults.category_defaults(options.backend, categories)
     return TrainingSettings(
         common=common,
         chosen=frozenset(chosen),
@@ -217,10 +228,10 @@ def _training_settings(
         seed=options.seed,
         n_threads=Threads(options.n_jobs).count,
         objective=objective,
-        categories={feature: len(values) for feature, values in schema.vocabularies.items()},
+        categories=categories,
         monotone=monotone_signs(options.monotone_constraints, numbering),
         n_outputs=n_outputs,
         stops_early=stops_early,
-        host_defaults=defaults.backend_defaults(options.backend, survey.size),
+        host_defaults=host_defaults,
         sampled_share=options.sample or 1.0,
     )

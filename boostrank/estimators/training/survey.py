@@ -20,7 +20,7 @@ from boostrank.estimators.features.leaks import (
     listed_columns,
     refuse_leaks,
 )
-from boostrank.estimators.features.schema import Exclusion, Schema, Summary
+from boostrank.estimators.features.schema import DROP, Exclusion, Schema, Summary
 from boostrank.estimators.training.defaults import Size
 from boostrank.estimators.training.label_scale import label_digest
 from boostrank.objectives.base import LabelTotals
@@ -54,11 +54,13 @@ class Survey:
     schema: Schema
     totals: LabelTotals
     labels: np.ndarray  # A `label_digest`.
+    is_continued: bool  # Whether the schema is that of a model which training adds rounds to.
 
     @property
     def size(self) -> Size:
         """The numbers that the default settings depend on."""
-        return Size(int(self.totals.n_queries), int(self.totals.n_rows), len(self.schema.names))
+        n_features = len(self.schema.names) - len(self.schema.text_features(DROP))
+        return Size(int(self.totals.n_queries), int(self.totals.n_rows), n_features)
 
 
 def survey_rows(
@@ -78,7 +80,7 @@ def survey_rows(
         schema = earlier.extended(rows.columns)
         evidence = rows.map_parts(partial(gather_evidence, schema))
     refuse_leaks(schema, evidence, allow_perfect_features)
-    return Survey(schema, totals, labels)
+    return Survey(schema, totals, labels, is_continued=earlier is not None)
 
 
 def _summarise_labels(_: Columns, queries: Queries) -> tuple[LabelTotals, np.ndarray]:

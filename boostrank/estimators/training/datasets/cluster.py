@@ -20,6 +20,7 @@ from boostrank.estimators.training.options import Options
 from boostrank.estimators.training.plan import Plan, SetsSummary
 from boostrank.estimators.training.result import Trained
 from boostrank.estimators.training.survey import Survey
+from boostrank.estimators.training.text.encodings import with_cluster_encodings
 from boostrank.estimators.training.value_loss import ValueLoss
 from boostrank.hosts.contract import Encoded, TreeModel
 from boostrank.hosts.dask.cluster import Client
@@ -105,7 +106,7 @@ class ClusterSets:
             # Each worker would otherwise scale the labels by its own.
             objective = settings.objective.given_totals(self.survey.totals)
             settings = replace(settings, objective=objective)
-        n_features = self.survey.size.n_features
+        n_features = len(self.survey.schema.names)
         training = ClusterTraining(settings, self.training, n_features, self.is_weighted)
         model = train(plan.options.backend, training)
         scores: list[float] = []
@@ -130,7 +131,8 @@ class ClusterData:
     def encode(self, survey: Survey, fraction: float, options: Options) -> ClusterSets:
         """Encode the sets, holding out a ``fraction`` of the queries if there is no ``X_val``."""
         partitions = self.rows.partitions
-        encode_part = partial(_encode_partition, survey.schema)
+        schema = with_cluster_encodings(survey.schema, options, survey.size.n_queries)
+        encode_part = partial(_encode_partition, schema)
         validation = None
         if fraction > 0:
             training = partitions.encoded(encode_part, only=HashRange(fraction, 1, options.seed))
@@ -138,8 +140,8 @@ class ClusterData:
         else:
             training = partitions.encoded(encode_part)
         if self.validation is not None:
-            validation = encode_frame(partitions.client, self.validation, survey.schema)
-        return ClusterSets(training, validation, survey, self.is_weighted)
+            validation = encode_frame(partitions.client, self.validation, schema)
+        return ClusterSets(training, validation, replace(survey, schema=schema), self.is_weighted)
 
 
 def encode_frame(client: Client, source: FrameWithRoles, schema: Schema) -> EncodedPartitions:

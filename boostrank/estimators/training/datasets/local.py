@@ -19,6 +19,7 @@ from boostrank.estimators.training.options import Options
 from boostrank.estimators.training.plan import Plan, SetsSummary
 from boostrank.estimators.training.result import Trained
 from boostrank.estimators.training.survey import Survey
+from boostrank.estimators.training.text.encodings import encode_text, keep_text_encodings
 from boostrank.estimators.training.validation import ValidationScore
 from boostrank.estimators.training.value_loss import ValueLoss, with_true_mean
 from boostrank.hosts.contract import Encoded, GradientFunction, Training, host
@@ -34,6 +35,7 @@ class LocalSets:
 
     training: Encoded
     validation: Encoded | None
+    survey: Survey
 
     def summary(self) -> SetsSummary:
         """Return what a plan needs to know of the sets."""
@@ -130,7 +132,11 @@ class LocalData:
         else:
             (training,) = encode_sets(rows.columns, rows.queries)
         rows.columns.release()
-        return LocalSets(training, validation)
+        if survey.is_continued:
+            keep_text_encodings(survey.schema, options, training)
+            return LocalSets(training, validation, survey)
+        schema = encode_text(survey.schema, options, training, validation)
+        return LocalSets(training, validation, replace(survey, schema=schema))
 
     def _validation_rows(self, options: Options) -> LocalRows:
         if options.backend == "linear":

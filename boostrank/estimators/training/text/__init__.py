@@ -1,0 +1,1 @@
+"""How a model reads each text feature: as categories, by target statistics, or not at all."""
