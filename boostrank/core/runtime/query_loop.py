@@ -32,10 +32,16 @@ class Schedule:
     """
 
     def __init__(
-        self, offsets: np.ndarray, rows_worth_threads: int = _RANKED_ROWS_WORTH_THREADS
+        self,
+        offsets: np.ndarray,
+        block_starts: np.ndarray | None = None,
+        rows_worth_threads: int = _RANKED_ROWS_WORTH_THREADS,
     ) -> None:
+        """``block_starts`` has each block's first run. By default, blocks have similar sizes."""
+        if block_starts is None:
+            block_starts = query_of(offsets, np.arange(0, offsets[-1], _ROWS_PER_BLOCK))
         self._offsets = offsets
-        self._blocks = _blocks(offsets)
+        self._blocks = _blocks(offsets, block_starts)
         self._is_worth_threads = offsets[-1] >= rows_worth_threads and len(self._blocks) > 1
         self._buffer_length = buffer_length(int(np.diff(offsets).max()))
         self._idle_scratch: defaultdict[object, list[object]] = defaultdict(list)
@@ -98,17 +104,15 @@ def _schedule_of_queries(queries: Queries) -> Schedule:
 @lru_cache(maxsize=64)
 def _schedule_of_stripes(n_rows: int) -> Schedule:
     offsets = np.append(np.arange(0, n_rows, STRIPE_ROWS), n_rows)
-    return Schedule(offsets, _READ_ROWS_WORTH_THREADS)
+    return Schedule(offsets, rows_worth_threads=_READ_ROWS_WORTH_THREADS)
 
 
-def _blocks(offsets: np.ndarray) -> np.ndarray:
+def _blocks(offsets: np.ndarray, block_starts: np.ndarray) -> np.ndarray:
     """Return the first run of each block, and the one after its last.
 
-    Blocks have similar numbers of rows. Those with a huge run go first, so no thread ends late.
+    Huge blocks go first, so that no thread ends late.
     """
-    first_rows = np.arange(0, offsets[-1], _ROWS_PER_BLOCK)
-    first_runs = query_of(offsets, first_rows)
-    edges = np.unique(np.append(first_runs, len(offsets) - 1))
+    edges = np.unique(np.append(block_starts, len(offsets) - 1))
     size_class = np.diff(offsets[edges]) // (2 * _ROWS_PER_BLOCK)
     largest_first = np.argsort(-size_class, kind="stable")
     return np.column_stack([edges[:-1], edges[1:]])[largest_first]

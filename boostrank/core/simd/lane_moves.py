@@ -254,11 +254,16 @@ def _totals(code: Emitter) -> Any:
         builder.load(builder.gep(first, [_INDEX(i)]), align=1, typ=vector) for i in range(WIDTH)
     ]
     picks = ir.VectorType(ir.IntType(32), WIDTH)
-    evens, odds = (picks(list(range(start, 2 * WIDTH, 2))) for start in (0, 1))
-    while len(sums) > 1:  # Add neighbouring lanes, packing two vectors into one.
+    # Each step halves the number of vectors. Lanes with the bit `half` clear go on summing a vector
+    # of the first half, and the other lanes one of the second.
+    while len(sums) > 1:
+        half = len(sums) // 2
+        source = [WIDTH if lane & half else 0 for lane in range(WIDTH)]
+        own = picks([source[lane] + lane for lane in range(WIDTH)])
+        partner = picks([source[lane] + (lane ^ half) for lane in range(WIDTH)])
         sums = [
-            builder.fadd(builder.shuffle_vector(a, b, evens), builder.shuffle_vector(a, b, odds))
-            for a, b in zip(sums[::2], sums[1::2], strict=True)
+            builder.fadd(builder.shuffle_vector(a, b, own), builder.shuffle_vector(a, b, partner))
+            for a, b in zip(sums[:half], sums[half:], strict=True)
         ]
     return sums[0]
 

@@ -83,10 +83,12 @@ def bundle_short_queries(queries: Queries) -> Bundles | None:
     # A bundle with lanes to spare repeats its last query, and so writes those results twice.
     members = short[np.minimum(firsts[:, None] + np.arange(WIDTH), lasts[:, None])].ravel()
     n_cells = queries.sizes[short[firsts]] * WIDTH
+    # A thread takes a whole neighbourhood. Two would keep writing to the same cache lines.
+    _, block_starts = np.unique(neighbourhoods[firsts], return_index=True)
     return Bundles(
         queries=members.astype(np.int32),
         first_rows=queries.offsets[members].astype(np.int32),
-        schedule=Schedule(offsets_of(n_cells)),
+        schedule=Schedule(offsets_of(n_cells), block_starts),
     )
 
 
