@@ -14,6 +14,7 @@ terms. GOSS's cut then always falls among the fillers, and since they tie it kee
 it keeps exactly the rows that are not zero, however the stripes are dealt to its threads.
 """
 
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -26,8 +27,8 @@ from boostrank.core.runtime.scratch import Floats, Integers
 from boostrank.core.simd.lane_moves import convert, filled, load, load_padded, store, total
 
 FEWEST_ROWS = 5000  # Trees that see fewer are mostly noise, so small data keeps a larger share.
-SMALLEST_SHARE = 0.01
-LARGEST_SHARE = 0.9
+_SMALLEST_SHARE = 0.01
+_LARGEST_SHARE = 0.9
 _N_FILLERS = 3
 _CUT_AMONG_FILLERS = 2.25  # With a quarter, no count of rows times GOSS's share is a whole number.
 _NEGLIGIBLE = np.float32(1e-18)  # Its square is still a normal float32.
@@ -37,6 +38,18 @@ _CERTAIN = 1 << _CHANCE_BITS
 _MOST_REFINEMENTS = 6
 _IS_CHOSEN = -1
 _STEP_SHARE = 0.5  # Gradients partly cancel in a leaf, so its value is less than a row's step.
+
+
+def checked_share(sample: object) -> float:
+    """Return the share of the rows that a user asked to sample, which is 1 for all of them."""
+    if isinstance(sample, Real) and not isinstance(sample, bool):
+        share = float(sample)
+        if share == 1 or _SMALLEST_SHARE <= share <= _LARGEST_SHARE:
+            return share
+    raise ValueError(
+        f"sample must be from {_SMALLEST_SHARE} to {_LARGEST_SHARE}, or 1 for every row, "
+        f"not {sample!r}."
+    )
 
 
 class RowSampler(NamedTuple):
@@ -50,7 +63,7 @@ class RowSampler(NamedTuple):
     @classmethod
     def of(cls, share: float, n_rows: int, gradient_scale: float, seed: int) -> "RowSampler":
         """Return a sampler that keeps about this share of the rows."""
-        share = min(max(share, FEWEST_ROWS / n_rows), LARGEST_SHARE)
+        share = min(max(share, FEWEST_ROWS / n_rows), _LARGEST_SHARE)
         rows_per_stripe = round(share * STRIPE_ROWS)
         goss_share = (rows_per_stripe + _CUT_AMONG_FILLERS) / STRIPE_ROWS
         return cls(rows_per_stripe, goss_share, gradient_scale, seed)

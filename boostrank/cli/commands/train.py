@@ -19,6 +19,7 @@ _RANKER_OPTIONS = (
     "device",
 )
 _MAX_PRINTED_RANKS = 50
+_TEXT_NOTES = {"categories": "text", "statistics": "text", "drop": "text, left out"}
 
 
 def run(args: Namespace) -> None:
@@ -33,8 +34,11 @@ def run(args: Namespace) -> None:
 
 
 def _print_summary(ranker: Ranker, validation_path: str | None) -> None:
-    text = set(ranker.categories_)
-    names = [f"{name} (text)" if name in text else name for name in ranker.feature_names_]
+    text = ranker.text_encodings_
+    names = [
+        f"{name} ({_TEXT_NOTES[text[name]]})" if name in text else name
+        for name in ranker.feature_names_
+    ]
     print(f"Features ({len(names)}): {', '.join(names)}")
     if ranker.propensities_ is not None:
         shown = ranker.propensities_[:_MAX_PRINTED_RANKS]

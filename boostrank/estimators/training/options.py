@@ -20,7 +20,7 @@ from boostrank.hosts.contract import BACKENDS, ParameterValue, TrainingCallback
 from boostrank.metrics.metric import Metric
 from boostrank.objectives.base import Objective
 from boostrank.objectives.registry import resolve
-from boostrank.objectives.sampling import LARGEST_SHARE, SMALLEST_SHARE
+from boostrank.objectives.sampling import checked_share
 
 MonotoneConstraints: TypeAlias = Mapping[str, int] | Sequence[int]
 TextEncoding: TypeAlias = str | dict[str, str]
@@ -159,15 +159,8 @@ def _check_text_encoding(given: TextEncoding, backend: str) -> None:
 
 
 def _checked_sample(sample: float, backend: str) -> float:
-    share = number("sample", sample, most=1)
-    if share == 1:
-        return share
-    if not SMALLEST_SHARE <= share <= LARGEST_SHARE:
-        raise ValueError(
-            f"sample must be from {SMALLEST_SHARE} to {LARGEST_SHARE}, or 1 for every row, "
-            f"not {share!r}."
-        )
-    if backend != "lightgbm":
+    share = checked_share(sample)
+    if share < 1 and backend != "lightgbm":
         raise ValueError(f'sample needs backend="lightgbm", not {backend!r}. Remove it.')
     return share
 

@@ -1,18 +1,17 @@
 """Parameters for LightGBM's own API, with a boostrank objective and sampled rows."""
 
 from dataclasses import dataclass
-from numbers import Real
 
 from boostrank.core.callbacks.host_call import HostCall
 from boostrank.core.callbacks.lightgbm_traps import ignored_parameters
 from boostrank.core.checks import number
-from boostrank.hosts.lightgbm.params import canonical, main_names
+from boostrank.hosts.lightgbm.params import canonical, main_names, repeatable
 from boostrank.hosts.lightgbm.sampling import GOSS_PARAMS, conflict_with_sampling, sampler_for
 from boostrank.hosts.typing import Params
 from boostrank.objectives.base import Objective
 from boostrank.objectives.callbacks.host_callback import Gradients, HostCallback
 from boostrank.objectives.registry import resolve
-from boostrank.objectives.sampling import LARGEST_SHARE, SMALLEST_SHARE, RowSampler
+from boostrank.objectives.sampling import RowSampler, checked_share
 
 
 def lightgbm_params(
@@ -69,12 +68,11 @@ def lightgbm_params(
     for name, message in ignored_parameters(given).items():
         if name != "label_gain":  # LightGBM's ndcg metric reads it too.
             raise ValueError(message)
-    defaults = {"deterministic": True, "force_col_wise": not given.get("force_row_wise")}
-    if sample is None or sample == 1:
-        return {"objective": callback, **defaults, **given}
-    _check_sampling(sample, given)
-    sampled = SampledRows(callback, float(sample))
-    return {"objective": sampled, **defaults, **given, **GOSS_PARAMS}
+    share = 1.0 if sample is None else checked_share(sample)
+    if share == 1:
+        return {"objective": callback, **repeatable(given), **given}
+    _refuse_conflicts(given)
+    return {"objective": SampledRows(callback, share), **repeatable(given), **given, **GOSS_PARAMS}
 
 
 def _under_main_names(params: Params) -> Params:
@@ -94,12 +92,7 @@ def _under_main_names(params: Params) -> Params:
     return renamed
 
 
-def _check_sampling(share: float, params: Params) -> None:
-    if not isinstance(share, Real) or not SMALLEST_SHARE <= share <= LARGEST_SHARE:
-        raise ValueError(
-            f"sample must be from {SMALLEST_SHARE} to {LARGEST_SHARE}, or 1 for every row, "
-            f"not {share!r}."
-        )
+def _refuse_conflicts(params: Params) -> None:
     conflict = conflict_with_sampling(params)
     if conflict:
         raise ValueError(f"{conflict} Remove it, or pass sample=1.")
