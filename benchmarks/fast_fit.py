@@ -146,8 +146,8 @@ def measure(fit: Callable[..., Fitted], split: Split, seed: int, n_jobs: int) ->
 
 
 def warm_up(host: str, n_jobs: int) -> None:
-    """Fit both sides on short and on long queries, with enough rows for ours to sample them."""
-    for n_queries, mean_size in [(500, 10), (1200, 120)]:
+    """Fit both sides on enough short queries for ours to bundle, and enough rows to sample."""
+    for n_queries, mean_size in [(3000, 10), (1200, 120)]:
         data = br.make_ranking(n_queries, n_features=50, mean_size=mean_size, random_state=99)
         small = data.take(data.qid < 20)
         ranker = br.Ranker(backend=host, effort="fast", n_estimators=2, n_jobs=n_jobs)
