@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from types import ModuleType
-from typing import Any, NamedTuple, Protocol, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 
@@ -25,12 +25,18 @@ from boostrank.objectives.callbacks.host_callback import Gradients
 from boostrank.objectives.sampling import RowSampler
 from boostrank.objectives.start_score import Parts, best_shift, is_far_off
 
+if TYPE_CHECKING:
+    from lightgbm.callback import CallbackEnv
+    from xgboost.callback import TrainingCallback as XGBoostCallback
+
 BACKENDS = ("lightgbm", "xgboost", "linear")
 MAX_DENSE_CELLS = 1_000_000_000
 
+LightGBMCallback: TypeAlias = "Callable[[CallbackEnv], None]"
+TrainingCallback: TypeAlias = "LightGBMCallback | XGBoostCallback"
+
 # These belong to the hosts, which have no type in common and need not be installed.
 Booster: TypeAlias = Any  # LightGBM's or XGBoost's own model, or boostrank's linear one.
-TrainingCallback: TypeAlias = Any  # A function for LightGBM, or a TrainingCallback for XGBoost.
 ParameterValue: TypeAlias = Any  # A number, a word or a list, as the parameter requires.
 OnnxModel: TypeAlias = Any  # An onnx.ModelProto.
 OnnxInput: TypeAlias = Any  # The name of an input, paired with its type in onnxmltools.

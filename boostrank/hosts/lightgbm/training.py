@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from collections.abc import Sequence
+from typing import Literal, cast
 
 import lightgbm as lgb
 import numpy as np
@@ -10,7 +11,7 @@ from scipy import sparse
 
 from boostrank.core.callbacks.caller import calling_booster
 from boostrank.core.typing import Matrix
-from boostrank.hosts.contract import Training, TrainingSettings, start_of_rows
+from boostrank.hosts.contract import LightGBMCallback, Training, TrainingSettings, start_of_rows
 from boostrank.hosts.forks import with_live_workers
 from boostrank.hosts.lightgbm.model import Model
 from boostrank.hosts.lightgbm.params import parameters
@@ -70,7 +71,7 @@ def _boost(training: Training) -> lgb.Booster:
         valid_names=["valid"],
         feval=round_end.metric,
         init_model=None if earlier is None else earlier.booster,
-        callbacks=[round_end, *training.callbacks],
+        callbacks=[round_end, *cast("Sequence[LightGBMCallback]", training.callbacks)],
         keep_training_booster=True,
     )
 

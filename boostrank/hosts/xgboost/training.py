@@ -1,7 +1,9 @@
 """Boost with XGBoost."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -66,7 +68,7 @@ def _train(training: Training, params: Params) -> Model:
 
 def _boost(training: Training, params: Params, class_starts: np.ndarray) -> xgb.Booster:
     round_end = _RoundEnd(training)
-    callbacks = [round_end, *training.callbacks]
+    callbacks = [round_end, *cast("Sequence[xgb.callback.TrainingCallback]", training.callbacks)]
     if cuda.can_keep_scores(training):
         with cuda.preparing_objective(training):
             matrix = training_matrix(training, params, class_starts)
