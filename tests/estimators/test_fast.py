@@ -138,6 +138,7 @@ def test_it_waits_less_for_progress_unless_told_how_long(clicks):
 
     assert rounds_waited() == 15
     assert rounds_waited(params={"eta": 0.075}) == 30
+    assert rounds_waited(colsample_bytree=0.25) == 30
     assert rounds_waited(early_stopping_rounds=4) == 4
 
 
@@ -241,14 +242,15 @@ def test_features_count_once_however_often_they_are_rescaled(rng, n_copies):
 
 def test_trees_see_fewer_features_only_if_others_stand_in_for_them(rng):
     qid = np.arange(20_000) // 10
-    independent = rng.normal(size=(20_000, 40))
+    independent = rng.normal(size=(20_000, 136))
     y = np.greater(independent[:, 0] + rng.normal(size=20_000), 1)
 
     def share(X, **options):
         return fast(**options).fit(X, y, qid).settings_["colsample_bytree"]
 
     assert share(independent) == 0.5
-    assert share(np.tile(independent[:, :8], 5)) == 0.2
+    assert share(np.tile(independent[:, :8], 17)) == 0.2
+    assert share(np.tile(independent[:, :8], 5)) == 0.5  # A fifth would be too few to interact.
     assert share(np.tile(independent[:, :8], 5), colsample_bytree=0.7) == 0.7
 
 
@@ -256,3 +258,21 @@ def test_trees_see_more_rows_of_more_data_and_all_rows_of_narrow_data():
     sizes = np.geomspace(100_000, 100_000_000, 30)
     assert (np.diff([n * fast_recipe.sampled_share(n, 136) for n in sizes]) > 0).all()
     assert {fast_recipe.sampled_share(n, 10) for n in sizes} == {1}
+
+
+@pytest.mark.parametrize("objective", ["mse", "logistic"])
+def test_the_mean_prediction_is_right_on_the_negatives_that_were_left_out(rng, host, objective):
+    X = rng.normal(size=(60_000, 6)).astype(np.float32)
+    y = (X[:, 0] + rng.normal(size=len(X)) > 3.5).astype(float)
+    ranker = br.Ranker(objective, backend=host, effort="fast", n_jobs=1)
+    ranker.fit(X, y, qid=np.arange(len(X)) // 30)
+    assert ranker.settings_["kept_share"] < 0.5
+    predicted = ranker.predict(X) if objective == "mse" else ranker.predict_proba(X)[:, 1]
+    assert predicted.mean() == pytest.approx(y.mean(), rel=0.025)
+
+
+def test_few_labelled_queries_keep_all_their_negatives(rng):
+    qid = np.arange(60_000) // 30
+    y = np.where((qid % 40 == 0) & (np.arange(len(qid)) % 30 == 0), 1, 0)
+    ranker = br.Ranker(effort="fast", n_estimators=1).fit(rng.normal(size=(len(y), 3)), y, qid=qid)
+    assert ranker.settings_["kept_share"] == 1 / 40

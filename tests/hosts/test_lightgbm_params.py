@@ -210,3 +210,15 @@ def test_xgboost_is_refused(data):
     objective = br.lightgbm_params("lambdarank")["objective"]
     with pytest.raises(ValueError, match="only in LightGBM"):
         xgb.train({}, xgb.DMatrix(data.X, data.y, group=data.group), 1, obj=objective)
+
+
+def test_a_parameter_can_be_set_again_under_the_name_that_it_was_given(data):
+    model = lgb.LGBMRanker(n_estimators=3, **br.lightgbm_params("ranknet", reg_lambda=1, **QUIET))
+    spreads = [
+        model.set_params(reg_lambda=penalty)
+        .fit(data.X, data.y, group=data.group)
+        .predict(data.X)
+        .std()
+        for penalty in (1, 1e4)
+    ]
+    assert spreads[1] < spreads[0] / 10

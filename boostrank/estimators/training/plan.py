@@ -146,8 +146,10 @@ def _made_fast(plan: Plan, sets: SetsSummary, size: defaults.Size) -> Plan:
 def _with_less_patience(plan: Plan) -> Plan:
     if plan.patience is None or plan.options.early_stopping_rounds != "auto":
         return plan
-    learning_rate = number("learning_rate", float(plan.reported_settings()["learning_rate"]))
-    return replace(plan, patience=fast_recipe.patience(learning_rate))
+    used = plan.reported_settings()
+    learning_rate = number("learning_rate", float(used["learning_rate"]))
+    feature_share = number("colsample_bytree", float(used["colsample_bytree"]))
+    return replace(plan, patience=fast_recipe.patience(learning_rate, feature_share))
 
 
 def _with_fewer_rows(plan: Plan, queries: Queries, size: defaults.Size) -> Plan:

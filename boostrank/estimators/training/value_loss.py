@@ -96,10 +96,10 @@ def _with_known_grades(queries: Queries, n_grades: int) -> Queries:
 
 
 def with_true_mean(model: TreeModel, training: Training) -> TreeModel:
-    """Return a model that stopped early, shifted if it promises values and misses their mean.
+    """Return the model, shifted if it promises values and misses their mean.
 
     Where positives are rare the first Newton steps overshoot, and where labels have a long tail
-    the penalties hold back the highest leaves. Later rounds would undo both.
+    the penalties hold back the highest leaves. A model that stops early never undoes either.
     """
     settings = training.settings
     parts = settings.calibrated_parts

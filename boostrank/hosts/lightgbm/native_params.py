@@ -41,7 +41,7 @@ def lightgbm_params(
     Returns
     -------
     dict
-        The parameters, under LightGBM's main names.
+        The parameters that you gave, with the objective and those that sampling needs.
 
     Notes
     -----
@@ -68,11 +68,14 @@ def lightgbm_params(
     for name, message in ignored_parameters(given).items():
         if name != "label_gain":  # LightGBM's ndcg metric reads it too.
             raise ValueError(message)
+    # The user's own spellings stay, so that setting one of them again takes effect.
+    chosen = {key: value for key, value in params.items() if value is not None}
+    result = {"objective": callback, **repeatable(given), **chosen}
     share = 1.0 if sample is None else checked_share(sample)
     if share == 1:
-        return {"objective": callback, **repeatable(given), **given}
+        return result
     _refuse_conflicts(given)
-    return {"objective": SampledRows(callback, share), **repeatable(given), **given, **GOSS_PARAMS}
+    return {**result, "objective": SampledRows(callback, share), **GOSS_PARAMS}
 
 
 def _under_main_names(params: Params) -> Params:

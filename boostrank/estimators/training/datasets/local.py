@@ -81,7 +81,11 @@ class LocalSets:
         if bias is not None:
             return Trained(model, monitor.values, monitor.seconds, bias.propensities)
         callback_may_stop = self.validation is not None and bool(options.callbacks)
-        if plan.patience is not None or callback_may_stop:
+        if plan.kept is not None:
+            # Trees fit the negatives that they saw, and score those that were left out higher.
+            every_row = replace(training, X=self.training.X, queries=self.training.queries)
+            model = with_true_mean(model, every_row)
+        elif plan.patience is not None or callback_may_stop:
             model = with_true_mean(model, training)
         return Trained(model, monitor.values, monitor.seconds, propensities=None)
 

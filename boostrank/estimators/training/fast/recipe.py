@@ -16,6 +16,7 @@ _LOWEST_RATE_FOR_PATIENCE = 0.15
 _BINS_OF_NARROW_DATA = 255  # With few features, fine bins cost little time.
 
 _FEATURES_PER_DISTINCT = 0.8  # What a tree sees, for each distinct thing that the features measure
+_FEWEST_FEATURES = 27  # With fewer, two lone features that act together would seldom meet.
 _SMALLEST_FEATURE_SHARE = 0.2
 _LARGEST_FEATURE_SHARE = 0.5
 
@@ -37,15 +38,22 @@ def tree_settings(
         settings["max_bin"] = _BINS_OF_NARROW_DATA
     elif size.is_large and training is not None:
         share = _FEATURES_PER_DISTINCT * distinct_share(training.X)
-        share = min(max(share, _SMALLEST_FEATURE_SHARE), _LARGEST_FEATURE_SHARE)
+        share = max(share, _FEWEST_FEATURES / size.n_features, _SMALLEST_FEATURE_SHARE)
+        share = min(share, _LARGEST_FEATURE_SHARE)
         settings["colsample_bytree"] = round(share, 2)
     return settings
 
 
-def patience(learning_rate: float) -> int:
-    """Return the rounds to wait for progress. At a user's lower rate, progress is slower."""
-    rounds = round(_PATIENCE * _LOWEST_RATE_FOR_PATIENCE / learning_rate)
-    return min(max(rounds, _PATIENCE), PATIENCE)
+def patience(learning_rate: float, feature_share: float) -> int:
+    """Return the rounds to wait for progress.
+
+    Progress is slower at a user's lower rate. It is also less steady when trees see few features,
+    since many in a row may lack the ones that matter.
+    """
+    slowness = max(_LOWEST_RATE_FOR_PATIENCE / learning_rate, 1)
+    unsteadiness = max(_LARGEST_FEATURE_SHARE / feature_share, 1)
+    rounds = round(_PATIENCE * slowness * unsteadiness)
+    return min(rounds, PATIENCE)
 
 
 def sampled_share(n_rows: int, n_features: int) -> float:

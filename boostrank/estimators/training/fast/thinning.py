@@ -6,7 +6,8 @@ enough, and every round then has fewer rows to score, to rank and to add up.
 
 An objective that only compares rows sees shorter lists, with the same rows on top. It also loses
 the queries that have one label, which hold no order. For an objective that predicts values, each
-negative that stays weighs as much as those that it stands for, so predictions keep their level.
+negative that stays weighs as much as those that it stands for, and the finished model is
+checked against the mean of all the rows.
 """
 
 import re
@@ -48,14 +49,14 @@ def thinned(queries: Queries, objective: Objective | str, seed: int) -> KeptRows
     if is_negative.sum() <= _FEWEST_IN_ALL or not queries.has_different_labels.any():
         return None
 
-    chances = _chances_of_negatives(queries, is_negative)
+    is_useful = np.full(len(queries), True) if predicts_values else queries.has_different_labels
+    chances = _chances_of_negatives(queries, is_negative, is_useful)
     is_kept = ~is_negative | _draw_evenly(queries, is_negative, chances, seed)
     weights = queries.weights
     if predicts_values:
         stands_for = np.where(is_negative, queries.spread(1 / chances), 1)
         weights = stands_for if weights is None else weights * stands_for
-    else:
-        is_kept &= queries.spread(queries.has_different_labels)
+    is_kept &= queries.spread(is_useful)
     return None if is_kept.all() else _keep(queries, is_kept, weights)
 
 
@@ -65,12 +66,14 @@ def _only_compares_rows(objective: Objective | str) -> bool:
     return objective.by_query and not objective.calibrated_parts()
 
 
-def _chances_of_negatives(queries: Queries, is_negative: np.ndarray) -> np.ndarray:
-    """Return the chance that a negative stays, for each query."""
+def _chances_of_negatives(
+    queries: Queries, is_negative: np.ndarray, is_useful: np.ndarray
+) -> np.ndarray:
+    """Return the chance that a negative stays, for each query that is marked useful."""
     n_negatives = _count_by_query(queries, is_negative)
     n_positives = queries.sizes - n_negatives
     fewest = np.maximum(_FEWEST_PER_POSITIVE * n_positives, _FEWEST_IN_A_QUERY)
-    share = max(_SMALLEST_SHARE, _FEWEST_IN_ALL / n_negatives.sum())
+    share = np.clip(_FEWEST_IN_ALL / n_negatives[is_useful].sum(), _SMALLEST_SHARE, 1)
     return np.clip(fewest / n_negatives, share, 1)
 
 
