@@ -47,9 +47,11 @@ def discounted_sum(query: RankedQuery) -> float:
     first = 0
     while first < query.depth:
         end, tie_total = _tie(query, first)
-        for place in range(first, min(end, query.depth)):
-            mean_value = tie_total / (end - first)
-            total += mean_value * query.discounts[place]
+        if end == first + 1:  # Most rows tie with none, and a division is slow.
+            total += tie_total * query.discounts[first]
+        else:
+            for place in range(first, min(end, query.depth)):
+                total += tie_total / (end - first) * query.discounts[place]
         first = end
     return total
 

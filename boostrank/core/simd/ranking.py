@@ -6,6 +6,7 @@ bits are its number. A bitonic network sorts the keys. An insertion sort by the 
 orders the few rows that rounding made equal, so the result is exact.
 
 The low bits can number only 1,024 rows, so a longer query is sorted in runs, which are then merged.
+A query that fits in one vector needs none of this.
 """
 
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from boostrank.core.runtime.threads import Threads
 from boostrank.core.simd.lane_moves import (
     convert,
     count_from,
+    filled,
     largest,
     load_padded,
     repeat,
@@ -82,6 +84,9 @@ def extremes(values: np.ndarray) -> tuple[float, float]:
 def rank_rows(scores: np.ndarray, scratch: SortScratch) -> None:
     """Put one query's rows, best first, in ``scratch.ranking``."""
     n_rows = len(scores)
+    if n_rows <= WIDTH:
+        _rank_by_counting(scores, scratch)
+        return
     # Each pass of merging changes sides, and the last one must end in `scratch.ranking`.
     source = scratch.ranking
     target = scratch.spare
@@ -102,6 +107,23 @@ def rank_rows(scores: np.ndarray, scratch: SortScratch) -> None:
         _merge_runs(n_rows, run_rows, source, target)
         source, target = target, source
         run_rows *= 2
+
+
+@inlined
+def _rank_by_counting(scores: np.ndarray, scratch: SortScratch) -> None:
+    """Rank one vector of rows. A row's place is the number of rows that rank ahead of it."""
+    own_scores = load_padded(scores, 0, 0)
+    own_rows = convert(count_from(0), scores)
+    n_ahead = filled(0, scores)
+    for row in range(len(scores)):
+        wins_tie = (own_scores == scores[row]) & (own_rows > row)
+        n_ahead += np.where((own_scores < scores[row]) | wins_tie, 1.0, 0.0)
+    places = scratch.spare.rows
+    store(places, 0, convert(n_ahead, places))
+    for row in range(len(scores)):
+        place = np.uint32(places[row])
+        scratch.ranking.rows[place] = row
+        scratch.ranking.scores[place] = scores[row]
 
 
 @inlined
