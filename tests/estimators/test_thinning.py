@@ -21,11 +21,12 @@ def test_a_ranking_objective_keeps_every_positive_and_enough_negatives():
     short_list = [1, 1, 3, 1]
     mostly_positive = [0] * 20 + [1] * 40
     one_label = [0] * 30
-    queries = lists_of(long_list, short_list, mostly_positive, one_label)
+    # With two long lists, a quarter of the useful negatives is more than the fewest that stay.
+    queries = lists_of(long_list, long_list, short_list, mostly_positive, one_label)
     kept = thinned(queries, br.Auto(), seed=0)
     labels = [part.tolist() for part in np.split(kept.queries.labels, kept.queries.offsets[1:-1])]
-    expected = [[0] * 10 + [2], [1, 1, 1, 3], [0] * 10 + [1] * 40]
-    assert list(map(sorted, labels)) == expected * (N_QUERIES // 4)
+    expected = [[0] * 10 + [2], [0] * 10 + [2], [1, 1, 1, 3], [0] * 10 + [1] * 40]
+    assert list(map(sorted, labels)) == expected * (N_QUERIES // 5)
     assert np.array_equal(queries.labels[kept.rows], kept.queries.labels)
     assert np.array_equal(kept.queries.spread(kept.queries.ids), queries.query_of(kept.rows))
     assert kept.queries.weights is None
