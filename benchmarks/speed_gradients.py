@@ -156,8 +156,8 @@ def xgboost_built_in(shape: Shape, threads: int) -> float:
 
 def own_logistic(margin):
     odds = np.exp(margin)
-    upset = 1 / (1 + odds)
-    return np.log1p(1 / odds), -upset, upset * (1 - upset)
+    chance_wrong = 1 / (1 + odds)
+    return np.log1p(1 / odds), -chance_wrong, chance_wrong * (1 - chance_wrong)
 
 
 def own_ndcg(upper, lower):

@@ -260,6 +260,7 @@ def test_the_command_line_refuses_and_allows(frame, tmp_path, capsys):
     assert main(command) == 1
     assert "'stars' orders" in capsys.readouterr().err
     assert main([*command, "--set", "allow_perfect_features=true"]) == 0
+    assert br.load(tmp_path / "model.brk").feature_names_ == [*FEATURES, "stars"]
 
 
 def test_no_real_feature_is_left_out_or_refused(mslr):

@@ -126,8 +126,6 @@ class Vocabulary:
 
     @cached_property
     def _holds_only_words(self) -> bool:
-        if not self._categories:
-            return False
         return not any(WRITTEN_NUMBER.fullmatch(text) for text in self._categories)
 
 

@@ -128,7 +128,7 @@ def _chunk(
 
 
 def _query_numbers(first: int, encoded: Encoded) -> np.ndarray:
-    return first + encoded.queries.spread(np.arange(len(encoded.queries)))
+    return first + encoded.queries.query_numbers()
 
 
 def _final_sums(encoded: Encoded, model: Model, measure: Measure) -> list[tuple[float, float]]:

@@ -44,6 +44,8 @@ def encode_text(
     statistics = {}
     automatic = {}
     for feature, vocabulary in schema.vocabularies.items():
+        if requested[feature] not in (_AUTO, STATISTICS):
+            continue
         codes = np.nan_to_num(X[:, feature], nan=len(vocabulary)).astype(np.intp)
         statistics[feature] = TargetStatistics(codes, len(vocabulary), targets, queries)
         if requested[feature] == _AUTO:
