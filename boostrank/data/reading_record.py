@@ -13,6 +13,7 @@ from boostrank.data.file_kinds import TABLE_NAMES, require_readable
 from boostrank.data.layout import Layout, Remembered
 from boostrank.data.loaded_file import LoadedFile
 from boostrank.data.loading import fit_width, load_file, reads_as_table
+from boostrank.data.tables.spelled_numbers import singular_unit
 
 JsonObject: TypeAlias = dict[str, Any]
 
@@ -182,7 +183,7 @@ def _check_table(
 
 
 def _units_conflict(unit: str, other: str) -> bool:
-    if unit == other:
+    if singular_unit(unit) == singular_unit(other):
         return False
     if unit and other:
         return True

@@ -180,7 +180,7 @@ class TextColumn:
     def _units(self, chosen: np.ndarray) -> list[str]:
         units = pc.binary_join_element_wise(self._part("before"), self._part("after"), "")
         written = pc.unique(pc.utf8_trim_whitespace(units.filter(chosen))).to_pylist()
-        return list(dict.fromkeys(_PLURAL.sub("", unit) for unit in written))
+        return list(dict.fromkeys(map(singular_unit, written)))
 
     def _mostly(self, chosen: np.ndarray) -> bool:
         """Whether over half of the filled rows hold one of the chosen distinct cells."""
@@ -242,3 +242,8 @@ def _matches(cells: pa.Array, pattern: str) -> np.ndarray:
 
 def _as_mask(flags: pa.Array) -> np.ndarray:
     return flags.to_numpy(zero_copy_only=False)
+
+
+def singular_unit(unit: str) -> str:
+    """Return the form in which units are compared, so that "1 day" goes with "2 days"."""
+    return _PLURAL.sub("", unit)
