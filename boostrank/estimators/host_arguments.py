@@ -57,7 +57,8 @@ def refuse_unknown(
     advice = [_advice(method, name, options) for name in unknown]
     distinct_advice = " ".join(dict.fromkeys(advice))
     names = ", ".join(f"{name}=" for name in unknown)
-    who = method.__qualname__.removesuffix(".__init__").removeprefix("BaseRanker.")
+    who = method.__qualname__.removesuffix(".__init__")
+    who = who.removeprefix("BaseRanker.").removeprefix("Fitted")  # Users never see these classes.
     raise TypeError(f"{who} does not take {names}. {distinct_advice}")
 
 

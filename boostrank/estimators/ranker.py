@@ -5,43 +5,27 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Self, cast
+from typing import TYPE_CHECKING, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
-from sklearn.exceptions import NotFittedError
-from sklearn.utils.metaestimators import available_if
 
-from boostrank.core.alignment import check_aligned
 from boostrank.core.atomic_write import PathLike
-from boostrank.core.cuda.arrays import is_on_device, on_host
-from boostrank.core.cuda.device import device_of, working_beside
-from boostrank.core.gains import expected_grades
 from boostrank.core.pairs import Pairs
 from boostrank.core.propensities import DEFAULT_CLIP
-from boostrank.core.queries import Queries
 from boostrank.core.runtime.interrupts import kept_interrupts
-from boostrank.core.runtime.threads import Threads
-from boostrank.core.typing import Column, Features, Matrix
+from boostrank.core.typing import Column, Features
 from boostrank.core.value import Value
 from boostrank.estimators.base import (
     FIT_METADATA,
-    NO_LABELS,
     VALIDATION_METADATA,
-    BaseRanker,
-    unlabelled_queries,
 )
-from boostrank.estimators.features.columns import columns_of, query_ids, require_ids
-from boostrank.estimators.features.schema import Schema
+from boostrank.estimators.fitted import FittedRanker
 from boostrank.estimators.host_arguments import explains_unknown_arguments
-from boostrank.estimators.saving.export import export
 from boostrank.estimators.saving.file_format import SavedModel, SavedStage, read_model
-from boostrank.estimators.selection.selectors import called_by_selector, refuse_moving_id_column
+from boostrank.estimators.selection.selectors import refuse_moving_id_column
 from boostrank.estimators.selection.splitting import Seed
 from boostrank.estimators.training.datasets.arguments import FitArguments
 from boostrank.estimators.training.datasets.local import LocalData
-from boostrank.estimators.training.matrices import encode, feature_type
 from boostrank.estimators.training.options import (
     MonotoneConstraints,
     Options,
@@ -53,24 +37,18 @@ from boostrank.estimators.training.options import (
 )
 from boostrank.estimators.training.pipeline import run_pipeline
 from boostrank.estimators.training.result import FitResult
-from boostrank.hosts.contract import Booster, Model, ParameterValue, TrainingCallback
+from boostrank.hosts.contract import ParameterValue, TrainingCallback
 from boostrank.metrics.metric import Metric
 from boostrank.objectives.base import Objective
-from boostrank.objectives.pointwise import Logistic, Multiclass
 from boostrank.objectives.registry import resolve
 
 if TYPE_CHECKING:
-    from boostrank.hosts import linear
+    pass
 
 _OBJECTIVE_PREFIX = "objective__"
 
 
-def _gives_probabilities(ranker: Ranker) -> bool:
-    objective = getattr(ranker, "objective_", ranker.objective)
-    return isinstance(objective, Logistic | Multiclass) or objective in ("logistic", "multiclass")
-
-
-class Ranker(BaseRanker):
+class Ranker(FittedRanker):
     """Learn to rank with LightGBM, XGBoost or a linear model.
 
     ``X`` may be NumPy, CuPy, SciPy sparse, pandas, polars or pyarrow, with missing values and text
@@ -193,20 +171,6 @@ class Ranker(BaseRanker):
     __metadata_request__fit = dict.fromkeys(
         [*FIT_METADATA, *VALIDATION_METADATA, "init_model"], True
     )
-    __metadata_request__predict_proba = {"qid": True}  # noqa: RUF012
-
-    # The fields of a `FitResult`. `_set_result` writes them, and `_result` reads them.
-    model_: Model
-    schema_: Schema
-    backend_: str
-    objective_: Objective | str
-    metric_: Metric | None
-    settings_: dict[str, ParameterValue]
-    relative_: bool
-    best_iteration_: int
-    evals_result_: dict[str, dict[str, list[float]]]
-    propensities_: np.ndarray | None
-    round_seconds_: list[float]
 
     @explains_unknown_arguments
     def __init__(
@@ -412,190 +376,6 @@ class Ranker(BaseRanker):
             self._set_result(run_pipeline(options, data, self._other_labels, earlier))
         return self
 
-    def predict(self, X: Features, qid: Column | None = None, **unknown: object) -> np.ndarray:
-        """Return a score for each row, in the order given.
-
-        Parameters
-        ----------
-        X : array-like or data frame
-            The rows to score, with the features that ``fit`` was given.
-        qid : array-like, optional
-            Each row's query id, which only ``relative_features`` needs. By default the ids are
-            read from ``qid_column``.
-        **unknown : object
-            Any other argument raises a ``TypeError`` that says what to write instead.
-
-        Returns
-        -------
-        ndarray
-            The scores. Within a query, a higher one ranks first. A multiclass model gives the
-            expected grade. For ``X`` on a GPU, the scores are a CuPy array on that GPU.
-        """
-        self._refuse_unknown(Ranker.predict, unknown)
-        scores = self._raw_scores(X, qid)
-        if scores.ndim == 2:
-            with working_beside(scores):
-                scores = expected_grades(scores)
-        return device_of(X).put(scores) if is_on_device(X) else scores
-
-    @available_if(_gives_probabilities)
-    def predict_proba(self, X: Features, qid: Column | None = None) -> np.ndarray:
-        """Return probabilities. Only the objectives ``logistic`` and ``multiclass`` have them.
-
-        Parameters
-        ----------
-        X : array-like or data frame
-            The rows to score, with the features that ``fit`` was given.
-        qid : array-like, optional
-            Each row's query id, which only ``relative_features`` needs.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_classes)
-            The probability of each grade. For ``logistic``, the two columns are for an irrelevant
-            and for a relevant row.
-        """
-        logits = on_host(self._raw_scores(X, qid))
-        if logits.ndim == 1:  # A logistic score is the log odds against a class whose logit is 0.
-            logits = np.column_stack([np.zeros(len(logits)), logits])
-        return special.softmax(logits, axis=1)
-
-    def encode(self, X: Features, qid: Column | None = None) -> Matrix:
-        """Return the matrix of numbers that ``booster_``, or an exported model, takes.
-
-        Parameters
-        ----------
-        X : array-like or data frame
-            The rows to encode, with the features that ``fit`` was given.
-        qid : array-like, optional
-            Each row's query id, which only ``relative_features`` needs.
-
-        Returns
-        -------
-        ndarray or sparse matrix
-            A column for each of ``feature_names_``, followed by any relative features. Text
-            becomes its index in ``categories_``.
-        """
-        matrix, queries = self._encode(X, qid)
-        return matrix if queries is None else queries.restore(matrix)
-
-    def explain(self, X: Features, qid: Column | None = None) -> np.ndarray:
-        """Return what each feature adds to each row's score, compared with the rest of its query.
-
-        Parameters
-        ----------
-        X : array-like or data frame
-            The rows to explain, with the features that ``fit`` was given.
-        qid : array-like, optional
-            Each row's query id. By default the ids are read from ``qid_column``.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_features)
-            SHAP contributions, centred within each query, with a column for each of
-            ``feature_names_``. A row's values add up to its score minus its query's mean score.
-        """
-        qid = require_ids(query_ids(X, qid, self.qid_column), "explain")
-        matrix = on_host(self.encode(X, qid))
-        if self.settings_["n_outputs"] > 1:
-            raise ValueError("A multiclass model's expected grade is no sum of contributions.")
-        queries = unlabelled_queries(qid, matrix.shape[0])
-        contributions = self._by_feature(self.model_.contributions(matrix, self._n_threads))
-        contributions = queries.arrange(contributions)
-        query_means = queries.sums(contributions) / queries.sizes[:, None]
-        return queries.restore(contributions - queries.spread(query_means))
-
-    def export(self, path: PathLike, to: str | None = None, *, codes: bool = False) -> None:
-        """Write the model for another runtime, after checking that it scores rows alike.
-
-        The exported model takes the features in the order of ``feature_names_``.
-
-        Parameters
-        ----------
-        path : str or path
-            Where to write. An XGBoost model is JSON if the name ends in ``.json``, or else UBJSON.
-        to : {"lightgbm", "xgboost", "onnx"}, optional
-            The format. By default it is that of the ranker's own backend.
-        codes : bool, default False
-            Whether to allow features that the model does not take as they are. Those are text,
-            which it takes as indices into ``categories_``, and values too fine for float32.
-            ``encode`` gives both.
-        """
-        self._check_fitted()
-        export(self._result(), self.params, path, to or self.backend_, codes)
-
-    @property
-    def needs_qid(self) -> bool:
-        """Whether ``predict`` needs query ids, as it does with ``relative_features``."""
-        return bool(getattr(self, "relative_", self.relative_features))
-
-    @property
-    def booster_(self) -> Booster:
-        """The host's own model, which takes the matrix that ``encode`` returns."""
-        self._check_fitted()
-        return self.model_.booster
-
-    @property
-    def feature_importances_(self) -> np.ndarray:
-        """Each feature's share of the total gain, in the order of ``feature_names_``."""
-        self._check_fitted()
-        gains = self._by_feature(self.model_.importances())
-        total = gains.sum()
-        shares = gains / total if total else gains
-        if not self._reports_every_column:
-            return shares
-        by_column = np.zeros(self.schema_.input_width)
-        by_column[self.schema_.indices] = shares
-        return by_column
-
-    @property
-    def feature_names_(self) -> list[str]:
-        """The names of the features that the model uses, in order."""
-        return list(self.schema_.names)
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        """The names of the features, as scikit-learn reads them, after a fit on named columns."""
-        if not self.schema_.by_name:
-            raise AttributeError("The ranker was fitted without column names.")
-        names = self.schema_.input_names if self._reports_every_column else self.schema_.names
-        return np.array(names, object)
-
-    @property
-    def n_features_in_(self) -> int:
-        """The number of columns that ``predict`` needs."""
-        return len(self.feature_names_in_) if self.schema_.by_name else self.schema_.input_width
-
-    @property
-    def categories_(self) -> dict[str, list[str]]:
-        """The known values of each text feature, in the order of their codes."""
-        names = self.schema_.names
-        vocabularies = self.schema_.vocabularies
-        return {names[feature]: list(values) for feature, values in vocabularies.items()}
-
-    @property
-    def text_encodings_(self) -> dict[str, str]:
-        """How the model reads each text feature: "categories", "statistics" or "drop"."""
-        schema = self.schema_
-        return {
-            schema.names[feature]: schema.text_encoding(feature) for feature in schema.vocabularies
-        }
-
-    @property
-    def coef_(self) -> np.ndarray:
-        """The linear backend's weights in the features' own units, then one for each category."""
-        coef = self._linear_model().coef
-        is_one_per_column = coef.shape[-1] == len(self.schema_.numeric) == self.n_features_in_
-        if not is_one_per_column and called_by_selector():
-            # A selector would take them for the columns' own. It now reads feature_importances_.
-            raise AttributeError("The coefficients do not match the columns of X one to one.")
-        return coef
-
-    @property
-    def intercept_(self) -> np.ndarray:
-        """The linear backend's constant term, or for ``multiclass``, one for each grade."""
-        return self._linear_model().intercept
-
     def _options(self) -> Options:
         """Return the parameters, checked. scikit-learn allows no checks before ``fit``."""
         seed = seed_of(self.random_state)
@@ -637,38 +417,6 @@ class Ranker(BaseRanker):
             verbose=bool(self.verbose),
         )
 
-    def _set_result(self, result: FitResult) -> None:
-        """Set the fitted attributes in one update, so that an interrupt cannot mix two fits."""
-        self.__dict__.update(
-            model_=result.model,
-            schema_=result.schema,
-            backend_=result.backend,
-            objective_=result.objective,
-            metric_=result.metric,
-            settings_=result.settings,
-            relative_=result.relative_features,
-            best_iteration_=result.best_iteration,
-            evals_result_=result.evals_result,
-            propensities_=result.propensities,
-            round_seconds_=result.round_seconds,
-            _other_labels=NO_LABELS,  # They were meant for this fit only.
-        )
-
-    def _result(self) -> FitResult:
-        return FitResult(
-            model=self.model_,
-            schema=self.schema_,
-            backend=self.backend_,
-            objective=self.objective_,
-            metric=self.metric_,
-            settings=self.settings_,
-            relative_features=self.relative_,
-            best_iteration=self.best_iteration_,
-            evals_result=self.evals_result_,
-            propensities=self.propensities_,
-            round_seconds=self.round_seconds_,
-        )
-
     def _saved_stage(self) -> SavedStage:
         # A subclass may have other parameters, but it is loaded as a plain Ranker.
         params = {name: getattr(self, name) for name in Ranker._get_param_names()}
@@ -676,65 +424,6 @@ class Ranker(BaseRanker):
 
     def _saved_model(self) -> SavedModel:
         return SavedModel([self._saved_stage()], keep=None)
-
-    def _encode(self, X: Features, qid: Column | None) -> tuple[Matrix, Queries | None]:
-        """Return the matrix, and the queries if its rows had to be put in their order."""
-        self._check_fitted()
-        columns = columns_of(X)
-        dtype = feature_type(self.backend_)
-        if not self.relative_:
-            return self.schema_.encode(columns, dtype), None
-        check_aligned(X=X, qid=qid)
-        qid = query_ids(columns, qid, self.qid_column)
-        qid = require_ids(qid, "With relative_features, predict")
-        queries = unlabelled_queries(qid, columns.n_rows)
-        (encoded,) = encode(
-            self.schema_, columns, [queries], dtype, relative=True, n_jobs=self.n_jobs
-        )
-        return encoded.X, queries
-
-    def _raw_scores(self, X: Features, qid: Column | None) -> np.ndarray:
-        matrix, queries = self._encode(X, qid)
-        if self.backend_ != "xgboost":  # No other host reads a matrix on a GPU.
-            matrix = on_host(matrix)
-        scores = self.model_.predict(matrix, self._n_threads)
-        return scores if queries is None else queries.restore(scores)
-
-    def _by_feature(self, values: np.ndarray) -> np.ndarray:
-        """Add the value of each relative feature to that of the feature that it came from."""
-        n_features = len(self.schema_.names)
-        by_feature = values[..., :n_features].astype(np.float64)
-        if self.relative_:
-            by_feature[..., self.schema_.numeric] += values[..., n_features:]
-        return by_feature
-
-    def _linear_model(self) -> linear.Model:
-        if self.backend_ != "linear":
-            raise AttributeError('Only backend="linear" has coefficients.')
-        return cast("linear.Model", self.model_)
-
-    @property
-    def _n_threads(self) -> int:
-        return Threads(self.n_jobs).count
-
-    @property
-    def _reports_every_column(self) -> bool:
-        """Whether to describe all the columns that `fit` was given, features or not.
-
-        A selector applies the importances to those columns. Anyone else pairs them with
-        ``feature_names_``.
-        """
-        schema = self.schema_
-        knows_columns = not schema.by_name or schema.input_names is not None
-        has_other_columns = len(schema.names) < schema.input_width
-        return knows_columns and has_other_columns and called_by_selector()
-
-    def _check_fitted(self) -> None:
-        if not self.__sklearn_is_fitted__():
-            raise NotFittedError("This Ranker is not fitted yet. Call fit first.")
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "model_" in vars(self)
 
 
 def _result_of(init_model: Ranker | PathLike) -> FitResult:
