@@ -11,6 +11,7 @@ USUAL_NAMES = {
     "weight": (),
     "fold": ("fold",),
     "groups": (),
+    "time": (),
 }
 
 

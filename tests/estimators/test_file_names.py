@@ -49,7 +49,7 @@ PARTS_OF_A_STAGE = {
     "allow_perfect_features propensities propensity_clip params device n_jobs random_state verbose "
     "text_encoding",
     "results": "backend objective metric settings relative_features best_iteration evals_result "
-    "propensities",
+    "propensities trials",
     "schema": "names by_name indices input_width vocabularies input_names matches_spellings knots "
     "large deciles left_out still_numbered text_encodings",
     "read_as": "roles decimal found_decimal separator zero_based columns units absent",

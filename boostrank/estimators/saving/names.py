@@ -122,6 +122,7 @@ RESULT_FIELDS = _same(
     "best_iteration",
     "evals_result",
     "propensities",
+    "trials",
 )
 
 # The fields of `Schema`, but for ``read_as``, which has a place of its own.

@@ -35,6 +35,7 @@ class FitResult:
     evals_result: dict[str, dict[str, list[float]]]
     propensities: np.ndarray | None
     round_seconds: list[float] = field(default_factory=list)
+    trials: list[dict[str, ParameterValue]] = field(default_factory=list)  # Of effort="best".
 
     @property
     def n_outputs(self) -> int:
