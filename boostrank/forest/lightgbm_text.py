@@ -1,15 +1,21 @@
 """Read the trees in the text of a LightGBM model."""
 
 import re
-from typing import NamedTuple
 
 import numpy as np
 
-from boostrank.forest.tree_walk import NODE, TREE, Forest
+from boostrank.forest.forest import (
+    NONE,
+    ZERO,
+    Forest,
+    Nodes,
+    UnsupportedModelError,
+    arranged,
+    float32_thresholds,
+    starts_of,
+)
 
 TREE_START = "\nTree="
-
-_ZERO = float(np.float32(1e-35))  # LightGBM reads anything up to this size as 0.
 
 # The bits of a split's ``decision_type``
 _BY_CATEGORY = 1
@@ -18,138 +24,119 @@ _ZERO_IS_MISSING = 4
 _NAN_IS_MISSING = 8
 
 
-class Tree(NamedTuple):
-    """One tree, under LightGBM's own names. Splits are numbered from 0, and so are leaves."""
-
-    split_feature: np.ndarray
-    threshold: np.ndarray  # For a split by category, the number of its set
-    decision_type: np.ndarray
-    left_child: np.ndarray  # A split's number, or ``~leaf`` for a leaf
-    right_child: np.ndarray
-    leaf_value: np.ndarray
-    cat_boundaries: np.ndarray  # Where each set starts in ``cat_threshold``, and the last one ends
-    cat_threshold: np.ndarray  # The sets of categories, as words of 32 bits
-    is_linear: bool
-
-    @property
-    def n_splits(self) -> int:
-        return len(self.split_feature)
-
-    def splits_with(self, bit: int) -> np.ndarray:
-        """Return whether each split has a bit of ``decision_type`` set."""
-        return (self.decision_type & bit) != 0
-
-
-def read_trees(text: str) -> list[Tree]:
-    """Return a model's trees as LightGBM wrote them."""
-    before_end, _, _ = text.partition("end of trees")
-    _header, *sections = before_end.split(TREE_START)
-    return [_read_tree(section) for section in sections]
-
-
-def read_forest(text: str) -> Forest | None:
-    """Return a model's trees ready to walk, or None if only LightGBM can score them."""
-    trees = read_trees(text)
-    is_random_forest = "\naverage_output" in text
-    if not trees or is_random_forest or not all(map(_can_be_walked, trees)):
-        return None
-    summaries = []
-    nodes = []
-    values = []
-    category_words = [0]
-    root = 0
-    for tree in trees:
-        children = _children(tree)
-        summaries.append((root, _depth(children), tree.splits_with(_BY_CATEGORY).any()))
-        nodes.append(_nodes(tree, children, root, first_word=len(category_words)))
-        values += [np.zeros(tree.n_splits), tree.leaf_value]
-        category_words += tree.cat_threshold.tolist()
-        root += tree.n_splits + len(tree.leaf_value)
+def read_forest(text: str) -> Forest:
+    """Return a model's trees, or raise `UnsupportedModelError`."""
+    header, trees = _sections(text)
+    if _numbers(trees, "is_linear", int).any():
+        raise UnsupportedModelError(
+            "The model was trained with linear_tree, so its leaves hold formulas and not numbers."
+        )
+    nodes, tree_starts = arranged(*_nodes(trees))
+    n_trees = len(tree_starts) - 1
+    (n_outputs,) = _numbers(header, "num_tree_per_iteration", int).tolist()
+    (last_feature,) = _numbers(header, "max_feature_idx", int).tolist()
+    is_random_forest = "average_output" in header.splitlines()
     return Forest(
-        trees=np.array(summaries, TREE),
-        nodes=np.concatenate(nodes),
-        values=np.concatenate(values),
-        category_words=np.array(category_words, np.uint32),
-        n_features=_header_number(text, "max_feature_idx") + 1,
-        n_outputs=_header_number(text, "num_tree_per_iteration"),
+        nodes=nodes,
+        tree_starts=tree_starts,
+        tree_outputs=np.arange(n_trees) % n_outputs,
+        category_sets=_category_sets(trees),
+        base_scores=np.zeros(n_outputs),  # LightGBM keeps its start in the first tree's leaves.
+        n_features=last_feature + 1,
+        reads_float32=False,
+        truncates_negatives=True,
+        averaged_over=max(n_trees // n_outputs, 1) if is_random_forest else 1,
     )
+
+
+def read_splits(text: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return every split's feature and threshold as they are written, of linear trees too."""
+    _, trees = _sections(text)
+    return _numbers(trees, "split_feature", int), _numbers(trees, "threshold", float)
 
 
 def round_down(thresholds: np.ndarray) -> np.ndarray:
-    """Return float32 thresholds that send every float32 the same way as LightGBM's do."""
-    # LightGBM reads a value of -_ZERO as 0, which lies above a threshold of -_ZERO.
-    exact = np.where(thresholds == -_ZERO, np.nextafter(-_ZERO, -np.inf), thresholds)
-    exact = np.minimum(exact, np.finfo(np.float32).max)
-    nearest = exact.astype(np.float32)
-    next_lower = np.nextafter(nearest, np.float32(-np.inf))
-    return np.where(nearest > exact, next_lower, nearest)
+    """Return finite float32 thresholds that send every finite float32 as LightGBM's do."""
+    return np.minimum(float32_thresholds(_clear_of_zero(thresholds)), np.finfo(np.float32).max)
 
 
-def _read_tree(section: str) -> Tree:
-    fields = dict(re.findall(r"^(\w+)=(.*)", section, re.MULTILINE))
+def _sections(text: str) -> tuple[str, str]:
+    """Return the header, and the text of all the trees."""
+    before_end, _, _ = text.partition("end of trees")
+    header, _, trees = before_end.partition(TREE_START)
+    return header, trees
 
-    def numbers(name: str, dtype: type) -> np.ndarray:
-        return np.array(fields.get(name, "").split(), dtype)
 
-    return Tree(
-        split_feature=numbers("split_feature", np.int64),
-        threshold=numbers("threshold", np.float64),
-        decision_type=numbers("decision_type", np.int64),
-        left_child=numbers("left_child", np.int64),
-        right_child=numbers("right_child", np.int64),
-        leaf_value=numbers("leaf_value", np.float64),
-        cat_boundaries=numbers("cat_boundaries", np.int64),
-        cat_threshold=numbers("cat_threshold", np.int64),
-        is_linear=fields["is_linear"] == "1",
+def _lines(text: str, field: str) -> list[str]:
+    return re.findall(f"\n{field}=(.*)", text)
+
+
+def _numbers(text: str, field: str, dtype: type) -> np.ndarray:
+    """Return the numbers on all the lines that read ``field=1 2 3``, end to end."""
+    return np.array(" ".join(_lines(text, field)).split(), dtype)
+
+
+def _nodes(trees: str) -> tuple[Nodes, np.ndarray]:
+    """Return each tree's splits and then its leaves, and where each tree starts."""
+    n_leaves = _numbers(trees, "num_leaves", int)
+    n_splits = n_leaves - 1
+    tree_starts = starts_of(n_splits + n_leaves)
+    tree_of_split = np.repeat(np.arange(len(n_splits)), n_splits)
+    root = tree_starts[tree_of_split]
+    first_leaf = root + n_splits[tree_of_split]
+    is_split = np.repeat(
+        np.tile([True, False], len(n_leaves)), np.column_stack([n_splits, n_leaves]).ravel()
     )
 
+    def spread(of_splits: np.ndarray, of_leaves: float) -> np.ndarray:
+        field = np.full(len(is_split), of_leaves, of_splits.dtype)
+        field[is_split] = of_splits
+        return field
 
-def _header_number(text: str, name: str) -> int:
-    _, _, after_name = text.partition(f"\n{name}=")
-    number, _, _ = after_name.partition("\n")
-    return int(number)
+    def children(field: str) -> np.ndarray:
+        child = _numbers(trees, field, int)  # A split's number, or ``~leaf`` for a leaf
+        return np.where(child < 0, first_leaf + ~child, root + child)
 
-
-def _can_be_walked(tree: Tree) -> bool:
-    return not tree.is_linear and not tree.splits_with(_ZERO_IS_MISSING).any()
-
-
-def _children(tree: Tree) -> np.ndarray:
-    """Return each split's two children, with the leaves numbered after the splits."""
-    children = np.column_stack([tree.left_child, tree.right_child])
-    return np.where(children < 0, tree.n_splits + ~children, children)
-
-
-def _depth(children: np.ndarray) -> int:
-    """Return the most splits on the way to a leaf. A split always comes before its children."""
-    depths = {0: 0}
-    for split, (left, right) in enumerate(children.tolist()):
-        depths[left] = depths[right] = depths[split] + 1
-    return max(depths.values())
-
-
-def _nodes(tree: Tree, children: np.ndarray, root: int, first_word: int) -> np.ndarray:
-    """Return a tree's nodes, given where they and its sets of categories start in the forest."""
-    n_nodes = tree.n_splits + len(tree.leaf_value)
-    nodes = np.zeros(n_nodes, NODE)
-
-    leaves = nodes[tree.n_splits :]
-    leaves["children"] = root + np.arange(tree.n_splits, n_nodes)[:, None]
-
-    splits = nodes[: tree.n_splits]
-    splits["children"] = root + children
-    splits["feature"] = tree.split_feature
-    splits["threshold"] = round_down(tree.threshold)
+    written = _numbers(trees, "threshold", float)
+    kind = _numbers(trees, "decision_type", int)
+    by_category = (kind & _BY_CATEGORY) != 0
+    threshold = np.where(by_category, 0.0, _clear_of_zero(written))
     # A split that has learned no way for missing values treats them as 0.
-    default_is_right = ~tree.splits_with(_DEFAULT_LEFT)
-    zero_goes_right = splits["threshold"] < 0
-    splits["missing_goes_right"] = np.where(
-        tree.splits_with(_NAN_IS_MISSING), default_is_right, zero_goes_right
+    has_default = (kind & (_ZERO_IS_MISSING | _NAN_IS_MISSING)) != 0
+    missing_left = np.where(has_default, (kind & _DEFAULT_LEFT) != 0, threshold >= 0)
+    zero_is_missing = (kind & _ZERO_IS_MISSING) != 0
+    # A split by category has the number of its set, within its tree, in place of a threshold.
+    first_set = starts_of(_numbers(trees, "num_cat", int))[tree_of_split]
+    category_set = np.where(by_category, first_set + written, NONE).astype(int)
+    value = np.zeros(len(is_split))
+    value[~is_split] = _numbers(trees, "leaf_value", float)
+    nodes = Nodes(
+        left=spread(children("left_child"), NONE),
+        right=spread(children("right_child"), NONE),
+        feature=spread(_numbers(trees, "split_feature", int), NONE),
+        threshold=spread(threshold, 0.0),
+        missing_left=spread(missing_left & ~by_category, False),
+        zero_is_missing=spread(zero_is_missing & ~by_category, False),
+        category_set=spread(category_set, NONE),
+        value=value,
     )
+    return nodes, tree_starts
 
-    by_category = tree.splits_with(_BY_CATEGORY)
-    if by_category.any():
-        sets = tree.threshold[by_category].astype(int)
-        splits["first_word"][by_category] = first_word + tree.cat_boundaries[sets]
-        splits["n_words"][by_category] = np.diff(tree.cat_boundaries)[sets]
-    return nodes
+
+def _clear_of_zero(thresholds: np.ndarray) -> np.ndarray:
+    """Move thresholds out from among the values that LightGBM reads as 0."""
+    is_among_zeros = np.abs(thresholds) <= ZERO
+    moved = np.where(thresholds < 0, np.nextafter(-ZERO, -np.inf), ZERO)
+    return np.where(is_among_zeros, moved, thresholds)
+
+
+def _category_sets(trees: str) -> list[np.ndarray]:
+    """Return the codes in each set. LightGBM writes a set as words of 32 bits."""
+    sets: list[np.ndarray] = []
+    lines = zip(_lines(trees, "cat_boundaries"), _lines(trees, "cat_threshold"), strict=True)
+    for boundaries, words in lines:
+        packed = np.array(words.split(), "<u4").view(np.uint8)
+        bits = np.unpackbits(packed, bitorder="little")
+        first_bits = 32 * np.array(boundaries.split(), int)
+        sets += map(np.flatnonzero, np.split(bits, first_bits[1:-1]))
+    return sets

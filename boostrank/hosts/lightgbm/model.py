@@ -4,41 +4,38 @@ import ctypes
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import accumulate
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Self
 
 import lightgbm as lgb
 import numpy as np
-from scipy import sparse
 
 from boostrank.core.typing import Matrix
-from boostrank.forest.lightgbm_text import read_forest, read_trees
-from boostrank.forest.tree_walk import Forest, walk
+from boostrank.forest.forest import Forest
+from boostrank.forest.lightgbm_text import read_forest, read_splits
+from boostrank.hosts.edits import edit_count
 from boostrank.hosts.forks import has_lost_workers, usable_threads
 from boostrank.hosts.lightgbm import files
-from boostrank.hosts.lightgbm.edits import edit_count
+from boostrank.hosts.trees import BoostedTrees
 
 if TYPE_CHECKING:
     from onnx import ModelProto
     from onnxmltools.convert.common.data_types import FloatTensorType
 
 _DEFAULT_THREADS = 0  # LightGBM's code for OpenMP's default number of threads
+_METHODS_THAT_EDIT = (
+    "model_from_string",
+    "rollback_one_iter",
+    "set_leaf_output",
+    "shuffle_models",
+    "update",
+)
 
 
-class _Version(NamedTuple):
-    """Everything that changes when a user replaces or edits a booster."""
-
-    booster: lgb.Booster
-    n_edits: int
-    best_iteration: int
-
-
-class Model:
-    """A LightGBM booster. Users can reach it, and may edit it."""
+class Model(BoostedTrees):
+    """A LightGBM booster."""
 
     def __init__(self, booster: lgb.Booster) -> None:
         self.booster = booster
-        # One attribute, so that no thread sees a version with another version's trees.
-        self._cached_forest: tuple[_Version | None, Forest | None] = (None, None)
 
     def __reduce__(self) -> tuple[Callable[[bytes], Self], tuple[bytes]]:
         return self.from_bytes, (self.to_bytes(),)  # The booster's own pickling hangs in a fork.
@@ -46,14 +43,6 @@ class Model:
     @property
     def n_rounds(self) -> int:
         return self.booster.current_iteration()
-
-    def predict(self, X: Matrix, n_threads: int) -> np.ndarray:
-        """Return raw scores, by the faster `walk` wherever it applies."""
-        forest = None if sparse.issparse(X) else self._forest()
-        if forest is not None:
-            return walk(forest, X, n_threads)
-        n_threads = usable_threads("lightgbm", n_threads)
-        return np.asarray(self.booster.predict(X, raw_score=True, num_threads=n_threads))
 
     def stages(self, X: np.ndarray) -> Iterator[np.ndarray]:
         """Yield the scores after each round."""
@@ -81,10 +70,7 @@ class Model:
 
     def split_points(self) -> tuple[np.ndarray, np.ndarray]:
         """Return every split's feature and threshold."""
-        trees = read_trees(self._text())
-        features = np.concatenate([tree.split_feature for tree in trees])
-        thresholds = np.concatenate([tree.threshold for tree in trees])
-        return features, thresholds
+        return read_splits(self._text())
 
     def cut(self, n_rounds: int) -> Self:
         """Return the first rounds, with nothing of the training attached."""
@@ -118,15 +104,16 @@ class Model:
         with _fork_safe():
             return convert_lightgbm(lgb.Booster(model_str=text), initial_types=inputs)
 
-    def _forest(self) -> Forest | None:
-        """Return the booster's trees, reading them again if it has changed."""
+    def _version(self) -> object:
         booster = self.booster
-        version = _Version(booster, edit_count(booster), booster.best_iteration)
-        cached_version, forest = self._cached_forest
-        if version != cached_version:
-            forest = read_forest(self._text())
-            self._cached_forest = (version, forest)
-        return forest
+        return booster, edit_count(booster, _METHODS_THAT_EDIT), booster.best_iteration
+
+    def _read_forest(self) -> Forest:
+        return read_forest(self._text())
+
+    def _predict_with_host(self, X: Matrix, n_threads: int) -> np.ndarray:
+        n_threads = usable_threads("lightgbm", n_threads)
+        return np.asarray(self.booster.predict(X, raw_score=True, num_threads=n_threads))
 
     def _text(self, n_rounds: int | None = None) -> str:
         with _fork_safe():

@@ -9,7 +9,11 @@ from scipy import sparse
 
 from boostrank.core.cuda.arrays import is_on_device, on_host
 from boostrank.core.typing import Matrix
+from boostrank.forest import xgboost_json
+from boostrank.forest.forest import Forest
+from boostrank.hosts.edits import edit_count
 from boostrank.hosts.forks import avoiding_lost_workers, openmp_threads
+from boostrank.hosts.trees import BoostedTrees
 from boostrank.hosts.xgboost import cuda, files
 from boostrank.hosts.xgboost.library import xgb
 from boostrank.hosts.xgboost.matrices import with_explicit_zeros
@@ -19,9 +23,10 @@ if TYPE_CHECKING:
     from onnxmltools.convert.common.data_types import FloatTensorType
 
 _CELLS_AT_ONCE = 1 << 24
+_METHODS_THAT_EDIT = ("boost", "load_config", "load_model", "set_param", "update")
 
 
-class Model:
+class Model(BoostedTrees):
     """An XGBoost booster."""
 
     def __init__(self, booster: xgb.Booster) -> None:
@@ -43,11 +48,7 @@ class Model:
         """Return raw scores. Rows on a GPU are scored there, if this XGBoost can."""
         if is_on_device(X) and cuda.is_built_for_cuda():
             return cuda.predict(self.booster, X)
-        X = on_host(X)
-        if not isinstance(X, np.ndarray):
-            return np.concatenate([self.predict(block, n_threads) for block in _dense_blocks(X)])
-        with openmp_threads("xgboost", n_threads):
-            return self.booster.inplace_predict(X, predict_type="margin").astype(np.float64)
+        return super().predict(on_host(X), n_threads)
 
     def stages(self, X: np.ndarray) -> Iterator[np.ndarray]:
         """Yield the scores after each round."""
@@ -126,10 +127,27 @@ class Model:
         booster.set_param("objective", "reg:squarederror")
         return convert_xgboost(booster, initial_types=inputs)
 
+    def _version(self) -> object:
+        return self.booster, edit_count(self.booster, _METHODS_THAT_EDIT)
+
+    def _read_forest(self) -> Forest:
+        with openmp_threads("xgboost", 1):
+            document = xgboost_json.read_document(bytes(self.booster.save_raw("ubj")))
+            bare = xgb.Booster(model_file=bytearray(xgboost_json.base_score_model(document)))
+            base_scores = bare.inplace_predict(np.zeros((1, 1)), predict_type="margin")
+        return xgboost_json.read_forest(document, base_scores.ravel())
+
+    def _predict_with_host(self, X: Matrix, n_threads: int) -> np.ndarray:
+        if not isinstance(X, np.ndarray):
+            blocks = _dense_blocks(X)
+            return np.concatenate([self._predict_with_host(rows, n_threads) for rows in blocks])
+        with openmp_threads("xgboost", n_threads):
+            return self.booster.inplace_predict(X, predict_type="margin").astype(np.float64)
+
 
 def _dense_blocks(X: sparse.csr_matrix) -> Iterator[np.ndarray]:
     """Yield a sparse matrix's rows as arrays of a bounded size."""
     n_rows, n_features = X.shape
     rows_per_block = max(_CELLS_AT_ONCE // n_features, 1)
-    for first in range(0, n_rows, rows_per_block):
+    for first in range(0, max(n_rows, 1), rows_per_block):
         yield X[first : first + rows_per_block].toarray()
