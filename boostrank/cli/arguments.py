@@ -12,6 +12,7 @@ ROLES = {
     "weight": "row weights",
     "position": "display ranks from 1, to correct clicks for",
     "groups": "a unit of several queries, such as a user, to split and resample whole",
+    "time": "dates or numbers that say when each query happened, to validate on the latest",
     "fold": "cross-validation folds (default: fold, if there is one)",
 }
 TREE_OPTIONS = {
@@ -188,8 +189,11 @@ def _train_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--backend", choices=["lightgbm", "xgboost", "linear"])
     parser.add_argument(
         "--effort",
-        choices=["fast", "balanced"],
+        choices=["fast", "balanced", "best"],
         help="what the default settings are chosen for (default: balanced)",
+    )
+    parser.add_argument(
+        "--time-budget", type=float, metavar="SECONDS", help="how long --effort best may take"
     )
     parser.add_argument(
         "--relative-features",
@@ -207,7 +211,7 @@ def _train_arguments(parser: argparse.ArgumentParser) -> None:
         help="any Ranker parameter, such as objective__k=10",
     )
     _training_options(parser)
-    _data_options(parser, "qid", "label", "weight", "position", "groups", features=True)
+    _data_options(parser, "qid", "label", "weight", "position", "groups", "time", features=True)
 
 
 def _predict_arguments(parser: argparse.ArgumentParser) -> None:

@@ -59,6 +59,7 @@ class FittedRanker(BaseRanker):
     evals_result_: dict[str, dict[str, list[float]]]
     propensities_: np.ndarray | None
     round_seconds_: list[float]
+    trial_records_: list[dict[str, ParameterValue]]
 
     # The parameters that are read after the fit.
     relative_features: bool
@@ -263,6 +264,7 @@ class FittedRanker(BaseRanker):
             evals_result_=result.evals_result,
             propensities_=result.propensities,
             round_seconds_=result.round_seconds,
+            trial_records_=result.trials,
             _other_labels=NO_LABELS,  # They were meant for this fit only.
         )
 
@@ -279,6 +281,7 @@ class FittedRanker(BaseRanker):
             evals_result=self.evals_result_,
             propensities=self.propensities_,
             round_seconds=self.round_seconds_,
+            trials=self.trial_records_,
         )
 
     def _encode(self, X: Features, qid: Column | None) -> tuple[Matrix, Queries | None]:
