@@ -3,11 +3,10 @@
 import json
 import re
 import struct
-from typing import Any, TypeAlias
 
 import numpy as np
 
-_JsonObject: TypeAlias = dict[str, Any]
+from boostrank.forest.xgboost_json import JsonObject, tree_model, tree_weights
 
 _NO_CHILD = -1
 _NUMERIC_SPLIT = 0
@@ -36,7 +35,7 @@ def numeric_splits(content: bytes) -> tuple[np.ndarray, np.ndarray]:
     """Return the feature and the threshold of each numeric split in a JSON model."""
     features: list[int] = []
     thresholds: list[float] = []
-    for tree in _forest(json.loads(content))["trees"]:
+    for tree in tree_model(json.loads(content))["trees"]:
         for node, child in enumerate(tree["left_children"]):
             if child != _NO_CHILD and tree["split_type"][node] == _NUMERIC_SPLIT:
                 features.append(tree["split_indices"][node])
@@ -47,7 +46,7 @@ def numeric_splits(content: bytes) -> tuple[np.ndarray, np.ndarray]:
 def with_shifted_leaves(content: bytes, shifts: np.ndarray) -> bytes:
     """Return a JSON model with a constant added to each output, in that output's first tree."""
     model = json.loads(content)
-    forest = _forest(model)
+    forest = tree_model(model)
     first_tree = forest["trees"][0]
     if int(first_tree["tree_param"]["size_leaf_vector"]) > 1:  # One tree scores every output.
         _shift_vector_leaves(first_tree, shifts / _tree_weight(model, 0))
@@ -58,7 +57,7 @@ def with_shifted_leaves(content: bytes, shifts: np.ndarray) -> bytes:
     return json.dumps(model).encode()
 
 
-def _shift_leaves(tree: _JsonObject, shift: float) -> None:
+def _shift_leaves(tree: JsonObject, shift: float) -> None:
     # A leaf keeps its value where a split keeps its threshold.
     values = np.array(tree["split_conditions"], float)
     is_leaf = np.array(tree["left_children"]) == _NO_CHILD
@@ -66,19 +65,13 @@ def _shift_leaves(tree: _JsonObject, shift: float) -> None:
     tree["split_conditions"] = values.tolist()
 
 
-def _shift_vector_leaves(tree: _JsonObject, shifts: np.ndarray) -> None:
+def _shift_vector_leaves(tree: JsonObject, shifts: np.ndarray) -> None:
     for name in tree.keys() & {"base_weights", "leaf_weights"}:  # The second is from 3.2.
         values = np.reshape(tree[name], (-1, len(shifts))) + shifts
         tree[name] = values.ravel().tolist()
 
 
-def _tree_weight(model: _JsonObject, index: int) -> float:
+def _tree_weight(model: JsonObject, index: int) -> float:
     """Return the factor on a tree's values, which is 1 except under dart."""
-    booster = model["learner"]["gradient_booster"]
-    dart_weights = booster.get("weight_drop") or _forest(model).get("weight_drop")
-    return dart_weights[index] if dart_weights else 1.0
-
-
-def _forest(model: _JsonObject) -> _JsonObject:
-    booster = model["learner"]["gradient_booster"]
-    return booster.get("gbtree", booster)["model"]  # Dart wraps a plain booster.
+    dart_weights = tree_weights(model)
+    return float(dart_weights[index]) if len(dart_weights) else 1.0
