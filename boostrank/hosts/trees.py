@@ -4,10 +4,11 @@ from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from boostrank.core.typing import Matrix
 from boostrank.forest.forest import Forest, UnsupportedModelError
-from boostrank.forest.scorer import Scorer
+from boostrank.forest.scoring.scorer import Scorer
 
 
 class _Reading(NamedTuple):
@@ -32,11 +33,11 @@ class BoostedTrees(ABC):
             raise UnsupportedModelError(reading.why_unsupported)
         return reading.scorer.forest
 
-    def prepare(self) -> None:
-        """Read the trees and load the kernels now, so that no request has to wait for them."""
+    def prepare(self, dtype: DTypeLike = np.float32) -> None:
+        """Read the trees and load the kernel for rows of ``dtype``, so that no request waits."""
         scorer = self._reading().scorer
         if scorer is not None:
-            scorer.prepare()
+            scorer.prepare(dtype)
 
     def predict(self, X: Matrix, n_threads: int) -> np.ndarray:
         """Return the host's raw scores, as float64."""

@@ -101,7 +101,7 @@ class Model(BoostedTrees):
         from onnxmltools import convert_lightgbm
 
         text = files.for_onnx_converter(self._text())
-        with _fork_safe():
+        with fork_safe():
             return convert_lightgbm(lgb.Booster(model_str=text), initial_types=inputs)
 
     def _version(self) -> object:
@@ -116,17 +116,17 @@ class Model(BoostedTrees):
         return np.asarray(self.booster.predict(X, raw_score=True, num_threads=n_threads))
 
     def _text(self, n_rounds: int | None = None) -> str:
-        with _fork_safe():
+        with fork_safe():
             return self.booster.model_to_string(num_iteration=n_rounds)
 
     @classmethod
     def _from_text(cls, text: str) -> Self:
-        with _fork_safe():
+        with fork_safe():
             return cls(lgb.Booster(model_str=text))
 
 
 @contextmanager
-def _fork_safe() -> Iterator[None]:
+def fork_safe() -> Iterator[None]:
     """In a fork, keep to one thread the calls that take no ``num_threads``: loading and saving."""
     if not has_lost_workers():
         yield

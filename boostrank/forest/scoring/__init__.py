@@ -1,0 +1,1 @@
+"""The fast scorer. `scorer.py` says how it works."""
