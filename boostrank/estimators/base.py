@@ -33,7 +33,7 @@ from boostrank.estimators.training.label_scale import (
 from boostrank.metrics.metric import Metric
 from boostrank.objectives.base import Objective
 
-FIT_METADATA: tuple[str, ...] = (*SCORE_METADATA, "groups")
+FIT_METADATA: tuple[str, ...] = (*SCORE_METADATA, "groups", "time")
 VALIDATION_METADATA: tuple[str, ...] = tuple(f"{name}_val" for name in ("X", "y", *FIT_METADATA))
 NO_LABELS: np.ndarray = np.zeros(0)
 

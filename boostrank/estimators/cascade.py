@@ -28,7 +28,7 @@ T = TypeVar("T")
 # The arguments of `Ranker.fit` by name. Each has a type of its own there.
 _FitKeywords: TypeAlias = dict[str, Any]
 
-_ROUTED = ("qid", "sample_weight", "position", "groups")
+_ROUTED = ("qid", "sample_weight", "position", "groups", "time")
 _ROUTED_FOR_VALIDATION = tuple(f"{name}_val" for name in ("X", "y", *_ROUTED))
 
 
@@ -43,7 +43,8 @@ class CascadeRanker(BaseRanker):
     first : Ranker
         The ranker that sees every row.
     second : Ranker
-        The ranker that orders the rows that are kept. It needs the same ``qid_column``.
+        The ranker that orders the rows that are kept. It needs the same ``qid_column`` and
+        ``time_column``.
     keep : int, default 100
         How many rows of each query reach the second ranker.
 
@@ -118,6 +119,8 @@ class CascadeRanker(BaseRanker):
             raise ValueError("CascadeRanker learns from labels, not from pairs.")
         if self.first.qid_column != self.second.qid_column:
             raise ValueError("Give both rankers the same qid_column, or one would learn from ids.")
+        if self.first.time_column != self.second.time_column:
+            raise ValueError("Give both rankers the same time_column, or one would learn from it.")
         given: _FitKeywords = {"X": X, "y": y, "qid": qid, **metadata}
         first = clone(self.first).fit(**given)
         second = clone(self.second)

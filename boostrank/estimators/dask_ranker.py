@@ -62,6 +62,7 @@ class DaskRanker(Ranker):
         *,
         sample_weight: DaskColumn | None = None,
         groups: DaskColumn | None = None,
+        time: DaskColumn | None = None,
         X_val: DaskFrame | None = None,
         y_val: DaskColumn | None = None,
         qid_val: DaskColumn | None = None,
@@ -85,6 +86,8 @@ class DaskRanker(Ranker):
             Each row's weight, for LightGBM only. A query whose rows all weigh zero is dropped.
         groups : str or dask.dataframe.Series, optional
             A unit coarser than the query, such as a user, which the validation split keeps whole.
+        time : str or dask.dataframe.Series, optional
+            When each row happened, as in ``Ranker.fit``. By default it is ``time_column``.
         X_val : dask.dataframe.DataFrame, optional
             The features of a validation set, to use in place of ``validation_fraction``.
         y_val, qid_val, sample_weight_val : str or dask.dataframe.Series, optional
@@ -101,7 +104,9 @@ class DaskRanker(Ranker):
         self._refuse_unsupported(unsupported)
         options = self._options()
         client = current_client()
-        roles = Roles(self._ids(qid), y, sample_weight, groups)
+        if time is None:
+            time = self.time_column
+        roles = Roles(self._ids(qid), y, sample_weight, groups, time)
         training = _with_roles(X, roles)
         validation = None
         if X_val is not None:
@@ -113,7 +118,7 @@ class DaskRanker(Ranker):
             validation = _with_roles(X_val, validation_roles)
 
         def fit_on_cluster() -> FitResult:
-            rows = ClusterRows.of(client, training, options.qid_column)
+            rows = ClusterRows.of(client, training, options)
             data = ClusterData(rows, validation, is_weighted=training.has("weight"))
             return run_pipeline(options, data, self._other_labels)
 

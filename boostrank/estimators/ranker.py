@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from numpy.typing import ArrayLike
 
@@ -15,14 +15,11 @@ from boostrank.core.propensities import DEFAULT_CLIP
 from boostrank.core.runtime.interrupts import kept_interrupts
 from boostrank.core.typing import Column, Features
 from boostrank.core.value import Value
-from boostrank.estimators.base import (
-    FIT_METADATA,
-    VALIDATION_METADATA,
-)
+from boostrank.estimators.base import FIT_METADATA, VALIDATION_METADATA
 from boostrank.estimators.fitted import FittedRanker
 from boostrank.estimators.host_arguments import explains_unknown_arguments
 from boostrank.estimators.saving.file_format import SavedModel, SavedStage, read_model
-from boostrank.estimators.selection.selectors import refuse_moving_id_column
+from boostrank.estimators.selection.selectors import refuse_moving_column
 from boostrank.estimators.selection.splitting import Seed
 from boostrank.estimators.training.datasets.arguments import FitArguments
 from boostrank.estimators.training.datasets.local import LocalData
@@ -41,9 +38,6 @@ from boostrank.hosts.contract import ParameterValue, TrainingCallback
 from boostrank.metrics.metric import Metric
 from boostrank.objectives.base import Objective
 from boostrank.objectives.registry import resolve
-
-if TYPE_CHECKING:
-    pass
 
 _OBJECTIVE_PREFIX = "objective__"
 
@@ -100,7 +94,9 @@ class Ranker(FittedRanker):
     early_stopping_rounds : int, "auto" or None, default "auto"
         Stop this many rounds after the best validation score, and cut the model to the best round.
         ``"auto"`` waits 50 rounds, or 15 with ``effort="fast"``. It stops only with 500 or more
-        validation queries, since fewer mostly pick noise. None never stops early.
+        validation queries, since fewer mostly pick noise. If the ranker held those out itself,
+        ``"auto"`` takes the best round of a smoothed curve and then trains again on all the
+        queries, unless the effort is ``"fast"`` or there are callbacks. None never stops early.
     validation_fraction : float, optional
         The share of the queries to hold out when ``X_val`` is not given. By default it is a tenth
         if ``early_stopping_rounds`` is a number, or if the data is large and ``n_estimators`` is
@@ -118,6 +114,8 @@ class Ranker(FittedRanker):
         training rows. A dict by column name overrules the choice for those columns.
     qid_column : str or int, optional
         The column of ``X`` that holds the query ids. It is never a feature.
+    time_column : str or int, optional
+        The column of ``X`` that holds what ``fit`` takes as ``time``. It is never a feature.
     allow_perfect_features : bool or list, default False
         A feature that orders the labels of every query without a mistake, or nearly equals them,
         was most likely computed from them, so ``fit`` refuses it. List the columns that are sound,
@@ -157,7 +155,7 @@ class Ranker(FittedRanker):
         The number of rounds that the model has.
     evals_result_ : dict
         The validation score after each round, as ``{"valid": {metric: [values]}}``. It is empty
-        if there was no validation set.
+        if there was no validation set. After a refit, it is that of the first training.
     propensities_ : ndarray or None
         The propensity of display ranks 1, 2, ..., after a fit with ``position=``.
 
@@ -198,6 +196,7 @@ class Ranker(FittedRanker):
         relative_features: bool = False,
         text_encoding: TextEncoding = "auto",
         qid_column: str | int | None = None,
+        time_column: str | int | None = None,
         allow_perfect_features: bool | Sequence[str | int] = False,
         propensities: ArrayLike | None = None,
         propensity_clip: float = DEFAULT_CLIP,
@@ -230,6 +229,7 @@ class Ranker(FittedRanker):
         self.relative_features = relative_features
         self.text_encoding = text_encoding
         self.qid_column = qid_column
+        self.time_column = time_column
         self.allow_perfect_features = allow_perfect_features
         self.propensities = propensities
         self.propensity_clip = propensity_clip
@@ -302,6 +302,7 @@ class Ranker(FittedRanker):
         row_id: Column | None = None,
         pairs: Pairs | None = None,
         groups: Column | None = None,
+        time: Column | None = None,
         X_val: Features | None = None,
         y_val: Column | None = None,
         qid_val: Column | None = None,
@@ -310,6 +311,7 @@ class Ranker(FittedRanker):
         row_id_val: Column | None = None,
         pairs_val: Pairs | None = None,
         groups_val: Column | None = None,
+        time_val: Column | None = None,
         init_model: Ranker | PathLike | None = None,
         **unknown: object,
     ) -> Self:
@@ -336,6 +338,10 @@ class Ranker(FittedRanker):
             Explicit preferences between rows.
         groups : array-like, optional
             A unit coarser than the query, such as a user, which the validation split keeps whole.
+        time : array-like, optional
+            When each row happened, as numbers, dates, datetimes or ISO 8601 text. The queries that
+            are held out are then the latest, or with ``groups``, those of the groups that end last.
+            By default the times are read from ``time_column``, if that is set.
         X_val : array-like or data frame, optional
             The features of a validation set, to use in place of ``validation_fraction``.
         y_val, qid_val, sample_weight_val : array-like, optional
@@ -346,6 +352,8 @@ class Ranker(FittedRanker):
             Preferences between rows of ``X_val``. Without these or ``y_val``, ``pairs`` is used.
         groups_val : array-like, optional
             The groups of the rows of ``X_val``. One that is also in ``groups`` raises.
+        time_val : array-like, optional
+            The times of the rows of ``X_val``. They are checked, but validation needs none.
         init_model : Ranker or path, optional
             A fitted or saved model to add rounds to. It is left unchanged.
         **unknown : object
@@ -357,8 +365,9 @@ class Ranker(FittedRanker):
             This ranker, fitted.
         """
         self._refuse_unknown(Ranker.fit, unknown)
-        refuse_moving_id_column(self.qid_column)
-        training = FitArguments(X, y, qid, sample_weight, position, row_id, pairs, groups)
+        refuse_moving_column("qid", self.qid_column)
+        refuse_moving_column("time", self.time_column)
+        training = FitArguments(X, y, qid, sample_weight, position, row_id, pairs, groups, time)
         validation = FitArguments(
             X_val,
             y_val,
@@ -368,11 +377,12 @@ class Ranker(FittedRanker):
             row_id_val,
             pairs_val,
             groups_val,
+            time_val,
         )
         with kept_interrupts():  # Freeing the old booster can swallow Ctrl-C too.
             options = self._options()
             earlier = None if init_model is None else _result_of(init_model)
-            data = LocalData.of(training, validation, options.qid_column)
+            data = LocalData.of(training, validation, options)
             self._set_result(run_pipeline(options, data, self._other_labels, earlier))
         return self
 
@@ -406,6 +416,7 @@ class Ranker(FittedRanker):
             relative_features=self.relative_features,
             text_encoding=self.text_encoding,
             qid_column=self.qid_column,
+            time_column=self.time_column,
             allow_perfect_features=self.allow_perfect_features,
             propensities=self.propensities,
             propensity_clip=self.propensity_clip,

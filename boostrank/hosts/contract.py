@@ -18,6 +18,7 @@ from boostrank.core.cuda.device import Device
 from boostrank.core.queries import Queries
 from boostrank.core.runtime import openmp
 from boostrank.core.typing import Matrix
+from boostrank.forest.forest import Forest
 from boostrank.hosts.monitor import Monitor
 from boostrank.hosts.row_subset import RowSubset, gathered
 from boostrank.objectives.base import Objective
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
 
 BACKENDS = ("lightgbm", "xgboost", "linear")
 MAX_DENSE_CELLS = 1_000_000_000
+# A pattern of the hosts' own objectives that compare the rows of a query, under all their aliases
+RANKING_BUILT_INS = "lambdarank|.*xe_?ndcg.*|rank:.*"
 
 LightGBMCallback: TypeAlias = "Callable[[CallbackEnv], None]"
 TrainingCallback: TypeAlias = "LightGBMCallback | XGBoostCallback"
@@ -84,6 +87,13 @@ class Model(Protocol):
 
 class TreeModel(Model, Protocol):
     """A model of boosted trees."""
+
+    @property
+    def forest(self) -> Forest:
+        """The trees. `UnsupportedModelError` is raised for a model that only its host can score."""
+
+    def prepare(self) -> None:
+        """Read the trees and load the kernels now, so that no request has to wait for them."""
 
     def stages(self, X: np.ndarray) -> Iterator[np.ndarray]:
         """Yield the scores after each round."""

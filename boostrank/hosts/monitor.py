@@ -1,7 +1,7 @@
 """Follow a training round by round: validation scores, early stopping and progress."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -12,31 +12,54 @@ from boostrank.core.runtime.interrupts import raise_dropped_interrupt
 # Takes the validation set's scores, and the name of the host that is calling.
 Score: TypeAlias = Callable[[np.ndarray, str], float]
 
+# A round is judged with this many on each side of it, plus this share of its own number.
+_SMOOTHING_ROUNDS = 5
+_SMOOTHING_SHARE = 0.15
+_DIGITS_COMPARED = 10  # Running sums round, which must not break the ties of a flat curve.
+
+
+def best_smoothed_round(values: Sequence[float]) -> int:
+    """Return the round, counted from 1, around which the mean of a curve is highest.
+
+    A ranking metric jumps whenever two rows swap, so its single best round is largely luck. The
+    window widens with the rounds, since a curve bends less and less.
+    """
+    rounds = np.arange(1, len(values) + 1)
+    reach = _SMOOTHING_ROUNDS + (_SMOOTHING_SHARE * rounds).astype(int)
+    first = np.maximum(rounds - reach, 1)
+    last = np.minimum(rounds + reach, len(values))
+    sums = np.append(0, np.cumsum(values))
+    means = (sums[last] - sums[first - 1]) / (last - first + 1)
+    return int(means.round(_DIGITS_COMPARED).argmax()) + 1
+
 
 class EarlyStopping:
-    """One rule for every host: keep the best round, and stop ``patience`` rounds after it."""
+    """One rule for every host: keep the best round, and stop ``patience`` rounds after it.
 
-    def __init__(self, patience: int) -> None:
+    With ``smooths``, the best round of a metric is that of its smoothed curve. A loss is smooth.
+    """
+
+    def __init__(self, patience: int, smooths: bool = False) -> None:
         self._patience = patience
-        self._n_rounds = 0
-        self._best_value = -np.inf
+        self._smooths = smooths
+        self._values: list[float] = []
         self.best_round = 1  # Counted from 1, so it is also the number of rounds to keep.
 
     def record(self, value: float, loss: float | None = None) -> bool:
         """Record a round's metric, or its loss if it has one. Return whether to stop."""
-        if loss is not None:
-            value = -loss
-        self._n_rounds += 1
-        if self._n_rounds == 1 or value > self._best_value:
-            self._best_value = value
-            self.best_round = self._n_rounds
-        return self._n_rounds - self.best_round >= self._patience
+        values = self._values
+        values.append(value if loss is None else -loss)
+        if self._smooths and loss is None:
+            self.best_round = best_smoothed_round(values)
+        elif values[-1] > values[self.best_round - 1]:
+            self.best_round = len(values)
+        return len(values) - self.best_round >= self._patience
 
 
 class Monitor:
     """What a host reports to. Each round it calls `score`, if it validates, and then `end_round`.
 
-    ``metric`` is recorded under ``name``. With a ``patience``, it also picks the best round, unless
+    ``metric`` is recorded under ``name``. With ``stopping``, it also picks the best round, unless
     there is a ``loss`` to do that. A progress bar over ``n_rounds`` is shown if ``verbose``.
     """
 
@@ -46,7 +69,7 @@ class Monitor:
         metric: Score,
         *,
         loss: Score | None,
-        patience: int | None,
+        stopping: EarlyStopping | None,
         n_rounds: int,
         verbose: bool,
     ) -> None:
@@ -56,7 +79,7 @@ class Monitor:
         self._metric = metric
         self._loss = loss
         self._latest_loss: float | None = None
-        self._stopping = None if patience is None else EarlyStopping(patience)
+        self._stopping = stopping
         self._started = time.perf_counter()
         self._bar = tqdm(total=n_rounds, unit="round") if verbose else None
 

@@ -5,10 +5,12 @@ import threading
 
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 
 import boostrank as br
+from boostrank.estimators.training import defaults
 
 
 @pytest.fixture
@@ -85,6 +87,21 @@ def test_early_stopping_sees_every_workers_queries(client, table, host, objectiv
     history = ranker.evals_result_["valid"]["ndcg@10"]
     assert ranker.best_iteration_ == np.argmax(history) + 1 < 40
     assert ranker.score(valid, valid["label"]) == pytest.approx(max(history))
+
+
+def test_the_latest_queries_choose_the_rounds_of_a_refit(client, table, monkeypatch):
+    monkeypatch.setattr(defaults, "QUERIES_TO_STOP_ON", 10)
+    table["when"] = pd.to_datetime(table["query"].astype(int) * 37 % 80, unit="D")
+    frame = dd.from_pandas(table, 3)
+    options = {"n_estimators": 6, "qid_column": "query", "time_column": "when"}
+    ranker = br.DaskRanker("mse", **options, validation_fraction=0.25, eval_metric="ndcg@10")
+    late = table[table["when"] >= pd.to_datetime(60, unit="D")]
+    refitted_score = ranker.fit(frame, "label").score(late, late["label"])
+    assert ranker.feature_names_ == [*"abcdef", "kind"]
+    ranker.set_params(early_stopping_rounds=6).fit(frame, "label")
+    held_out_score = max(ranker.evals_result_["valid"]["ndcg@10"])
+    assert ranker.score(late, late["label"]) == pytest.approx(held_out_score)
+    assert refitted_score > held_out_score  # It has seen those queries.
 
 
 def test_weights_and_a_validation_fraction(client, table):

@@ -17,9 +17,10 @@ NO_ARGUMENTS = FitArguments(*[None] * len(FitArguments._fields))
 def test_encoded_sets_train_several_plans_as_separate_fits_would(data, host):
     rankers = [br.Ranker(name, backend=host, n_estimators=3) for name in ("mse", "ranknet")]
     given = NO_ARGUMENTS._replace(X=data.X, y=data.y, qid=data.qid)
-    fit_data = LocalData.of(given, NO_ARGUMENTS, qid_column=None)
-    survey = survey_rows(fit_data.rows, allow_perfect_features=False, earlier=None)
-    sets = fit_data.encode(survey, 0.0, rankers[0]._options())
+    options = rankers[0]._options()
+    fit_data = LocalData.of(given, NO_ARGUMENTS, options)
+    survey = survey_rows(fit_data.rows, options, earlier=None)
+    sets = fit_data.encode(survey, 0.0, options)
     for ranker in rankers:
         plan = make_plan(ranker._options(), survey, sets.summary(), None, np.zeros(0))
         model = sets.train(plan).model

@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 import boostrank as br
+from boostrank.hosts.row_subset import gathered
 from boostrank.objectives.registry import OBJECTIVES
 
 
@@ -225,9 +226,9 @@ def test_the_validation_split_keeps_queries_and_groups_whole(data, monkeypatch):
     br.Ranker(n_estimators=2, validation_fraction=0.25).fit(X, data.y, data.qid, groups=groups)
     br.Ranker(n_estimators=2).fit(data.X, data.y, data.qid)
     split, whole = trainings
-    held_out_groups = set(split.X_val[:, 0])
+    held_out_groups = set(gathered(split.X_val)[:, 0])
     assert len(held_out_groups) == 2
-    assert held_out_groups.isdisjoint(split.X[:, 0])
+    assert held_out_groups.isdisjoint(gathered(split.X)[:, 0])
     assert split.X.base is split.X_val.base
     assert np.shares_memory(whole.X, data.X)
 

@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 
 from boostrank.core.checks import check_length
-from boostrank.core.ids import number_ids, number_values
+from boostrank.core.ids import number_ids
+from boostrank.core.tabular.times import time_ranks
 from boostrank.core.typing import Column
 
 RandomGenerator: TypeAlias = np.random.Generator | np.random.RandomState
 
 _FLOAT_BITS = 53  # A float64 holds this many bits of a 64-bit hash exactly.
+_MOST_HELD_OUT_FOR_TIES = 0.5
 
 
 class SplitUnits:
@@ -40,15 +42,23 @@ class SplitUnits:
 
     def hold_out_latest(self, fraction: float, time: Column) -> np.ndarray:
         """Mark the rows of the share of the units whose last rows are latest, and of their ties."""
-        codes, moments = number_values(time, "time")
-        if pd.api.types.infer_dtype(moments) == "string":
-            raise ValueError("time is text, which may not sort by date. Use pandas.to_datetime.")
-        # Ranks stand in for the times, which may be of any type that sorts.
-        rank_of_moment = moments.argsort().argsort()
-        ends = np.zeros(self.count, np.int64)
-        np.maximum.at(ends, self.of_row, rank_of_moment[codes])
-        first_end_held_out = np.sort(ends)[-self._count_held_out(fraction)]
-        return ends[self.of_row] >= first_end_held_out
+        return self._latest(fraction, self._ends(time))[self.of_row]
+
+    def hold_out_validation(
+        self, fraction: float, time: "Column | None", rng: RandomGenerator
+    ) -> np.ndarray:
+        """Mark the rows to validate on: the latest units, or without a time, random ones.
+
+        Units that end at the same time stay together, unless that would hold out most of them.
+        """
+        if time is None:
+            return self.hold_out(fraction, rng)
+        ends = self._ends(time)
+        is_held_out = self._latest(fraction, ends)
+        if is_held_out.mean() > max(fraction, _MOST_HELD_OUT_FOR_TIES):
+            untied_ends = ends * self.count + rng.permutation(self.count)
+            is_held_out = self._latest(fraction, untied_ends)
+        return is_held_out[self.of_row]
 
     def consecutive_folds(self, n_folds: int, rng: RandomGenerator | None) -> np.ndarray:
         """Cut the units into equal runs, after shuffling them unless ``rng`` is None."""
@@ -63,6 +73,16 @@ class SplitUnits:
     def _places(self, rng: RandomGenerator | None) -> np.ndarray:
         """Return the place of each row's unit, in a random order or in order of appearance."""
         return self.of_row if rng is None else rng.permutation(self.count)[self.of_row]
+
+    def _ends(self, time: Column) -> np.ndarray:
+        """Return the rank of the time of each unit's last row. Splits in time order by these."""
+        ends = np.zeros(self.count, np.int64)
+        np.maximum.at(ends, self.of_row, time_ranks(time))
+        return ends
+
+    def _latest(self, fraction: float, ends: np.ndarray) -> np.ndarray:
+        """Mark the share of the units that end last, and those that tie with them."""
+        return ends >= np.sort(ends)[-self._count_held_out(fraction)]
 
     def _count_held_out(self, fraction: float) -> int:
         """Turn a share into a number of units that leaves neither part empty."""

@@ -23,7 +23,7 @@ from boostrank.data.tables.columns.roles import Assignment, assign_columns
 from boostrank.data.tables.table import Cells, ColumnRequest, Table, is_text, is_unnamed_index
 from boostrank.data.tables.written_ids import refuse_lost_ids
 
-_ID_ROLES = ("qid", "fold", "groups")
+_VERBATIM_ROLES = ("qid", "fold", "groups", "time")  # They may hold text or dates.
 
 
 def load_table(
@@ -140,13 +140,13 @@ def _request(table: Table, columns: Assignment, keep: list[str]) -> ColumnReques
         float64 = set(features)
     else:
         float64 = {table.require(name) for name in layout.float64 or ()}
-    ids = [name for role, name in columns.roles.items() if role in _ID_ROLES]
+    ids = [name for role, name in columns.roles.items() if role in _VERBATIM_ROLES]
     return ColumnRequest(
         features=features,
         text=text.intersection(features) - numbers,
         numbers=numbers,
         float64=float64,
-        measures=[name for role, name in columns.roles.items() if role not in _ID_ROLES],
+        measures=[name for role, name in columns.roles.items() if role not in _VERBATIM_ROLES],
         verbatim=[*keep, *ids],
     )
 
@@ -155,7 +155,7 @@ def _role_values(role: str, name: str, cells: Cells, table: Table) -> np.ndarray
     """Return the column that has a role. Raise if a row has no usable value in it."""
     path = table.path
     where = f"{path}: column {name!r}"
-    if role in _ID_ROLES:
+    if role in _VERBATIM_ROLES:
         values = _ids(cells.verbatim[name], where, table.is_typed)
     else:
         values = cells.measures[name]
@@ -166,6 +166,8 @@ def _role_values(role: str, name: str, cells: Cells, table: Table) -> np.ndarray
         raise ValueError(
             f"{where} is empty in data row {is_empty.argmax() + 1}. Fill it in or drop that row."
         )
+    if role == "time" and not table.is_typed:
+        return _numbers_if_all_are(values)
     if role == "position" and values.min() < 1:
         row = np.argmax(values < 1)
         raise ValueError(
@@ -173,6 +175,13 @@ def _role_values(role: str, name: str, cells: Cells, table: Table) -> np.ndarray
             "If yours count from 0, add 1 to them."
         )
     return values
+
+
+def _numbers_if_all_are(text: np.ndarray) -> np.ndarray:
+    try:
+        return pd.to_numeric(text)
+    except ValueError:
+        return text
 
 
 def _ids(array: pa.Array, where: str, has_nulls: bool) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Find the columns of ``X`` that hold the labels, the query ids or the positions."""
+"""Find the columns of ``X`` that hold the labels, the query ids, the positions or the times."""
 
 from collections.abc import Mapping
 from itertools import compress
@@ -21,6 +21,7 @@ from boostrank.estimators.features.schema import Exclusion
 LABELS = "labels"
 IDS = "query ids"
 POSITIONS = "positions"
+TIMES = "times"
 
 _SCREENED_ROWS = 32
 

@@ -101,6 +101,7 @@ PARAMETERS = _same(
     "relative_features",
     "text_encoding",
     "qid_column",
+    "time_column",
     "allow_perfect_features",
     "propensities",
     "propensity_clip",

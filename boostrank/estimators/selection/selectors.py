@@ -12,11 +12,14 @@ def called_by_selector(modules: str | tuple[str, ...] = _SELECTORS) -> bool:
     return any(caller.startswith(modules) for caller in callers)
 
 
-def refuse_moving_id_column(qid_column: str | int | None) -> None:
-    """Raise under a selector that would drop the id column, and put a feature in its place."""
-    if qid_column is not None and called_by_selector(_REFITTING_SELECTORS):
+def refuse_moving_column(argument: str, column: str | int | None) -> None:
+    """Raise under a selector that would drop a column of ids or times, and move a feature there.
+
+    ``argument`` is the argument of ``fit`` that the column stands in for.
+    """
+    if column is not None and called_by_selector(_REFITTING_SELECTORS):
         raise ValueError(
             "RFE, RFECV and SequentialFeatureSelector fit on subsets of the columns, and would "
-            f"lose qid_column={qid_column!r}. Take the ids out of X, leave qid_column unset, and "
-            "pass them to the selector's fit as qid=."
+            f"lose {argument}_column={column!r}. Take that column out of X, leave "
+            f"{argument}_column unset, and pass it to the selector's fit as {argument}=."
         )

@@ -9,26 +9,12 @@ from sklearn.utils import _safe_indexing, check_consistent_length, check_random_
 
 from boostrank.core.alignment import check_aligned
 from boostrank.core.checks import number, whole_number
-from boostrank.core.queries import Queries
 from boostrank.core.tabular.splits import SplitUnits
 from boostrank.core.typing import Column, Features
 from boostrank.estimators.features.columns import query_ids, require_ids
 
 Seed: TypeAlias = int | np.random.RandomState | None
 PerRow = TypeVar("PerRow")
-
-
-def hold_out_queries(
-    queries: Queries, groups: "Column | None", fraction: float, random_state: Seed
-) -> np.ndarray:
-    """Mark a random share of the queries. ``groups``, in the caller's row order, stay whole."""
-    rng = check_random_state(random_state)
-    if groups is None:
-        return SplitUnits(np.arange(len(queries))).hold_out(fraction, rng)
-    qid = queries.restore(queries.spread(queries.ids))
-    is_held_out = SplitUnits(qid, groups).hold_out(fraction, rng)
-    first_rows = queries.rows[queries.offsets[:-1]]
-    return is_held_out[first_rows]
 
 
 class QueryKFold(BaseCrossValidator):

@@ -29,6 +29,7 @@ TextEncoding: TypeAlias = str | dict[str, str]
 NOT_SAVED = "<not saved"
 EFFORTS = ("fast", "balanced")
 _NO_DEPTH_LIMIT = -1
+_DEEPEST_FULL_TREE = 12
 
 
 @dataclass
@@ -74,6 +75,14 @@ class TreeOptions:
         """Return the settings that the user gave."""
         return {name: value for name, value in asdict(self).items() if value is not None}
 
+    def implied(self) -> dict[str, float]:
+        """Return the user's settings, with those that must follow from them."""
+        chosen = self.chosen()
+        if self.max_depth is None or self.max_depth == _NO_DEPTH_LIMIT:
+            return chosen
+        # Whoever sets only the depth expects to get it.
+        return {"num_leaves": 2 ** min(self.max_depth, _DEEPEST_FULL_TREE), **chosen}
+
 
 @dataclass
 class Options:
@@ -92,6 +101,7 @@ class Options:
     relative_features: bool
     text_encoding: TextEncoding
     qid_column: str | int | None
+    time_column: str | int | None
     allow_perfect_features: bool | Sequence[str | int]
     propensities: ArrayLike | None
     propensity_clip: float

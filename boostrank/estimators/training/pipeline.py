@@ -6,7 +6,8 @@ Its stages are:
 2. hold out validation queries if there is reason to (validation.py), and encode both sets,
    choosing how to read each text feature (text/);
 3. plan the training: the objective's gain, the metric and the host's settings (plan.py);
-4. train.
+4. train;
+5. if the held-out queries only served to choose the number of rounds, train again on all queries.
 
 Only encoding and training depend on where the rows are. datasets/local.py does them in this
 process, and datasets/cluster.py on Dask.
@@ -21,7 +22,11 @@ from boostrank.estimators.training.options import Options
 from boostrank.estimators.training.plan import Plan, SetsSummary, make_plan
 from boostrank.estimators.training.result import FitResult, Trained
 from boostrank.estimators.training.survey import Survey, TrainingRows, survey_rows
-from boostrank.estimators.training.validation import hold_out_fraction
+from boostrank.estimators.training.validation import (
+    hold_out_fraction,
+    patience_for,
+    rounds_for_refit,
+)
 from boostrank.objectives.base import Objective
 
 
@@ -37,6 +42,9 @@ class EncodedSets(Protocol):
 
     def train(self, plan: Plan) -> Trained:
         """Train one model. The sets are left as they were, so this may be called again."""
+
+    def rejoined(self) -> "EncodedSets":
+        """Return every query as one training set. These sets may not be used afterwards."""
 
 
 class FitData(Protocol):
@@ -66,13 +74,37 @@ def run_pipeline(
     if earlier is not None:
         _check_can_continue(earlier, options)
         earlier_schema = earlier.schema
-    survey = survey_rows(data.rows, options.allow_perfect_features, earlier_schema)
-    fraction = 0.0 if data.has_validation else hold_out_fraction(options, survey.size)
-    sets = data.encode(survey, fraction, options)
+    survey = survey_rows(data.rows, options, earlier_schema)
+    sets = _encoded_sets(options, data, survey)
     plan = make_plan(options, sets.survey, sets.summary(), earlier, other_labels)
     trained = sets.train(plan)
+    if plan.precedes_refit:
+        plan = _plan_of_refit(plan, trained, sets.summary())
+        sets = sets.rejoined()
+        refitted = sets.train(plan)
+        trained = trained._replace(model=refitted.model, propensities=refitted.propensities)
     _warn_if_constant(trained)
     return _result(sets.survey, plan, trained)
+
+
+def _encoded_sets(options: Options, data: FitData, survey: Survey) -> EncodedSets:
+    fraction = 0.0 if data.has_validation else hold_out_fraction(options, survey.size)
+    sets = data.encode(survey, fraction, options)
+    if fraction > 0 and options.validation_fraction is None:
+        # Groups of unequal size can leave too few queries to stop on. Nobody asked for those.
+        n_held_out = sets.summary().n_validation_queries
+        if patience_for(options, n_held_out) is None:
+            return sets.rejoined()
+    return sets
+
+
+def _plan_of_refit(plan: Plan, trained: Trained, sets: SetsSummary) -> Plan:
+    best_round = trained.model.n_rounds
+    if plan.init_model is not None:
+        best_round -= plan.init_model.n_rounds
+    data_growth = 1 + sets.n_validation_queries / sets.n_training_queries
+    n_rounds_run = len(trained.validation_scores)
+    return plan.for_refit(rounds_for_refit(max(best_round, 1), n_rounds_run, data_growth))
 
 
 def _check_can_continue(earlier: FitResult, options: Options) -> None:

@@ -1,7 +1,7 @@
 """Decide everything about a training from the options and the data: loss, metric and settings."""
 
 from dataclasses import dataclass, replace
-from typing import cast
+from typing import Self, cast
 
 import numpy as np
 
@@ -25,9 +25,10 @@ from boostrank.estimators.training.label_units import for_xgboost
 from boostrank.estimators.training.options import Options
 from boostrank.estimators.training.result import FitResult
 from boostrank.estimators.training.survey import Survey
-from boostrank.estimators.training.validation import patience_for
+from boostrank.estimators.training.validation import may_refit, patience_for
 from boostrank.estimators.training.value_loss import promises_values
 from boostrank.hosts.contract import Encoded, ParameterValue, TrainingSettings, TreeModel, host
+from boostrank.hosts.monitor import EarlyStopping
 from boostrank.metrics.metric import Metric, metric
 from boostrank.objectives.base import Objective
 
@@ -44,6 +45,8 @@ class SetsSummary:
     has_only_pairs: bool
     training: Encoded | None  # It is None if it is on a cluster.
     runs_every_round: bool  # Whether the best round can be found only after the last.
+    n_training_queries: int
+    is_held_out: bool  # Whether the validation queries were taken from the rows of ``X``.
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,20 @@ class Plan:
     settings: TrainingSettings
     init_model: TreeModel | None
     kept: KeptRows | None = None  # The training rows that the host is given, if not all of them.
+    precedes_refit: bool = False  # Whether it only chooses the rounds of a training on all queries.
+    is_refit: bool = False
+
+    def early_stopping(self) -> EarlyStopping | None:
+        """Return a new follower of the validation curve, if the training stops early."""
+        if self.patience is None:
+            return None
+        return EarlyStopping(self.patience, smooths=self.precedes_refit)
+
+    def for_refit(self, n_rounds: int) -> Self:
+        """Return the same training, for exactly so many rounds."""
+        common = {**self.settings.common, "n_estimators": n_rounds}
+        settings = replace(self.settings, common=common, stops_early=False)
+        return replace(self, settings=settings, patience=None, precedes_refit=False, is_refit=True)
 
     @property
     def stops_by_loss(self) -> bool:
@@ -99,10 +116,10 @@ def make_plan(
     settings = _training_settings(
         options,
         survey,
+        sets,
         objective,
         n_outputs=_n_outputs(options, survey, earlier),
         stops_early=patience is not None,
-        runs_every_round=sets.runs_every_round,
     )
     if options.backend == "xgboost":
         queries = None if sets.training is None else sets.training.queries
@@ -117,6 +134,7 @@ def make_plan(
         patience=patience,
         settings=settings,
         init_model=None if earlier is None else cast(TreeModel, earlier.model),
+        precedes_refit=patience is not None and sets.is_held_out and may_refit(options),
     )
     return _made_fast(plan, sets, survey.size) if options.is_fast else plan
 
@@ -127,20 +145,19 @@ def _check_can_sample(settings: TrainingSettings) -> None:
         raise ValueError(f"{reason} Remove it, or remove sample.")
 
 
+def _rows_at_hand(options: Options, sets: SetsSummary) -> Encoded | None:
+    """Some savings of ``effort="fast"`` need the rows here, and others gain nothing on a GPU."""
+    return sets.training if options.device is None else None
+
+
 def _made_fast(plan: Plan, sets: SetsSummary, size: defaults.Size) -> Plan:
-    """Replace the defaults by those of ``effort="fast"``."""
-    options = plan.options
-    saves_rounds = plan.patience is not None and not sets.runs_every_round
-    # Some savings need the rows at hand, and others would gain nothing on a GPU.
-    training = sets.training if options.device is None else None
-    fast = fast_recipe.tree_settings(options.backend, size, saves_rounds, training)
-    settings = replace(
-        plan.settings,
-        common={**plan.settings.common, **fast, **options.trees.chosen()},
-        rows_for_bins=None if training is None else fast_recipe.ROWS_FOR_BINS,
-    )
-    plan = _with_less_patience(replace(plan, settings=settings))
-    return plan if training is None else _with_fewer_rows(plan, training.queries, size)
+    """Add the savings of ``effort="fast"`` that are not tree settings."""
+    plan = _with_less_patience(plan)
+    training = _rows_at_hand(plan.options, sets)
+    if training is None:
+        return plan
+    settings = replace(plan.settings, rows_for_bins=fast_recipe.ROWS_FOR_BINS)
+    return _with_fewer_rows(replace(plan, settings=settings), training.queries, size)
 
 
 def _with_less_patience(plan: Plan) -> Plan:
@@ -205,26 +222,33 @@ def _category_counts(schema: Schema, backend: str) -> dict[int, int]:
 def _training_settings(
     options: Options,
     survey: Survey,
+    sets: SetsSummary,
     objective: Objective | str,
     *,
     n_outputs: int,
     stops_early: bool,
-    runs_every_round: bool,
 ) -> TrainingSettings:
     """Return what the host is given, with the defaults for data of this size."""
+    backend = options.backend
+    size = survey.size
     chosen = options.trees.chosen()
-    if options.backend == "linear":
+    # Early stopping's high limit on rounds would be paid in full if every round had to run.
+    saves_rounds = stops_early and not sets.runs_every_round
+    if backend == "linear":
         common = {"C": defaults.C if options.C is None else options.C}
+        host_defaults = {}
+    elif options.is_fast:
+        training = _rows_at_hand(options, sets)
+        common = fast_recipe.tree_settings(backend, size, saves_rounds, training)
+        host_defaults = fast_recipe.backend_defaults(backend, size)
     else:
-        # Early stopping's high limit on rounds would be paid in full if every round had to run.
-        common = defaults.tree_settings(survey.size, chosen, stops_early and not runs_every_round)
+        common = defaults.tree_settings(size, chosen, saves_rounds)
+        host_defaults = defaults.backend_defaults(backend, size)
     schema = survey.schema
     numbering = Numbering(schema, options.relative_features)
-    categories = _category_counts(schema, options.backend)
-    host_defaults = defaults.backend_defaults(options.backend, survey.size)
-    host_defaults |= defaults.category_defaults(options.backend, categories)
+    categories = _category_counts(schema, backend)
     return TrainingSettings(
-        common=common,
+        common=common | options.trees.implied(),
         chosen=frozenset(chosen),
         params=renumbered(options.params or {}, options.backend, numbering),
         seed=options.seed,
@@ -234,6 +258,6 @@ def _training_settings(
         monotone=monotone_signs(options.monotone_constraints, numbering),
         n_outputs=n_outputs,
         stops_early=stops_early,
-        host_defaults=host_defaults,
+        host_defaults=host_defaults | defaults.category_defaults(backend, categories),
         sampled_share=options.sample or 1.0,
     )

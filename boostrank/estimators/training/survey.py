@@ -23,6 +23,8 @@ from boostrank.estimators.features.leaks import (
 from boostrank.estimators.features.schema import DROP, Exclusion, Schema, Summary
 from boostrank.estimators.training.defaults import Size
 from boostrank.estimators.training.label_scale import label_digest
+from boostrank.estimators.training.options import Options
+from boostrank.estimators.training.text.encodings import with_dropped_on_request
 from boostrank.objectives.base import LabelTotals
 
 T = TypeVar("T")
@@ -40,8 +42,8 @@ class TrainingRows(Protocol):
         """The columns that the user pointed at as labels, ids and the like."""
 
     @property
-    def id_column(self) -> int | None:
-        """The index of ``qid_column``, which nothing can make a feature."""
+    def reserved_columns(self) -> set[int]:
+        """The indices of ``qid_column`` and ``time_column``, which nothing can make features."""
 
     def map_parts(self, function: Callable[[Columns, Queries], T]) -> list[T]:
         """Return the function's result for each part."""
@@ -63,9 +65,7 @@ class Survey:
         return Size(int(self.totals.n_queries), int(self.totals.n_rows), n_features)
 
 
-def survey_rows(
-    rows: TrainingRows, allow_perfect_features: bool | Sequence[str | int], earlier: Schema | None
-) -> Survey:
+def survey_rows(rows: TrainingRows, options: Options, earlier: Schema | None) -> Survey:
     """Choose the features, or keep the ``earlier`` ones of a model that training continues.
 
     Raises if a feature gives the labels away.
@@ -74,12 +74,13 @@ def survey_rows(
     totals = LabelTotals(*np.sum(totals_of_parts, axis=0))
     labels = np.concatenate(digests)
     if earlier is None:
-        excluded = _excluded_columns(rows, totals, labels, allow_perfect_features)
-        schema, evidence = _learn_schema(rows, excluded)
+        excluded = _excluded_columns(rows, totals, labels, options.allow_perfect_features)
+        outline = with_dropped_on_request(Schema.outline(rows.columns, excluded), options)
+        schema, evidence = _learn_schema(rows, outline)
     else:
         schema = earlier.extended(rows.columns)
         evidence = rows.map_parts(partial(gather_evidence, schema))
-    refuse_leaks(schema, evidence, allow_perfect_features)
+    refuse_leaks(schema, evidence, options.allow_perfect_features)
     return Survey(schema, totals, labels, is_continued=earlier is not None)
 
 
@@ -104,15 +105,12 @@ def _excluded_columns(
         n_rows=int(totals.n_rows),
         n_queries=int(totals.n_queries),
         labels_vary=bool(np.ptp(labels) > 0),
-        kept=listed_columns(allow_perfect_features, rows.columns) - {rows.id_column},
+        kept=listed_columns(allow_perfect_features, rows.columns) - rows.reserved_columns,
     )
 
 
-def _learn_schema(
-    rows: TrainingRows, excluded: dict[int, Exclusion]
-) -> tuple[Schema, Sequence[Evidence]]:
+def _learn_schema(rows: TrainingRows, outline: Schema) -> tuple[Schema, Sequence[Evidence]]:
     """Return the schema, and each part's evidence of leaks, from one pass over the parts."""
-    outline = Schema.outline(rows.columns, excluded)
     summaries, evidence = zip(*rows.map_parts(partial(_read_features, outline)), strict=True)
     return outline.completed(summaries, rows.columns), evidence
 

@@ -6,9 +6,13 @@ import numpy as np
 
 from boostrank.core.queries import Queries
 from boostrank.estimators.training import defaults
+from boostrank.estimators.training.fast import recipe as fast_recipe
 from boostrank.estimators.training.options import Options
 from boostrank.metrics.metric import Metric
 from boostrank.objectives.clicks.position_bias import PositionBias
+
+# More data bears more rounds. They grow as this power of the number of queries.
+REFIT_EXPONENT = 1.0
 
 
 def hold_out_fraction(options: Options, size: defaults.Size) -> float:
@@ -23,8 +27,9 @@ def hold_out_fraction(options: Options, size: defaults.Size) -> float:
         and options.early_stopping_rounds == "auto"
         and options.trees.n_estimators is None
     )
-    if must_stop_early or (rounds_are_open and defaults.holds_out(size)):
-        return defaults.VALIDATION_FRACTION
+    recipe = fast_recipe if options.is_fast else defaults
+    if must_stop_early or (rounds_are_open and recipe.holds_out(size)):
+        return recipe.VALIDATION_FRACTION
     return 0.0
 
 
@@ -33,9 +38,29 @@ def patience_for(options: Options, n_validation_queries: int) -> int | None:
     rounds = options.early_stopping_rounds
     if isinstance(rounds, int):
         return rounds
-    if rounds == "auto" and n_validation_queries >= defaults.QUERIES_TO_STOP_ON:
-        return defaults.PATIENCE
+    recipe = fast_recipe if options.is_fast else defaults
+    if rounds == "auto" and n_validation_queries >= recipe.QUERIES_TO_STOP_ON:
+        return recipe.PATIENCE
     return None
+
+
+def may_refit(options: Options) -> bool:
+    """Whether held-out queries only serve to choose the rounds, and are then trained on too.
+
+    A user who sets the patience gets the model that stopped. So does one with callbacks, which
+    may need the validation set or steer the training, and so cannot be left out or run again.
+    """
+    stops_by_itself = options.early_stopping_rounds == "auto"
+    return stops_by_itself and not options.is_fast and not options.callbacks
+
+
+def rounds_for_refit(best_round: int, n_rounds_run: int, data_growth: float) -> int:
+    """Return the rounds for a training on ``data_growth`` times as many queries.
+
+    They stay within those that ran, so that ``evals_result_`` has a value for ``best_iteration_``.
+    """
+    rounds = round(best_round * data_growth**REFIT_EXPONENT)
+    return min(rounds, n_rounds_run)
 
 
 class ValidationScore:

@@ -31,6 +31,7 @@ class Roles(NamedTuple):
     label: DaskColumn | None
     weight: DaskColumn | None = None
     group: DaskColumn | None = None
+    time: DaskColumn | None = None
 
 
 def role_column(role: str) -> str:
@@ -55,7 +56,7 @@ class FrameWithRoles:
         named_columns = {}
         namesakes = {}
         for role, given in roles._asdict().items():
-            if given is None and role in ("weight", "group"):
+            if given is None and role in Roles._field_defaults:
                 continue
             if isinstance(given, str) and given in names:
                 added[role_column(role)] = X[given]

@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple, Self, TypeVar
+from typing import Self, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
 from dask.sizeof import sizeof
+from numpy.typing import ArrayLike
 
 from boostrank.core.checks import check_rows, finite_array
 from boostrank.core.ids import number_ids
 from boostrank.core.queries import Queries
-from boostrank.core.tabular.splits import hashed_places
+from boostrank.core.tabular.times import comparable_times
 from boostrank.hosts.contract import Encoded
 from boostrank.hosts.dask.cluster import Client, Future
 from boostrank.hosts.dask.encoded import EncodedPartitions
@@ -26,23 +27,11 @@ _QID = role_column("qid")
 _LABEL = role_column("label")
 _WEIGHT = role_column("weight")
 _GROUP = role_column("group")
+_TIME = role_column("time")
 _SCALED_WEIGHT = role_column("scaled_weight")
 
-
-class HashRange(NamedTuple):
-    """The groups, or else the queries, whose hash is at least ``low`` and below ``high``.
-
-    Hashes lie evenly between 0 and 1, so each worker can hold out its share without the others.
-    """
-
-    low: float
-    high: float
-    seed: int
-
-    def contains(self, ids: pd.Series) -> np.ndarray:
-        """Mark the ids that are in the range."""
-        hashes = hashed_places(ids, self.seed)
-        return (self.low <= hashes) & (hashes < self.high)
+# Takes the ids of the rows' groups, or else of their queries, and marks the rows to validate on.
+HeldOut: TypeAlias = Callable[[pd.Series], ArrayLike]
 
 
 @dataclass(frozen=True)
@@ -60,6 +49,11 @@ class Partition:
     def X(self) -> pd.DataFrame:
         """The user's own columns."""
         return self.rows.iloc[:, : self.width]
+
+    @property
+    def units(self) -> pd.Series:
+        """Each row's group, or else its query. A split keeps these whole."""
+        return self.rows.get(_GROUP, self.rows[_QID])
 
     def values(self, role: str) -> pd.Series:
         """Return the values that were given for a role."""
@@ -81,6 +75,15 @@ class Partition:
         queries = self.queries()
         groups, _ = number_ids(self.rows[_GROUP], "groups")
         queries.one_per_query(queries.arrange(groups), "groups")
+
+    def check_times(self) -> None:
+        """Raise if a time is missing, or cannot be put in order."""
+        comparable_times(self.rows[_TIME])
+
+    def ends(self) -> pd.Series:
+        """Return the time of the last row of each of the `units`, which are the index."""
+        times = comparable_times(self.rows[_TIME])
+        return times.groupby(self.units.array, observed=True).max()
 
 
 @dataclass(frozen=True)
@@ -111,11 +114,21 @@ class Partitions:
         """Give the rows their weights on another scale, and drop the queries of weight zero."""
         return replace(self, futures=self._map(partial(_reweighted, scale)))._without_empty()
 
-    def encoded(
-        self, encode: Callable[[Partition], Encoded], only: HashRange | None = None
-    ) -> EncodedPartitions:
-        """Encode all the queries, or ``only`` some."""
-        futures = self._map(partial(_encoded, encode, only))
+    def encoded(self, encode: Callable[[Partition], Encoded]) -> EncodedPartitions:
+        """Encode all the queries."""
+        return EncodedPartitions.of(self.client, self._map(encode))
+
+    def split(
+        self, encode: Callable[[Partition], Encoded], is_held_out: HeldOut
+    ) -> tuple[EncodedPartitions, EncodedPartitions]:
+        """Encode the queries to train on, and those that are held out."""
+        encode_part = partial(_encoded_part, encode, is_held_out)
+        training = self._encoded_some(partial(encode_part, wants_held_out=False))
+        validation = self._encoded_some(partial(encode_part, wants_held_out=True))
+        return training, validation
+
+    def _encoded_some(self, encode: Callable[[Partition], Encoded | None]) -> EncodedPartitions:
+        futures = self._map(encode)
         encoded = EncodedPartitions.of(self.client, futures)
         if not encoded.n_queries:
             raise ValueError("There are too few queries or groups to hold some out. Pass X_val.")
@@ -138,13 +151,14 @@ def _reweighted(scale: Callable[[np.ndarray], np.ndarray], partition: Partition)
     return replace(partition, rows=rows[query_has_weight[query_of_row]])
 
 
-def _encoded(
-    encode: Callable[[Partition], Encoded], only: HashRange | None, partition: Partition
+def _encoded_part(
+    encode: Callable[[Partition], Encoded],
+    is_held_out: HeldOut,
+    partition: Partition,
+    wants_held_out: bool,
 ) -> Encoded | None:
     """Return None if no query of this partition is wanted."""
-    rows = partition.rows
-    if only is not None:
-        rows = rows[only.contains(rows.get(_GROUP, rows[_QID]))]
+    rows = partition.rows[np.asarray(is_held_out(partition.units)) == wants_held_out]
     if not len(rows):
         return None
     return encode(replace(partition, rows=rows))

@@ -7,7 +7,7 @@ from functools import cache
 import lightgbm as lgb
 
 from boostrank.core.runtime.threads import within_binding
-from boostrank.hosts.contract import TrainingSettings
+from boostrank.hosts.contract import RANKING_BUILT_INS, TrainingSettings
 from boostrank.hosts.typing import Params
 
 # LightGBM's name for each of the ranker's own settings
@@ -37,7 +37,6 @@ _RESERVED = {
     "monotone_constraints": "monotone_constraints",
     "categorical_feature": "own handling of text and category columns",
 }
-_RANKING = "lambdarank|.*xe_?ndcg.*"
 # Patterns of parameters that only built-in objectives read, and of the objectives that do.
 _READ_BY_BUILT_INS = {
     "lambdarank_truncation_level|lambdarank_norm|label_gain": "lambdarank",
@@ -48,7 +47,7 @@ _READ_BY_BUILT_INS = {
     "poisson_max_delta_step": "poisson",
     "tweedie_variance_power": "tweedie",
     "reg_sqrt": "regression.*|l[12].*|.*_error|r?mse|mae|mape|fair|quantile",
-    "boost_from_average": f"(?!{_RANKING}).*",
+    "boost_from_average": f"(?!{RANKING_BUILT_INS}).*",
     "objective_seed": ".*xe_?ndcg.*",
     "bagging_by_query": ".*",
 }

@@ -86,6 +86,14 @@ def with_start(
     return {**params, "base_score": 0}, start
 
 
+def is_dart(params: Params) -> bool:
+    """Whether XGBoost would reweight earlier trees, which newer releases do under any booster."""
+    if params.get("booster") == "dart":
+        return True
+    one_cell = xgb.DMatrix(np.zeros((1, 1)), nthread=1)  # It must live as long as the probe.
+    return _drops_trees(parameters_of(_probe_booster(params, one_cell)))
+
+
 def _refuse_unsupported(params: Params) -> None:
     if params.get("booster") == "gblinear":
         raise ValueError('For a linear model, use backend="linear".')

@@ -69,23 +69,29 @@ def _train(training: Training, params: Params) -> Model:
 def _boost(training: Training, params: Params, class_starts: np.ndarray) -> xgb.Booster:
     round_end = _RoundEnd(training)
     callbacks = [round_end, *cast("Sequence[xgb.callback.TrainingCallback]", training.callbacks)]
+    earlier = training.earlier_model
     if cuda.can_keep_scores(training):
         with cuda.preparing_objective(training):
             matrix = training_matrix(training, params, class_starts)
-        return cuda.boost(params, matrix, training, class_starts, round_end.metric, callbacks)
-    matrix = training_matrix(training, params, class_starts)
-    earlier = training.earlier_model
-    return xgb.train(
-        params,
-        matrix,
-        training.settings.common["n_estimators"],
-        evals=validation_matrices(training, params, class_starts, reference=matrix),
-        obj=None if training.gradients is None else partial(_gradients, training),
-        custom_metric=round_end.metric,
-        xgb_model=None if earlier is None else earlier.booster,
-        callbacks=callbacks,
-        verbose_eval=False,
-    )
+        booster = cuda.boost(params, matrix, training, class_starts, round_end.metric, callbacks)
+    else:
+        matrix = training_matrix(training, params, class_starts)
+        booster = xgb.train(
+            params,
+            matrix,
+            training.settings.common["n_estimators"],
+            evals=validation_matrices(training, params, class_starts, reference=matrix),
+            obj=None if training.gradients is None else partial(_gradients, training),
+            custom_metric=round_end.metric,
+            xgb_model=None if earlier is None else earlier.booster,
+            callbacks=callbacks,
+            verbose_eval=False,
+        )
+    # An export asks for this, since the trees do not show whether their way for NaN was learned.
+    is_complete = matrix.num_nonmissing() == matrix.num_row() * matrix.num_col()
+    was_complete = earlier is None or earlier.booster.attr("saw_missing_values") == "no"
+    booster.set_attr(saw_missing_values="no" if is_complete and was_complete else "yes")
+    return booster
 
 
 def _gradients(training: Training, scores: np.ndarray, matrix: xgb.DMatrix) -> Gradients:

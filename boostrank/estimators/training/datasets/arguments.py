@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sized
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self, TypeVar, cast
 
 import numpy as np
@@ -13,6 +14,8 @@ from boostrank.core.checks import check_length
 from boostrank.core.cuda.arrays import on_host
 from boostrank.core.pairs import Pairs, build_queries
 from boostrank.core.queries import Queries
+from boostrank.core.tabular.splits import SplitUnits
+from boostrank.core.tabular.times import time_ranks
 from boostrank.core.typing import Column, Features
 from boostrank.estimators.features.columns import (
     Columns,
@@ -21,9 +24,8 @@ from boostrank.estimators.features.columns import (
     query_ids,
     require_ids,
 )
-from boostrank.estimators.features.role_columns import IDS, LABELS, POSITIONS, named_source
+from boostrank.estimators.features.role_columns import IDS, LABELS, POSITIONS, TIMES, named_source
 from boostrank.estimators.features.schema import Exclusion
-from boostrank.estimators.selection.splitting import hold_out_queries
 
 T = TypeVar("T")
 
@@ -39,6 +41,7 @@ class FitArguments(NamedTuple):
     row_id: Column | None
     pairs: Pairs | None
     groups: Column | None
+    time: Column | None
 
     def with_only_X_on_device(self) -> Self:
         """Copy the other arguments from a GPU. They are read once, and are small beside ``X``."""
@@ -59,11 +62,18 @@ class LocalRows:
     columns: Columns
     queries: Queries
     groups: Column | None
+    time_ranks: np.ndarray | None  # Like the groups, they are in the caller's order of rows.
     not_features: dict[int, Exclusion]
-    id_column: int | None
+    reserved_columns: set[int]
 
     @classmethod
-    def of(cls, given: FitArguments, qid_column: str | int | None, who: str) -> Self:
+    def of(
+        cls,
+        given: FitArguments,
+        qid_column: str | int | None,
+        time_column: str | int | None,
+        who: str,
+    ) -> Self:
         """Check the arguments. ``who`` is named in the error if there are no query ids."""
         columns = columns_of(given.X)
         if given.groups is not None:
@@ -80,26 +90,60 @@ class LocalRows:
             row_id=given.row_id,
             pairs=given.pairs,
         )
-        # A column that was also passed as the label, id or position must not be learned from.
+        # A column that was also passed as the label, id, position or time must not be learned from.
         not_features = {
             **named_source(given.y, LABELS, columns),
             **named_source(given.qid, IDS, columns),
             **named_source(given.position, POSITIONS, columns),
+            **named_source(given.time, TIMES, columns),
         }
-        id_column = None
+        time = given.time
+        reserved = {}
+        if time_column is not None:
+            time_index = _find_time_column(columns, time_column)
+            reserved[time_index] = Exclusion(TIMES, is_named=True)
+            if time is None:
+                time = columns.values(time_index)
         if qid_column is not None:
-            id_column = find_column(columns, qid_column)
-            not_features[id_column] = Exclusion(IDS, is_named=True)
-        return cls(columns, queries, given.groups, not_features, id_column)
+            reserved[find_column(columns, qid_column)] = Exclusion(IDS, is_named=True)
+        ranks = None
+        if time is not None:
+            ranks = time_ranks(time)
+            check_length("time", ranks, columns.n_rows)
+        return cls(columns, queries, given.groups, ranks, not_features | reserved, set(reserved))
 
     def map_parts(self, function: Callable[[Columns, Queries], T]) -> list[T]:
         """Return the function's result for the one part."""
         return [function(self.columns, self.queries)]
 
-    def split(self, fraction: float, seed: int) -> tuple[Queries, Queries]:
-        """Return the queries to train on, and a share to hold out, keeping groups whole."""
-        is_held_out = hold_out_queries(self.queries, self.groups, fraction, seed)
-        return self.queries.select(~is_held_out), self.queries.select(is_held_out)
+    @cached_property
+    def query_times(self) -> np.ndarray | None:
+        """For each query, the rank of the time of its last row."""
+        if self.time_ranks is None:
+            return None
+        return self.queries.maxima(self.queries.arrange(self.time_ranks))
+
+    @cached_property
+    def query_units(self) -> np.ndarray:
+        """For each query, the number of what a split must keep whole: its group, or itself."""
+        queries = self.queries
+        if self.groups is None:
+            return np.arange(len(queries))
+        qid = queries.restore(queries.spread(queries.ids))
+        first_rows = queries.rows[queries.offsets[:-1]]
+        return SplitUnits(qid, self.groups).of_row[first_rows]
+
+    def hold_out(self, fraction: float, seed: int) -> np.ndarray:
+        """Mark the queries to validate on, which are the latest if there is a time."""
+        rng = np.random.RandomState(seed)
+        return SplitUnits(self.query_units).hold_out_validation(fraction, self.query_times, rng)
+
+
+def _find_time_column(columns: Columns, time_column: str | int) -> int:
+    try:
+        return find_column(columns, time_column)
+    except ValueError:
+        raise ValueError(f"X has no column {time_column!r}, which time_column names.") from None
 
 
 def _check_one_id_per_row(name: str, ids: Column, n_rows: int) -> None:

@@ -8,27 +8,28 @@ from functools import partial
 from typing import Self, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from boostrank.core.queries import Queries
+from boostrank.core.tabular.splits import SplitUnits, hashed_places
 from boostrank.estimators.features import role_columns
 from boostrank.estimators.features.columns import Columns, columns_of
 from boostrank.estimators.features.schema import Exclusion, Schema
 from boostrank.estimators.training.datasets.weights import WeightScale
 from boostrank.estimators.training.label_scale import label_digest
-from boostrank.estimators.training.matrices import encode
+from boostrank.estimators.training.matrices import encode_queries
 from boostrank.estimators.training.options import Options
 from boostrank.estimators.training.plan import Plan, SetsSummary
 from boostrank.estimators.training.result import Trained
 from boostrank.estimators.training.survey import Survey
-from boostrank.estimators.training.text.encodings import with_cluster_encodings
+from boostrank.estimators.training.text.encodings import blank_dropped, with_cluster_encodings
 from boostrank.estimators.training.value_loss import ValueLoss
 from boostrank.hosts.contract import Encoded, TreeModel
 from boostrank.hosts.dask.cluster import Client
 from boostrank.hosts.dask.encoded import EncodedPartitions
 from boostrank.hosts.dask.frames import FrameWithRoles
-from boostrank.hosts.dask.partitions import HashRange, Partition, Partitions
+from boostrank.hosts.dask.partitions import HeldOut, Partition, Partitions
 from boostrank.hosts.dask.training import ClusterTraining, train
-from boostrank.hosts.monitor import EarlyStopping
 from boostrank.objectives.base import Objective
 
 T = TypeVar("T")
@@ -38,6 +39,7 @@ _CONTENT_OF_ROLE = {
     "label": role_columns.LABELS,
     "weight": "weights",
     "group": "groups",
+    "time": role_columns.TIMES,
 }
 
 
@@ -48,20 +50,25 @@ class ClusterRows:
     partitions: Partitions
     columns: Columns
     not_features: dict[int, Exclusion]
-    id_column: int | None
+    reserved_columns: set[int]
+    has_time: bool
 
     @classmethod
-    def of(cls, client: Client, source: FrameWithRoles, qid_column: str | int | None) -> Self:
+    def of(cls, client: Client, source: FrameWithRoles, options: Options) -> Self:
         """Compute the frame, and find the columns that hold a role."""
         partitions = _weighted_partitions(client, source)
         if source.has("group"):
             partitions.gather(Partition.check_groups)
+        if source.has("time"):
+            partitions.gather(Partition.check_times)
         names = list(source.example.columns)
-        id_column = None
-        not_features = {}
-        if qid_column in names:
-            id_column = names.index(qid_column)
-            not_features[id_column] = Exclusion(role_columns.IDS, is_named=True)
+        reserved = {}
+        if options.time_column in names:
+            time_index = names.index(options.time_column)
+            reserved[time_index] = Exclusion(role_columns.TIMES, is_named=True)
+        if options.qid_column in names:
+            reserved[names.index(options.qid_column)] = Exclusion(role_columns.IDS, is_named=True)
+        not_features = dict(reserved)
         # A Series' name alone is not enough, since it survives arithmetic.
         equal_by_part = partitions.gather(partial(_roles_equal_to_namesakes, source.namesakes))
         column_of_role = dict(source.named_columns)
@@ -70,13 +77,23 @@ class ClusterRows:
                 column_of_role[role] = index
         for role, index in column_of_role.items():
             not_features[index] = Exclusion(_CONTENT_OF_ROLE[role], is_named=True)
-        return cls(partitions, columns_of(source.example), not_features, id_column)
+        columns = columns_of(source.example)
+        return cls(partitions, columns, not_features, set(reserved), source.has("time"))
 
     def map_parts(self, function: Callable[[Columns, Queries], T]) -> list[T]:
         """Return the function's result for each partition."""
         return self.partitions.gather(
             lambda partition: function(columns_of(partition.X), partition.queries())
         )
+
+    def hold_out(self, fraction: float, seed: int) -> HeldOut:
+        """Return what marks the groups or queries to validate on: the latest, or random ones."""
+        if not self.has_time:
+            return partial(_has_low_hash, fraction, seed)
+        ends = pd.concat(self.partitions.gather(Partition.ends))
+        rng = np.random.RandomState(seed)
+        is_held_out = SplitUnits(ends.index).hold_out_validation(fraction, ends, rng)
+        return partial(pd.Series.isin, values=ends.index[is_held_out])
 
 
 @dataclass(frozen=True)
@@ -87,6 +104,7 @@ class ClusterSets:
     validation: EncodedPartitions | None
     survey: Survey
     is_weighted: bool
+    split_partitions: Partitions | None  # All the rows, if the validation set was taken from them.
 
     def summary(self) -> SetsSummary:
         """Return what a plan needs to know of the sets."""
@@ -97,7 +115,15 @@ class ClusterSets:
             has_only_pairs=False,
             training=None,
             runs_every_round=True,
+            n_training_queries=self.training.n_queries,
+            is_held_out=self.split_partitions is not None,
         )
+
+    def rejoined(self) -> Self:
+        """Return every query as one training set."""
+        assert self.split_partitions is not None
+        training = self.split_partitions.encoded(partial(_encode_partition, self.survey.schema))
+        return replace(self, training=training, validation=None, split_partitions=None)
 
     def train(self, plan: Plan) -> Trained:
         """Have the host train for all the rounds, and cut the model to the best one."""
@@ -133,15 +159,16 @@ class ClusterData:
         partitions = self.rows.partitions
         schema = with_cluster_encodings(survey.schema, options, survey.size.n_queries)
         encode_part = partial(_encode_partition, schema)
-        validation = None
+        survey = replace(survey, schema=schema)
         if fraction > 0:
-            training = partitions.encoded(encode_part, only=HashRange(fraction, 1, options.seed))
-            validation = partitions.encoded(encode_part, only=HashRange(0, fraction, options.seed))
-        else:
-            training = partitions.encoded(encode_part)
+            is_held_out = self.rows.hold_out(fraction, options.seed)
+            training, held_out = partitions.split(encode_part, is_held_out)
+            return ClusterSets(training, held_out, survey, self.is_weighted, partitions)
+        validation = None
         if self.validation is not None:
             validation = encode_frame(partitions.client, self.validation, schema)
-        return ClusterSets(training, validation, replace(survey, schema=schema), self.is_weighted)
+        training = partitions.encoded(encode_part)
+        return ClusterSets(training, validation, survey, self.is_weighted, split_partitions=None)
 
 
 def encode_frame(client: Client, source: FrameWithRoles, schema: Schema) -> EncodedPartitions:
@@ -172,10 +199,16 @@ def _roles_equal_to_namesakes(namesakes: Mapping[str, int], partition: Partition
     }
 
 
+def _has_low_hash(fraction: float, seed: int, units: pd.Series) -> np.ndarray:
+    """Hashes lie evenly between 0 and 1, so each worker holds out its share without the others."""
+    return hashed_places(units, seed) < fraction
+
+
 def _encode_partition(schema: Schema, partition: Partition) -> Encoded:
-    columns = columns_of(partition.X)
-    (encoded,) = encode(schema, columns, [partition.queries()], np.float32, relative=False)
-    return encoded
+    queries = partition.queries()
+    X = encode_queries(schema, columns_of(partition.X), queries, np.float32, relative=False)
+    blank_dropped(schema, X, is_linear=False)
+    return Encoded(X, queries)
 
 
 def _validated(
@@ -183,12 +216,12 @@ def _validated(
 ) -> tuple[TreeModel, list[float]]:
     """Return the model and its scores by round, as if training had stopped when it should."""
     scores = validation.mean_by_round(model, plan.metric)
-    if plan.patience is None:
+    stopping = plan.early_stopping()
+    if stopping is None:
         return model, scores
     losses = None
     if plan.stops_by_loss:
         losses = validation.mean_by_round(model, ValueLoss(plan.objective, raw_scores=True))
-    stopping = EarlyStopping(plan.patience)
     seen = []
     for index, score in enumerate(scores):
         seen.append(score)

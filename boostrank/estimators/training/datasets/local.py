@@ -1,5 +1,7 @@
 """Encode and train on rows that are in this process."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -8,18 +10,16 @@ from typing import Self, cast
 
 import numpy as np
 
-from boostrank.core.cuda.arrays import on_host
 from boostrank.core.queries import Queries
-from boostrank.estimators.features.columns import Columns
+from boostrank.estimators.features.schema import Schema
 from boostrank.estimators.training.datasets.arguments import FitArguments, LocalRows
+from boostrank.estimators.training.datasets.matrix import QueryMatrix
 from boostrank.estimators.training.datasets.weights import check_weighted_labels, normalise_weights
 from boostrank.estimators.training.label_scale import label_digest
-from boostrank.estimators.training.matrices import encode, feature_type
 from boostrank.estimators.training.options import Options
 from boostrank.estimators.training.plan import Plan, SetsSummary
 from boostrank.estimators.training.result import Trained
 from boostrank.estimators.training.survey import Survey
-from boostrank.estimators.training.text.encodings import encode_text, keep_text_encodings
 from boostrank.estimators.training.validation import ValidationScore
 from boostrank.estimators.training.value_loss import ValueLoss, with_true_mean
 from boostrank.hosts.contract import Encoded, GradientFunction, Training, host
@@ -36,6 +36,7 @@ class LocalSets:
     training: Encoded
     validation: Encoded | None
     survey: Survey
+    source: EncodedData
 
     def summary(self) -> SetsSummary:
         """Return what a plan needs to know of the sets."""
@@ -51,7 +52,13 @@ class LocalSets:
             has_only_pairs=measured.pairs is not None and not measured.labels.any(),
             training=self.training,
             runs_every_round=False,
+            n_training_queries=len(self.training.queries),
+            is_held_out=self.validation is not None and self.source.validation is None,
         )
+
+    def rejoined(self) -> LocalSets:
+        """Return every query as one training set, with text read as it is here."""
+        return self.source.with_encodings_of(self.survey.schema).sets()
 
     def train(self, plan: Plan) -> Trained:
         """Have the host train one model."""
@@ -85,7 +92,7 @@ class LocalSets:
             # Trees fit the negatives that they saw, and score those that were left out higher.
             every_row = replace(training, X=self.training.X, queries=self.training.queries)
             model = with_true_mean(model, every_row)
-        elif plan.patience is not None or callback_may_stop:
+        elif plan.patience is not None or plan.is_refit or callback_may_stop:
             model = with_true_mean(model, training)
         return Trained(model, monitor.values, monitor.seconds, propensities=None)
 
@@ -93,6 +100,46 @@ class LocalSets:
     def _measured_queries(self) -> Queries:
         """The queries that the metric must suit: the validation set's, if there is one."""
         return self.training.queries if self.validation is None else self.validation.queries
+
+
+@dataclass(frozen=True)
+class EncodedData:
+    """The rows of ``X``, and of any ``X_val``, before the sets are taken from them."""
+
+    matrix: QueryMatrix
+    validation: QueryMatrix | None
+    survey: Survey
+    options: Options
+
+    def sets(
+        self, is_held_out: np.ndarray | None = None, is_training: np.ndarray | None = None
+    ) -> LocalSets:
+        """Return the sets for one training. Those that were returned earlier become invalid.
+
+        The marked queries are held out in place of ``X_val``. By default all the others train.
+        """
+        matrix = self.matrix
+        if is_training is None:
+            is_training = (
+                np.full(len(matrix.queries), True) if is_held_out is None else ~is_held_out
+            )
+        schema = self.survey.schema
+        if self.survey.is_continued:
+            matrix.keep_text(schema, self.options)
+        else:
+            schema = matrix.write_text(schema, self.options, is_training, self.validation)
+        validation = None
+        if is_held_out is not None:
+            validation = matrix.part(is_held_out)
+        elif self.validation is not None:
+            validation = self.validation.part()
+        survey = replace(self.survey, schema=schema)
+        return LocalSets(matrix.part(is_training), validation, survey, self)
+
+    def with_encodings_of(self, schema: Schema) -> Self:
+        """Return the data, bound to the choices that were made for the text in ``schema``."""
+        settled = replace(self.survey.schema, text_encodings=schema.text_encodings)
+        return replace(self, survey=replace(self.survey, schema=settled))
 
 
 @dataclass(frozen=True)
@@ -104,16 +151,15 @@ class LocalData:
     validation: FitArguments
 
     @classmethod
-    def of(
-        cls, training: FitArguments, validation: FitArguments, qid_column: str | int | None
-    ) -> Self:
+    def of(cls, training: FitArguments, validation: FitArguments, options: Options) -> Self:
         """Check the training set, and arrange it by query."""
         training.check_aligned()
         validation.check_aligned("_val")
         if validation.X is None and any(given is not None for given in validation):
             raise ValueError("Arguments that end in _val describe X_val, which was not given.")
         training = training.with_only_X_on_device()
-        rows = normalise_weights(LocalRows.of(training, qid_column, "fit"))
+        rows = LocalRows.of(training, options.qid_column, options.time_column, "fit")
+        rows = normalise_weights(rows)
         check_weighted_labels(rows.queries)
         return cls(rows, training, validation.with_only_X_on_device())
 
@@ -124,23 +170,20 @@ class LocalData:
 
     def encode(self, survey: Survey, fraction: float, options: Options) -> LocalSets:
         """Encode the sets, holding out a ``fraction`` of the queries if there is no ``X_val``."""
-        rows = self.rows
-        encode_sets = partial(_encode_sets, survey, options)
+        if fraction == 0:
+            return self.encoded(survey, options, is_split=False).sets()
+        is_held_out = self.rows.hold_out(fraction, options.seed)
+        return self.encoded(survey, options, is_split=True).sets(is_held_out)
+
+    def encoded(self, survey: Survey, options: Options, is_split: bool) -> EncodedData:
+        """Encode the rows, which can be done only once. ``is_split`` says if any are held out."""
         validation = None
         if self.has_validation:
             validation_rows = self._validation_rows(options)
-            (training,) = encode_sets(rows.columns, rows.queries)
-            (validation,) = encode_sets(validation_rows.columns, validation_rows.queries)
-        elif fraction > 0:
-            training, validation = encode_sets(rows.columns, *rows.split(fraction, options.seed))
-        else:
-            (training,) = encode_sets(rows.columns, rows.queries)
-        rows.columns.release()
-        if survey.is_continued:
-            keep_text_encodings(survey.schema, options, training)
-            return LocalSets(training, validation, survey)
-        schema = encode_text(survey.schema, options, training, validation)
-        return LocalSets(training, validation, replace(survey, schema=schema))
+            validation = QueryMatrix.of(validation_rows, survey.schema, options, is_split=False)
+        matrix = QueryMatrix.of(self.rows, survey.schema, options, is_split)
+        self.rows.columns.release()
+        return EncodedData(matrix, validation, survey, options)
 
     def _validation_rows(self, options: Options) -> LocalRows:
         if options.backend == "linear":
@@ -148,7 +191,8 @@ class LocalData:
         given = self.validation
         if given.pairs is None and given.y is None:  # One list of pairs may cover both sets.
             given = given._replace(pairs=self.training.pairs)
-        rows = LocalRows.of(given, options.qid_column, "X_val (as qid_val=)")
+        time_column = None  # Like the rows of predict, these need no times.
+        rows = LocalRows.of(given, options.qid_column, time_column, "X_val (as qid_val=)")
         if given.groups is not None and self.training.groups is not None:
             training_groups = set(cast(Iterable[object], self.training.groups))
             if not training_groups.isdisjoint(cast(Iterable[object], given.groups)):
@@ -156,19 +200,6 @@ class LocalData:
                     "groups and groups_val overlap, so validation would leak. Split by group."
                 )
         return normalise_weights(rows)
-
-
-def _encode_sets(
-    survey: Survey, options: Options, columns: Columns, *sets: Queries
-) -> list[Encoded]:
-    """Encode sets that together cover the rows. They stay on a GPU only to be trained there."""
-    dtype = feature_type(options.backend)
-    encoded = encode(
-        survey.schema, columns, list(sets), dtype, options.relative_features, options.n_jobs
-    )
-    if options.device is not None:
-        return encoded
-    return [Encoded(on_host(matrix), queries) for matrix, queries in encoded]
 
 
 def _gradients_and_bias(
@@ -207,7 +238,7 @@ def _monitor(plan: Plan, queries: Queries, bias: PositionBias | None) -> Monitor
         plan.metric.name,
         ValidationScore(replace(plan.metric, n_jobs=n_threads), queries, bias),
         loss=loss,
-        patience=plan.patience,
+        stopping=plan.early_stopping(),
         n_rounds=plan.settings.common.get("n_estimators", 0),
         verbose=plan.options.verbose and plan.options.backend != "linear",
     )

@@ -89,6 +89,7 @@ def _without_weightless(rows: LocalRows) -> LocalRows:
         columns=rows.columns.take(kept),
         queries=replace(queries, order=np.searchsorted(kept, queries.rows)),
         groups=None if rows.groups is None else id_array(rows.groups, "groups")[kept],
+        time_ranks=None if rows.time_ranks is None else rows.time_ranks[kept],
     )
 
 

@@ -1,19 +1,30 @@
-"""Where ``effort="fast"`` departs from the usual defaults. docs/ranker.md describes it."""
+"""The defaults of ``effort="fast"``, which owe nothing to those of the other efforts.
+
+docs/ranker.md describes them.
+"""
 
 import math
 
-from boostrank.estimators.training.defaults import PATIENCE, Size
+from boostrank.estimators.training.defaults import Size
 from boostrank.estimators.training.fast.redundancy import distinct_share
 from boostrank.hosts.contract import Encoded, ParameterValue
 
+VALIDATION_FRACTION = 0.1
+QUERIES_TO_STOP_ON = 500
+PATIENCE = 50  # The most. `patience` works out how much of it a training needs.
 ROWS_FOR_BINS = 30_000
+
+_QUERIES_OF_LARGE_DATA = 2000
+_ROWS_OF_LARGE_DATA = 20_000
+_ROWS_FOR_LARGE_TREES = 500_000
+_FEATURES_OF_WIDE_DATA = 32
 
 # XGBoost's rounds cost more, since it cannot skip rows, and so it takes longer steps.
 _LEARNING_RATES = {"lightgbm": 0.15, "xgboost": 0.2}
+_MOST_ROUNDS = 2000
 _ROUNDS_WITHOUT_STOPPING = 120
-_PATIENCE = 15
+_LEAST_PATIENCE = 15
 _LOWEST_RATE_FOR_PATIENCE = 0.15
-_BINS_OF_NARROW_DATA = 255  # With few features, fine bins cost little time.
 
 _FEATURES_PER_DISTINCT = 0.8  # What a tree sees, for each distinct thing that the features measure
 _FEWEST_FEATURES = 27  # With fewer, two lone features that act together would seldom meet.
@@ -27,21 +38,64 @@ _LARGEST_SAMPLED_SHARE = 0.5
 _COST_OF_SAMPLING = 20
 
 
+def holds_out(size: Size) -> bool:
+    """Whether to set queries aside for early stopping, unasked."""
+    return size.n_queries * VALIDATION_FRACTION >= QUERIES_TO_STOP_ON
+
+
 def tree_settings(
     backend: str, size: Size, stops_early: bool, training: Encoded | None
 ) -> dict[str, ParameterValue]:
-    """Return the settings that replace the usual ones. ``training`` is None if not at hand."""
-    settings = {"learning_rate": _LEARNING_RATES[backend]}
-    if not stops_early:
-        settings["n_estimators"] = _ROUNDS_WITHOUT_STOPPING
-    if not size.is_wide:
-        settings["max_bin"] = _BINS_OF_NARROW_DATA
-    elif size.is_large and training is not None:
-        share = _FEATURES_PER_DISTINCT * distinct_share(training.X)
-        share = max(share, _FEWEST_FEATURES / size.n_features, _SMALLEST_FEATURE_SHARE)
-        share = min(share, _LARGEST_FEATURE_SHARE)
-        settings["colsample_bytree"] = round(share, 2)
-    return settings
+    """Return the settings common to both hosts. ``training`` is None if it is not at hand."""
+    return {
+        "n_estimators": _MOST_ROUNDS if stops_early else _ROUNDS_WITHOUT_STOPPING,
+        "learning_rate": _LEARNING_RATES[backend],
+        "num_leaves": _num_leaves(size),
+        "max_depth": -1,
+        "min_child_weight": 1e-3,
+        "subsample": 1.0,
+        "colsample_bytree": _feature_share(size, training),
+        "reg_alpha": 0.0,
+        "reg_lambda": 10.0 if _is_large(size) else 3.0,
+        "max_bin": 63 if _is_wide(size) else 255,  # With few features, fine bins cost little time.
+    }
+
+
+def backend_defaults(backend: str, size: Size) -> dict[str, ParameterValue]:
+    """Return the defaults for parameters that only this backend has."""
+    if backend == "xgboost":
+        return {}
+    rows_per_leaf = min(max(size.n_rows // 50, 1), 20)  # Tiny data must still be split.
+    splits_at_random = _is_wide(size) and not _is_large(size)
+    return {
+        "extra_trees": splits_at_random,
+        "min_data_in_leaf": rows_per_leaf,
+        "min_data_in_bin": 1,
+    }
+
+
+def _is_large(size: Size) -> bool:
+    return size.n_queries >= _QUERIES_OF_LARGE_DATA and size.n_rows >= _ROWS_OF_LARGE_DATA
+
+
+def _is_wide(size: Size) -> bool:
+    return size.n_features >= _FEATURES_OF_WIDE_DATA
+
+
+def _num_leaves(size: Size) -> int:
+    if not _is_large(size):
+        return 7
+    return 15 if size.n_rows < _ROWS_FOR_LARGE_TREES else 31
+
+
+def _feature_share(size: Size, training: Encoded | None) -> float:
+    if not _is_wide(size):
+        return 0.8
+    if training is None or not _is_large(size):
+        return _LARGEST_FEATURE_SHARE
+    share = _FEATURES_PER_DISTINCT * distinct_share(training.X)
+    share = max(share, _FEWEST_FEATURES / size.n_features, _SMALLEST_FEATURE_SHARE)
+    return round(min(share, _LARGEST_FEATURE_SHARE), 2)
 
 
 def patience(learning_rate: float, feature_share: float) -> int:
@@ -52,7 +106,7 @@ def patience(learning_rate: float, feature_share: float) -> int:
     """
     slowness = max(_LOWEST_RATE_FOR_PATIENCE / learning_rate, 1)
     unsteadiness = max(_LARGEST_FEATURE_SHARE / feature_share, 1)
-    rounds = round(_PATIENCE * slowness * unsteadiness)
+    rounds = round(_LEAST_PATIENCE * slowness * unsteadiness)
     return min(rounds, PATIENCE)
 
 

@@ -18,6 +18,7 @@ import numpy as np
 
 from boostrank.core.ids import offsets_of
 from boostrank.core.queries import Queries
+from boostrank.hosts.contract import RANKING_BUILT_INS
 from boostrank.objectives.base import Objective
 
 # The negatives that stay are the most that any of these four limits asks for.
@@ -25,8 +26,6 @@ _SMALLEST_SHARE = 0.25
 _FEWEST_IN_ALL = 20_000
 _FEWEST_IN_A_QUERY = 4
 _FEWEST_PER_POSITIVE = 0.25
-
-_RANKING_BUILT_INS = re.compile("lambdarank|.*xe_?ndcg.*|rank:.*")
 
 
 class KeptRows(NamedTuple):
@@ -62,7 +61,7 @@ def thinned(queries: Queries, objective: Objective | str, seed: int) -> KeptRows
 
 def _only_compares_rows(objective: Objective | str) -> bool:
     if isinstance(objective, str):
-        return bool(_RANKING_BUILT_INS.fullmatch(objective))
+        return bool(re.fullmatch(RANKING_BUILT_INS, objective))
     return objective.by_query and not objective.calibrated_parts()
 
 

@@ -11,7 +11,6 @@ docs/quality.md has the measurements behind the rule.
 """
 
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 
@@ -19,9 +18,7 @@ from boostrank.core.checks import choice
 from boostrank.estimators.features.schema import CATEGORIES, DROP, STATISTICS, Schema
 from boostrank.estimators.training.defaults import MOST_FEW_VALUES
 from boostrank.estimators.training.options import Options
-from boostrank.estimators.training.text.target_statistics import TargetStatistics, row_targets
-from boostrank.estimators.training.value_loss import promises_values
-from boostrank.hosts.contract import Encoded
+from boostrank.estimators.training.text.target_statistics import History, TargetStatistics
 
 _AUTO = "auto"
 _ALWAYS_FEW_VALUES = 8
@@ -31,23 +28,31 @@ _STANDARD_ERRORS = 3
 _MOST_DROPPED_VALUES_KEPT = 10_000  # More would only swell the model file.
 
 
+def with_dropped_on_request(outline: Schema, options: Options) -> Schema:
+    """Mark the features that the user drops, whose values then need no checks."""
+    requested = _requested(outline, options)
+    dropped = {feature: DROP for feature, encoding in requested.items() if encoding == DROP}
+    return replace(outline, text_encodings=dropped)
+
+
 def encode_text(
-    schema: Schema, options: Options, training: Encoded, validation: Encoded | None
+    schema: Schema, options: Options, history: History, X: np.ndarray, X_val: np.ndarray | None
 ) -> Schema:
-    """Return the schema with its choices, and rewrite the text features of both sets in place."""
+    """Return the schema with its choices, and rewrite the codes in both matrices in place.
+
+    Choices that the schema already has are kept. The rows of ``X`` that are not in the training
+    ``history`` are written as ``predict`` would write them.
+    """
     requested = _requested(schema, options)
-    if not requested:
-        return schema
-    X = cast(np.ndarray, training.X)
-    queries = training.queries
-    targets = row_targets(queries, within_queries=not promises_values(options.objective))
     statistics = {}
     automatic = {}
     for feature, vocabulary in schema.vocabularies.items():
         if requested[feature] not in (_AUTO, STATISTICS):
             continue
-        codes = np.nan_to_num(X[:, feature], nan=len(vocabulary)).astype(np.intp)
-        statistics[feature] = TargetStatistics(codes, len(vocabulary), targets, queries)
+        codes = np.nan_to_num(X[history.rows, feature], nan=len(vocabulary)).astype(np.intp)
+        statistics[feature] = TargetStatistics(
+            codes, len(vocabulary), history.targets, history.queries
+        )
         if requested[feature] == _AUTO:
             automatic[feature] = _best_encoding(statistics[feature], options.backend)
     encodings = _with_a_feature_left(schema, requested, automatic)
@@ -55,26 +60,27 @@ def encode_text(
     vocabularies = dict(schema.vocabularies)
     for feature, vocabulary in schema.vocabularies.items():
         if encodings[feature] == STATISTICS and vocabulary:
-            order = _write_places(statistics[feature], X[:, feature])
+            order, places = _order_and_places(statistics[feature])
             vocabularies[feature] = [vocabulary[code] for code in order]
-            if validation is not None:
-                _renumber(cast(np.ndarray, validation.X)[:, feature], order)
+            _renumber(X[:, feature], order)
+            X[history.rows, feature] = places
+            if X_val is not None:
+                _renumber(X_val[:, feature], order)
         elif encodings[feature] == DROP and len(vocabulary) > _MOST_DROPPED_VALUES_KEPT:
             vocabularies[feature] = []
     schema = replace(schema, vocabularies=vocabularies, text_encodings=encodings)
-    _blank_dropped(schema, training, options.backend)
+    blank_dropped(schema, X, is_linear=options.backend == "linear")
     return schema
 
 
-def keep_text_encodings(schema: Schema, options: Options, training: Encoded) -> None:
-    """Prepare the training set of a fit that adds rounds to the model with this schema."""
+def check_same_encodings(schema: Schema, options: Options) -> None:
+    """Raise if the options would read text otherwise than the model that a fit adds rounds to."""
     for feature, encoding in _requested(schema, options).items():
         if encoding not in (_AUTO, schema.text_encoding(feature)):
             raise ValueError(
                 f"init_model has the text_encoding {schema.text_encoding(feature)!r} for "
                 f"{schema.names[feature]!r}, which cannot change to {encoding!r}. Remove one."
             )
-    _blank_dropped(schema, training, options.backend)
 
 
 def with_cluster_encodings(schema: Schema, options: Options, n_queries: int) -> Schema:
@@ -97,14 +103,15 @@ def with_cluster_encodings(schema: Schema, options: Options, n_queries: int) -> 
 
 
 def _requested(schema: Schema, options: Options) -> dict[int, str]:
-    """Return what the user asked for each text feature."""
+    """Return what the user asked for each text feature, or else what the schema has settled."""
     feature_of = {schema.names[feature]: feature for feature in schema.vocabularies}
     given = options.text_encoding
     by_name = given if isinstance(given, dict) else dict.fromkeys(feature_of, given)
-    requested = dict.fromkeys(schema.vocabularies, _AUTO)
+    requested = dict.fromkeys(schema.vocabularies, _AUTO) | schema.text_encodings
     for name, encoding in by_name.items():
         choice("A text column in text_encoding", str(name), list(feature_of))
-        requested[feature_of[str(name)]] = encoding
+        if encoding != _AUTO:
+            requested[feature_of[str(name)]] = encoding
     return requested
 
 
@@ -139,14 +146,13 @@ def _with_a_feature_left(
     return requested | dict.fromkeys(automatic, CATEGORIES)
 
 
-def _write_places(statistics: TargetStatistics, column: np.ndarray) -> np.ndarray:
-    """Write each row's place among the sorted statistics, and return the codes in that order."""
+def _order_and_places(statistics: TargetStatistics) -> tuple[np.ndarray, np.ndarray]:
+    """Return the codes in the order of their statistics, and each row's place in that order."""
     of_values = statistics.of_values()
     order = np.argsort(of_values, kind="stable")
     of_rows = statistics.of_rows()
     places = np.interp(of_rows, of_values[order], np.arange(len(order)))
-    column[:] = np.where(np.isnan(of_rows), np.nan, places)
-    return order
+    return order, np.where(np.isnan(of_rows), np.nan, places)
 
 
 def _renumber(column: np.ndarray, order: np.ndarray) -> None:
@@ -155,9 +161,10 @@ def _renumber(column: np.ndarray, order: np.ndarray) -> None:
     column[is_known] = np.argsort(order)[column[is_known].astype(np.intp)]
 
 
-def _blank_dropped(schema: Schema, training: Encoded, backend: str) -> None:
+def blank_dropped(schema: Schema, X: np.ndarray, is_linear: bool) -> None:
+    """Give every row the same value of each dropped feature."""
     # LightGBM sets a column of zeros aside, but would draw one of NaN among a tree's features. To
     # the linear model, zero is a category.
-    blank = np.nan if backend == "linear" else 0
+    blank = np.nan if is_linear else 0
     for feature in schema.text_features(DROP):
-        cast(np.ndarray, training.X)[:, feature] = blank
+        X[:, feature] = blank

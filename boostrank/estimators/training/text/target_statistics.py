@@ -1,7 +1,8 @@
 """What the labels say about each value of a text feature, measured without leaking them.
 
 A row's *target* says how good it is. A value's *statistic* is the mean target of its rows, shrunk
-towards zero. Queries are taken to be in order of time, which does no harm if they are not.
+towards zero. Queries that have no time are taken to be in order of time, which does no harm if
+they are not.
 """
 
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from boostrank.core.ids import offsets_of
 from boostrank.core.queries import Queries
 
 _N_BLOCKS = 16
@@ -23,6 +25,33 @@ class Persistence(NamedTuple):
 
     share: float  # About 1 for an effect that lasts, and 0 for one that does not.
     error: float  # The standard error of the share.
+
+
+class History(NamedTuple):
+    """The training rows, with their queries in order of time."""
+
+    rows: np.ndarray  # Their indices in the matrix
+    queries: Queries
+    targets: np.ndarray
+
+
+def history_of(
+    queries: Queries, rows: np.ndarray, query_times: np.ndarray | None, within_queries: bool
+) -> History:
+    """Sort the training queries by time. `row_targets` describes ``within_queries``."""
+    targets = row_targets(queries, within_queries)
+    if query_times is None:
+        return History(rows, queries, targets)
+    query_order = np.argsort(query_times, kind="stable")
+    row_order = np.argsort(queries.spread(query_times), kind="stable")
+    sorted_queries = Queries(
+        offsets=offsets_of(queries.sizes[query_order]),
+        order=None,
+        ids=queries.ids[query_order],
+        labels=queries.labels[row_order],
+        weights=None if queries.weights is None else queries.weights[row_order],
+    )
+    return History(rows[row_order], sorted_queries, targets[row_order])
 
 
 def row_targets(queries: Queries, within_queries: bool) -> np.ndarray:

@@ -1,0 +1,146 @@
+"""A default fit chooses its rounds on held-out queries, and then trains on all of them."""
+
+import weakref
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.base import clone
+
+import boostrank as br
+from boostrank.estimators.training import defaults
+from boostrank.estimators.training.fast import recipe as fast_recipe
+from boostrank.estimators.training.validation import rounds_for_refit
+from boostrank.hosts.monitor import EarlyStopping, best_smoothed_round
+
+# These leave nothing to defaults that could depend on whether a training stops early.
+SETTINGS = {"learning_rate": 0.3, "validation_fraction": 0.25}
+
+
+@pytest.fixture(autouse=True)
+def stopping_on_few_queries(monkeypatch):
+    for recipe in (defaults, fast_recipe):
+        monkeypatch.setattr(recipe, "QUERIES_TO_STOP_ON", 10)
+    monkeypatch.setattr(defaults, "PATIENCE", 10)
+
+
+def with_fixed_rounds(ranker, n_rounds):
+    return clone(ranker).set_params(n_estimators=n_rounds, validation_fraction=None)
+
+
+def test_the_smoothed_curve_ignores_a_lucky_round(rng):
+    rounds = np.arange(1, 301)
+    curve = -(((rounds - 150) / 150) ** 2) + rng.normal(0, 0.02, 300)
+    curve[8] = 0.5
+    assert 130 <= best_smoothed_round(curve) <= 170
+
+
+@pytest.mark.parametrize(("slope", "expected"), [(1e-4, 40), (0, 1), (-1e-4, 1)])
+def test_the_smoothed_round_of_a_straight_curve_is_at_its_end(slope, expected):
+    assert best_smoothed_round(0.7 + slope * np.arange(40)) == pytest.approx(expected, abs=1)
+
+
+def test_a_loss_is_not_smoothed():
+    stopping = EarlyStopping(patience=5, smooths=True)
+    for loss in (3e-20, 1e-20, 2e-20):
+        stopping.record(0.5, loss)
+    assert stopping.best_round == 2
+
+
+def test_rounds_grow_with_the_data_but_stay_on_the_curve():
+    assert rounds_for_refit(90, n_rounds_run=140, data_growth=1) == 90
+    assert 90 < rounds_for_refit(90, n_rounds_run=140, data_growth=1.25) < 140
+    assert rounds_for_refit(90, n_rounds_run=90, data_growth=1.25) == 90
+
+
+@pytest.mark.parametrize("text_encoding", ["categories", "statistics", "drop"])
+def test_the_model_is_that_of_all_the_queries(table, host, text_encoding):
+    ranker = br.Ranker(backend=host, qid_column="query", text_encoding=text_encoding, **SETTINGS)
+    ranker.fit(table, table["label"])
+    curve = ranker.evals_result_["valid"]["ndcg@10"]
+    best_round = best_smoothed_round(curve)
+    assert len(curve) >= best_round + 10
+    assert ranker.best_iteration_ == rounds_for_refit(best_round, len(curve), 4 / 3)
+    expected = with_fixed_rounds(ranker, ranker.best_iteration_).fit(table, table["label"])
+    assert ranker.categories_ == expected.categories_
+    assert np.array_equal(ranker.predict(table), expected.predict(table))
+
+
+@pytest.mark.parametrize("kind", ["shuffled", "sparse", "weights", "position", "relative", "pairs"])
+def test_every_kind_of_data_is_refitted_whole(data, rng, kind):
+    given = {"X": data.X, "y": data.y, "qid": data.qid}
+    rows = rng.permutation(len(data.y))
+    is_pair = (np.diff(data.qid) == 0) & (np.diff(data.y) < 0)
+    winners = np.flatnonzero(is_pair)
+    given |= {
+        "shuffled": {name: values[rows] for name, values in given.items()},
+        "sparse": {"X": sparse.csr_matrix(data.X)},
+        "weights": {"sample_weight": 1 + data.qid % 3},
+        "position": {"y": data.y > 1, "position": 1 + rows % 5},
+        "relative": {},
+        "pairs": {
+            "y": None,
+            "pairs": br.Pairs(data.qid[winners], winners, winners + 1),
+            "row_id": np.arange(len(data.y)),
+        },
+    }[kind]
+    ranker = br.Ranker("ranknet", relative_features=kind == "relative", **SETTINGS).fit(**given)
+    expected = with_fixed_rounds(ranker, ranker.best_iteration_).fit(**given)
+    assert np.array_equal(ranker.predict(data.X, data.qid), expected.predict(data.X, data.qid))
+    assert np.array_equal(ranker.propensities_, expected.propensities_)
+
+
+def test_a_continued_fit_adds_the_chosen_rounds_once(data, host):
+    earlier = br.Ranker(backend=host, n_estimators=7).fit(data.X, data.y, data.qid)
+    ranker = br.Ranker(backend=host, **SETTINGS).fit(data.X, data.y, data.qid, init_model=earlier)
+    curve = ranker.evals_result_["valid"]["ndcg@10"]
+    n_added = rounds_for_refit(best_smoothed_round(curve), len(curve), 4 / 3)
+    expected = with_fixed_rounds(ranker, n_added)
+    expected.fit(data.X, data.y, data.qid, init_model=earlier)
+    assert np.array_equal(ranker.predict(data.X), expected.predict(data.X))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"early_stopping_rounds": 10}, {"effort": "fast"}, {"callbacks": [lambda env: None]}],
+)
+def test_some_fits_keep_the_model_that_stopped(data, options):
+    ranker = br.Ranker(**SETTINGS, **options).fit(data.X, data.y, data.qid, time=data.qid)
+    curve = ranker.evals_result_["valid"]["ndcg@10"]
+    late = data.take(data.qid >= 60)
+    assert ranker.best_iteration_ == np.argmax(curve) + 1
+    assert ranker.score(late.X, late.y, late.qid) == pytest.approx(max(curve))
+
+
+def test_a_users_validation_set_is_neither_smoothed_nor_trained_on(data):
+    early = data.take(data.qid < 60)
+    late = data.take(data.qid >= 60)
+    ranker = br.Ranker(learning_rate=0.3)
+    ranker.fit(early.X, early.y, early.qid, X_val=late.X, y_val=late.y, qid_val=late.qid)
+    best_score = max(ranker.evals_result_["valid"]["ndcg@10"])
+    assert ranker.score(late.X, late.y, late.qid) == pytest.approx(best_score)
+
+
+def test_queries_that_are_too_few_to_stop_on_are_trained_on(data, monkeypatch):
+    monkeypatch.setattr(defaults, "holds_out", lambda size: True)
+    users = np.maximum(data.qid, 70)  # Nine of the ten have a single query.
+    ranker = br.Ranker().fit(data.X, data.y, data.qid, groups=users, time=data.qid)
+    expected = br.Ranker(early_stopping_rounds=None).fit(data.X, data.y, data.qid)
+    assert np.array_equal(ranker.predict(data.X), expected.predict(data.X))
+
+
+def test_the_first_dataset_is_freed_before_the_refit_builds_its_own(data, monkeypatch):
+    from boostrank.hosts.lightgbm import training
+
+    built = []
+    build = training._training_set
+
+    def build_alone(*arguments):
+        assert not any(dataset() for dataset in built)
+        dataset = build(*arguments)
+        built.append(weakref.ref(dataset))
+        return dataset
+
+    monkeypatch.setattr(training, "_training_set", build_alone)
+    br.Ranker(**SETTINGS).fit(data.X, data.y, data.qid)
+    assert len(built) == 2

@@ -1,0 +1,172 @@
+"""Times: their types, the queries that they hold out, and the order that they give to text."""
+
+import datetime
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import sklearn
+from sklearn.model_selection import cross_val_score
+
+import boostrank as br
+from boostrank.core.tabular.splits import SplitUnits
+from boostrank.core.tabular.times import time_ranks
+
+DAYS = np.array([40, 9, 400, 9, 10])
+STAMPS = pd.Series(pd.Timestamp("2023-12-01") + pd.to_timedelta(DAYS, "D"))
+ZONED = STAMPS.dt.tz_localize("Europe/Paris")
+MONTHS = ["Jan", "Feb", "Mar", "Apr"]
+TIMES = {
+    "integers": DAYS,
+    "nanoseconds that a float would merge": 1_700_000_000_000_000_000 + DAYS,
+    "a list of floats": (DAYS / 7).tolist(),
+    "datetimes": STAMPS,
+    "zoned datetimes": ZONED,
+    "dates": list(STAMPS.dt.date),
+    "numpy days": STAMPS.to_numpy().astype("datetime64[D]"),
+    "periods": STAMPS.dt.to_period("D"),
+    "durations": pd.to_timedelta(DAYS, "D"),
+    "polars dates": pl.Series(list(STAMPS.dt.date)),
+    "polars zoned datetimes": pl.from_pandas(ZONED),
+    "arrow dates": pa.array(list(STAMPS.dt.date)),
+    "arrow zoned datetimes": pa.chunked_array([pa.array(ZONED)]),
+    "ISO text": STAMPS.astype(str),
+    "categories of numbers": pd.Categorical(DAYS, categories=[400, 10, 40, 9]),
+    "ordered categories": pd.Categorical(["Mar", "Jan", "Apr", "Jan", "Feb"], MONTHS, True),
+}
+
+
+@pytest.mark.parametrize("kind", TIMES)
+def test_times_of_any_type_are_put_in_order(kind):
+    assert time_ranks(TIMES[kind]).tolist() == [2, 0, 3, 0, 1]
+
+
+def test_text_is_ordered_by_its_moment_and_not_by_its_letters():
+    assert time_ranks(["2024-01-01T10:00+09:00", "2024-01-01T03:00Z"]).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("time", "message"),
+    [
+        ([1, None, 3], "null in row 1"),
+        (STAMPS.where(DAYS != 400), "null in row 2"),
+        (pl.Series([datetime.date(2024, 1, 1), None]), "null in row 1"),
+        (["2024-01-01", ""], "null in row 1"),
+        (["01/02/2024", "02/01/2024"], "is text"),
+        (["9", "10"], "is text"),
+        (pd.Categorical(MONTHS), "is text"),
+        ([1, "two"], "is text"),
+        ([STAMPS[0].to_pydatetime(), ZONED[1].to_pydatetime()], "cannot be put in order"),
+    ],
+)
+def test_times_without_a_clear_order_are_refused(time, message):
+    with pytest.raises(ValueError, match=message):
+        time_ranks(time)
+
+
+@pytest.mark.parametrize(
+    ("time", "n_held_out"),
+    [(range(20), 2), ([0] * 15 + [1] * 5, 5), ([0] * 3 + [1] * 17, 2), ([7] * 20, 2)],
+)
+def test_ties_are_held_out_together_unless_they_are_most_queries(time, n_held_out, rng):
+    time = np.array(time)
+    is_held_out = SplitUnits(np.arange(20)).hold_out_validation(0.1, time, rng)
+    assert is_held_out.sum() == n_held_out
+    assert time[is_held_out].min() >= time[~is_held_out].max()
+
+
+@pytest.fixture
+def dated(table):
+    """Each query has a day of its own, in no order of ids, and its rows are a second apart."""
+    days = table["query"].astype(int) * 37 % 80
+    seconds = days * 86_400 + table.groupby("query").cumcount()
+    return table.assign(when=pd.to_datetime(seconds, unit="s", utc=True))
+
+
+def stopped(**options):
+    shared = {"n_estimators": 8, "early_stopping_rounds": 8, "qid_column": "query"}
+    return br.Ranker("ranknet", **shared, **options)
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.from_pandas, pa.Table.from_pandas])
+def test_the_latest_queries_are_held_out(dated, container, tmp_path):
+    ranker = stopped(time_column="when", validation_fraction=0.25)
+    ranker.fit(container(dated), dated["label"])
+    plain = dated.drop(columns="when")
+    is_late = dated["when"] >= pd.to_datetime(60, unit="D", utc=True)
+    early = plain[~is_late]
+    late = plain[is_late]
+    expected = stopped().fit(early, early["label"], X_val=late, y_val=late["label"])
+    assert ranker.evals_result_ == expected.evals_result_
+    ranker.save(tmp_path / "model.brk")
+    loaded = br.load(tmp_path / "model.brk")
+    assert loaded.time_column == "when"
+    assert np.array_equal(loaded.predict(plain), expected.predict(plain))
+
+
+def test_a_time_is_no_feature_however_it_is_given(dated, data):
+    numbered = dated.assign(when=time_ranks(dated["when"]))
+    for frame in (dated, numbered):
+        ranker = stopped().fit(frame, frame["label"], time=frame["when"])
+        assert ranker.feature_names_ == [*"abcdef", "kind"]
+    X = np.column_stack([-data.qid, data.X])
+    ranker = br.Ranker(n_estimators=2, time_column=0).fit(X, data.y, data.qid)
+    assert ranker.feature_names_ == ["x1", "x2", "x3", "x4", "x5", "x6"]
+
+
+def test_with_groups_those_that_end_last_are_held_out(dated):
+    users = dated["query"].astype(int) // 4
+    ranker = stopped(validation_fraction=0.25)
+    ranker.fit(dated, dated["label"], groups=users, time=dated["when"])
+    is_late = users.isin(dated["when"].groupby(users).max().nlargest(5).index)
+    best_score = max(ranker.evals_result_["valid"]["ndcg@10"])
+    assert ranker.score(dated[is_late], dated["label"][is_late]) == pytest.approx(best_score)
+
+
+def test_queries_of_weight_zero_take_their_times_with_them(dated):
+    is_kept = dated["query"] < "060"
+    ranker = stopped(time_column="when")
+    weighted = sklearn.clone(ranker).fit(dated, dated["label"], sample_weight=is_kept.astype(float))
+    ranker.fit(dated[is_kept], dated["label"][is_kept])
+    assert weighted.evals_result_ == ranker.evals_result_
+
+
+def test_text_statistics_come_from_queries_that_are_earlier_in_time(dated):
+    def scores(frame, **arguments):
+        ranker = br.Ranker("mse", n_estimators=5, text_encoding="statistics", colsample_bytree=1)
+        ranker.fit(frame[["a", "kind"]], frame["label"], frame["query"], **arguments)
+        return ranker.predict(dated)
+
+    expected = scores(dated.sort_values("when"))
+    assert scores(dated, time=dated["when"]) == pytest.approx(expected)
+    assert scores(dated) != pytest.approx(expected)
+
+
+def test_wrong_times_are_refused_by_fit(dated):
+    with pytest.raises(ValueError, match="no column 'day', which time_column names"):
+        stopped(time_column="day").fit(dated, dated["label"])
+    with pytest.raises(ValueError, match="time has 3"):
+        stopped().fit(dated, dated["label"], time=[1, 2, 3])
+
+
+def test_times_are_routed_to_each_fold(data):
+    def scores(**metadata):
+        ranker = br.Ranker(n_estimators=5, early_stopping_rounds=5, validation_fraction=0.5)
+        params = {"qid": data.qid, **metadata}
+        return cross_val_score(ranker, data.X, data.y, cv=br.QueryKFold(2), params=params)
+
+    with sklearn.config_context(enable_metadata_routing=True):
+        assert np.array_equal(scores(time=data.qid), scores(time=10 * data.qid))
+        assert not np.array_equal(scores(time=data.qid), scores(time=-data.qid))
+
+
+def test_a_cascade_gives_both_rankers_the_times(dated):
+    timed = stopped(time_column="when")
+    by_column = br.CascadeRanker(timed, timed, keep=8).fit(dated, dated["label"])
+    by_argument = br.CascadeRanker(stopped(), stopped(), keep=8)
+    by_argument.fit(dated, dated["label"], time=dated["when"])
+    assert by_column.second_.evals_result_ == by_argument.second_.evals_result_
+    with pytest.raises(ValueError, match="same time_column"):
+        br.CascadeRanker(timed, stopped()).fit(dated, dated["label"])
