@@ -229,7 +229,7 @@ def test_the_validation_split_keeps_queries_and_groups_whole(data, monkeypatch):
     held_out_groups = set(gathered(split.X_val)[:, 0])
     assert len(held_out_groups) == 2
     assert held_out_groups.isdisjoint(gathered(split.X)[:, 0])
-    assert split.X.base is split.X_val.base
+    assert split.X.matrix is split.X_val.matrix
     assert np.shares_memory(whole.X, data.X)
 
 
