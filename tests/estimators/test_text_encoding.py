@@ -132,7 +132,8 @@ def test_an_export_takes_each_index_in_categories(backend, tmp_path):
     for name, values in model.categories_.items():
         coded[name] = rows[name].map({value: code for code, value in enumerate(values)})
     matrix = coded.to_numpy(np.float32)
-    np.testing.assert_array_equal(model.encode(rows), matrix)
+    assert model.text_encodings_["ticker"] == "drop"
+    np.testing.assert_array_equal(model.encode(rows), coded.assign(ticker=np.nan).astype("float32"))
     if backend == "lightgbm":
         model.export(tmp_path / "model.txt", codes=True)
         scores = lgb.Booster(model_file=tmp_path / "model.txt").predict(matrix)

@@ -1,5 +1,6 @@
 """The values of a text feature: their codes, and their other spellings."""
 
+import math
 import re
 import unicodedata
 from collections import defaultdict
@@ -36,13 +37,17 @@ class Vocabulary:
     """Finds the code of each value of one text feature.
 
     With ``matches_spellings``, a value that is not known takes the code of the one category that
-    differs from it only in case or in how a number is written.
+    differs from it only in case or in how a number is written. With ``is_exact``, a value that is
+    text has to match letter for letter, spaces included, as it does for a host.
     """
 
-    def __init__(self, name: str, categories: Sequence[str], matches_spellings: bool) -> None:
+    def __init__(
+        self, name: str, categories: Sequence[str], matches_spellings: bool, is_exact: bool = False
+    ) -> None:
         self._name = name
         self._categories = categories
         self._matches_spellings = matches_spellings
+        self._is_exact = is_exact
         self._code_of = {text: code for code, text in enumerate(categories)}
 
     def codes(self, values: Sequence[object]) -> list[float]:
@@ -50,7 +55,7 @@ class Vocabulary:
         if not self._categories:
             return [np.nan] * len(values)
         codes = [self._code(value) for value in values]
-        if np.isnan(codes).all() and self._are_encoded_words(values):
+        if all(map(math.isnan, codes)) and self._are_encoded_words(values):
             raise ValueError(
                 f"Column {self._name!r} holds {values[0]!r}, but the model was fitted on text such "
                 f"as {self._categories[0]!r}. Pass the text itself, not codes or truth values."
@@ -69,23 +74,26 @@ class Vocabulary:
 
     def new_among(self, values: Sequence[object]) -> list[str]:
         """Return the categories to add for these values, sorted."""
-        texts = {as_text(value) for value in values}
+        texts = {self._text(value) for value in values}
         new = set()
         for value in values:
-            if as_text(value) in self._code_of:
+            if self._text(value) in self._code_of:
                 continue
             code = self._code(value)
             # Data that uses both spellings may mean two things by them.
             if np.isnan(code) or self._categories[int(code)] in texts:
-                new.add(as_text(value))
+                new.add(self._text(value))
         return sorted(new)
+
+    def _text(self, value: object) -> str:
+        return value if self._is_exact and isinstance(value, str) else as_text(value)
 
     def _code(self, value: object) -> float:
         """Return a value's code, or NaN for a new category."""
-        text = as_text(value)
+        text = self._text(value)
         if text in self._code_of:
             return self._code_of[text]
-        if not self._matches_spellings:
+        if not self._matches_spellings or (self._is_exact and isinstance(value, str)):
             return np.nan
         is_number = isinstance(value, Number)
         matches = self._by_spelling.get(_plain_spelling(text, is_number), [])

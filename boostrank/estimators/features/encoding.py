@@ -1,6 +1,6 @@
 """Turn the columns of ``X`` into the matrix of numbers that a model reads."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from scipy import sparse
@@ -22,8 +22,9 @@ class Encoder:
     """Makes matrices of one type for one model.
 
     Most features are copied as they are. A text feature is replaced by its codes, and one that
-    float32 would blur by its places on a scale. Both dictionaries are keyed by feature. In each
-    method, ``sources`` holds the index of each feature among the ``columns``.
+    float32 would blur by its places on a scale. Both dictionaries are keyed by feature. The text
+    features that are ``dropped`` are not read, and become missing values. In each method,
+    ``sources`` holds the index of each feature among the ``columns``.
     """
 
     def __init__(
@@ -32,12 +33,15 @@ class Encoder:
         vocabularies: dict[int, Vocabulary],
         scales: dict[int, KnotScale],
         dtype: type,
+        dropped: Collection[int] = (),
     ) -> None:
         self._names = names
         self._vocabularies = vocabularies
         self._scales = scales
         self._dtype = dtype
+        self._dropped = dropped
         self._numeric = [feature for feature in range(len(names)) if feature not in vocabularies]
+        self._is_numeric = np.isin(np.arange(len(names)), self._numeric)
 
     def check(self, columns: Columns, sources: list[int]) -> None:
         """Raise for columns whose type cannot hold what the model learned from."""
@@ -63,11 +67,12 @@ class Encoder:
             return self._encode_in_blocks(columns, sources, order, n_blank)
         if isinstance(columns, DeviceColumns):
             return columns.matrix(sources, order, self._dtype)
+        is_one_block = columns.n_rows * len(sources) <= _CELLS_AT_ONCE
         if order is None and self.needs_no_copy(columns):
-            for rows in self._row_blocks(columns):
+            for rows in [slice(None)] if is_one_block else self._row_blocks(columns):
                 columns.refuse_infinity(columns.data[rows], sources)
             return columns.data
-        if order is None and columns.n_rows * len(sources) <= _CELLS_AT_ONCE:
+        if order is None and is_one_block:
             return columns.numbers(slice(0, columns.n_rows), sources, self._dtype)
         return self._encode_in_blocks(columns, sources, order, n_blank)
 
@@ -109,6 +114,9 @@ class Encoder:
         """Return the values of the features that the model does not read as they are given."""
         replaced = {}
         for feature, vocabulary in self._vocabularies.items():
+            if feature in self._dropped:
+                replaced[feature] = np.full(columns.n_rows, np.nan, np.float32)
+                continue
             value_of_row, distinct = columns.factorize(sources[feature])
             # A missing value has the index -1, and so takes the NaN at the end.
             codes = np.array([*vocabulary.codes(distinct), np.nan], np.float32)
@@ -121,7 +129,7 @@ class Encoder:
         self, numbers: np.ndarray, replaced: dict[int, np.ndarray], rows: slice
     ) -> np.ndarray:
         block: np.ndarray = np.empty((len(numbers), len(self._names)), self._dtype)
-        block[:, self._numeric] = numbers
+        block[:, self._is_numeric] = numbers
         for feature, values in replaced.items():
             block[:, feature] = values[rows]
         return block

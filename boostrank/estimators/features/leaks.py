@@ -21,7 +21,7 @@ from boostrank.estimators.features.near_labels import (
     compare_with_labels,
 )
 from boostrank.estimators.features.pair_sample import PairSample
-from boostrank.estimators.features.schema import Schema
+from boostrank.estimators.features.schema import DROP, Schema
 
 _SCREENED_PAIRS = 256
 _MAX_CATEGORIES = 32  # With many, such as item ids, each may have one label by being rare.
@@ -68,8 +68,11 @@ def gather_evidence(schema: Schema, columns: Columns, queries: Queries) -> Evide
     # A sparse column can tell a pair's rows apart only with an entry in one of them.
     nonzero = set(pairs.columns.nonzero_columns(min_rows=pairs.n_pairs // 8))
 
+    dropped = schema.text_features(DROP)  # The model never reads them.
+    nonzero -= {sources[feature] for feature in dropped}
+
     text = {}
-    for feature in schema.vocabularies:
+    for feature in schema.vocabularies.keys() - dropped:
         source = sources[feature]
         if _label_of_each_category(pairs.columns, source, pairs.labels):
             labelled = _label_of_each_category(columns, source, queries.labels, queries.rows)

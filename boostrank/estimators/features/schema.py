@@ -3,9 +3,10 @@
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias, TypeGuard
 
 import numpy as np
 
@@ -13,9 +14,18 @@ from boostrank.core.tabular.float32 import is_coarse
 from boostrank.core.typing import Matrix
 from boostrank.estimators.features import column_order, precision
 from boostrank.estimators.features.categories import Vocabulary, as_text
-from boostrank.estimators.features.columns import NUMBER, TEXT, Columns, SparseColumns, column_name
+from boostrank.estimators.features.columns import (
+    NUMBER,
+    TEXT,
+    ArrayColumns,
+    Columns,
+    RecordColumns,
+    SparseColumns,
+    column_name,
+)
 from boostrank.estimators.features.encoding import Encoder
 from boostrank.estimators.features.numbers_as_text import refuse_numbers_as_text
+from boostrank.estimators.importing.host_encoder import HostEncoder
 
 JsonValue: TypeAlias = Any  # Whatever the model file can hold.
 
@@ -23,7 +33,9 @@ JsonValue: TypeAlias = Any  # Whatever the model file can hold.
 CATEGORIES = "categories"
 STATISTICS = "statistics"
 DROP = "drop"
+ORDERED = "ordered"  # Only an imported model has it. The trees read the codes as numbers.
 
+_FEW_CELLS = 1 << 16
 _MAX_NAMES_SHOWN = 20
 _USER_STACK_LEVEL = 6  # From `Schema._check_order` up to whoever called `Ranker.predict`.
 
@@ -82,6 +94,17 @@ class Schema:
         `column_numbers`.
     text_encodings : dict
         For each text feature, how the model reads its codes. By default they are categories.
+    imported_from : str or None
+        The host of a model that ``from_booster`` took. It reads its input as that host does.
+    missing_value : float or None
+        The number that an imported model reads as missing.
+    integer_categories : dict
+        For each numeric feature whose whole numbers an imported model reads as categories, how many
+        it knows of.
+    exact_text : list of int
+        The text features of an imported model in which a word must match its category exactly.
+    learned_float64 : bool
+        Whether an imported model learned from numbers that float32 cannot hold.
     """
 
     names: list[str]
@@ -98,6 +121,11 @@ class Schema:
     left_out: dict[int, str] = field(default_factory=dict)
     still_numbered: dict[int, str] = field(default_factory=dict)
     text_encodings: dict[int, str] = field(default_factory=dict)
+    imported_from: str | None = None
+    missing_value: float | None = None
+    integer_categories: dict[int, int] = field(default_factory=dict)
+    exact_text: list[int] = field(default_factory=list)
+    learned_float64: bool = False
 
     @classmethod
     def learn(cls, columns: Columns, excluded: Mapping[int, Exclusion] | None = None) -> Self:
@@ -147,12 +175,14 @@ class Schema:
 
     def completed(self, parts: Sequence[Summary], columns: Columns) -> Self:
         """Fill in an outline from the summaries. Only the types of ``columns`` are read."""
+        declared_categorical = columns.categorical_columns()
         vocabularies = {}
         for feature in self.vocabularies:
             counts: Counter[str] = Counter()
             for part in parts:
                 counts.update(part.categories[feature])
-            if not columns.is_categorical(self.indices[feature]):
+            is_dropped = self.text_encoding(feature) == DROP
+            if not is_dropped and self.indices[feature] not in declared_categorical:
                 refuse_numbers_as_text(self.names[feature], counts)
             vocabularies[feature] = sorted(counts)
         knots = {}
@@ -172,6 +202,8 @@ class Schema:
         Codes that are sorted by statistic have no place for a new value, so it stays missing.
         """
         sources = self.locate(columns)
+        if self.imported_from and isinstance(columns, ArrayColumns):  # It holds codes.
+            return self
         vocabularies = dict(self.vocabularies)
         for feature in self.text_features(CATEGORIES):
             new = self._vocabulary(feature).new_among(columns.distinct(sources[feature]))
@@ -195,15 +227,10 @@ class Schema:
         """Return the index of each feature in this data."""
         if self.by_name and columns.names == self.names:
             return list(range(len(self.names)))
+        if isinstance(columns, RecordColumns):
+            return self._locate_keys(columns)
         if self.by_name and columns.names:
-            index_of = {name: index for index, name in enumerate(columns.names)}
-            missing = [name for name in self.names if name not in index_of]
-            if missing:
-                raise ValueError(
-                    f"X lacks the columns {missing[:_MAX_NAMES_SHOWN]}, which the model was "
-                    "fitted on."
-                )
-            return [index_of[name] for name in self.names]
+            return self._locate_names(columns, columns.names)
         if self.by_name and columns.width == len(self.names):
             return list(range(columns.width))
         if columns.width != self.input_width:
@@ -219,12 +246,13 @@ class Schema:
         """Return the features as a matrix, making at most one copy.
 
         ``order`` is a permutation of the rows. ``n_blank`` more columns are left for the caller to
-        fill, on the right. Unknown categories become missing values.
+        fill, on the right. Unknown categories become missing values. An imported model gets the
+        precision that its host would use, whatever the ``dtype``.
         """
         sources = self.locate(columns)
         encoder = self._encoder_for(dtype)
         encoder.check(columns, sources)
-        if self.by_name != bool(columns.names):
+        if self.by_name != bool(columns.names) and not isinstance(columns, RecordColumns):
             self._check_order(columns, sources)
         return encoder.encode(columns, sources, order, n_blank)
 
@@ -232,8 +260,60 @@ class Schema:
         """Whether `encode` would return ``X`` itself, if its rows were to stay in their order."""
         return self._encoder_for(dtype).needs_no_copy(columns)
 
-    def _encoder_for(self, dtype: type) -> Encoder:
+    def is_ready(self, X: object, dtype: type) -> TypeGuard[np.ndarray]:
+        """Whether ``X`` is a small array that `encode` would return as it is.
+
+        This shortcut matters for one row, which the trees score in a few microseconds.
+        """
+        return (
+            type(X) is np.ndarray
+            and X.shape[1:] == self._shape_of_ready_row
+            and X.dtype == dtype
+            and X.size <= _FEW_CELLS
+            and X.flags.c_contiguous
+            and not np.count_nonzero(np.isinf(X))
+        )
+
+    @cached_property
+    def _shape_of_ready_row(self) -> tuple[int] | None:
+        """It is None for a model that has something to check or to change in every array."""
+        has_other_columns = len(self.names) != self.input_width
+        recodes = self.vocabularies or self.knots or self.missing_value is not None
+        return None if self.by_name or has_other_columns or recodes else (self.input_width,)
+
+    def _locate_names(self, columns: Columns, names: list[str]) -> list[int]:
+        index_of = dict(zip(names, range(columns.width), strict=True))
+        with suppress(KeyError):
+            return [index_of[name] for name in self.names]
+        if self.imported_from == "lightgbm":  # It writes an underscore for each space in a name.
+            index_of = {name.replace(" ", "_"): index_of[name] for name in names} | index_of
+        missing = [name for name in self.names if name not in index_of]
+        if missing:
+            raise columns.absence_error(missing[:_MAX_NAMES_SHOWN])
+        return [index_of[name] for name in self.names]
+
+    def _locate_keys(self, columns: RecordColumns) -> list[int]:
+        """Find the features of dicts by name alone, since the order of keys means nothing."""
+        if not self.by_name and not set(self.names).issubset(columns.names):
+            raise ValueError(
+                "The model was fitted without names, so a dict must have the keys of "
+                f"feature_names_, such as {self.names[0]!r}. Or pass each row as a list."
+            )
+        sources = self._locate_names(columns, columns.names)
+        columns.refuse_misspellings(sources)
+        return sources
+
+    def _encoder_for(self, dtype: type) -> Encoder | HostEncoder:
+        if self._host_encoder is not None:
+            return self._host_encoder
         return self._float32_encoder if dtype is np.float32 else self._float64_encoder
+
+    @cached_property
+    def _host_encoder(self) -> HostEncoder | None:
+        if self.imported_from is None:
+            return None
+        vocabularies = {feature: self._vocabulary(feature) for feature in self.vocabularies}
+        return HostEncoder(self.names, vocabularies, self.imported_from, self.missing_value)
 
     @cached_property
     def _float32_encoder(self) -> Encoder:
@@ -246,10 +326,15 @@ class Schema:
 
     def _encoder(self, scales: dict[int, precision.KnotScale], dtype: type) -> Encoder:
         vocabularies = {feature: self._vocabulary(feature) for feature in self.vocabularies}
-        return Encoder(self.names, vocabularies, scales, dtype)
+        return Encoder(self.names, vocabularies, scales, dtype, self.text_features(DROP))
 
     def _vocabulary(self, feature: int) -> Vocabulary:
-        return Vocabulary(self.names[feature], self.vocabularies[feature], self.matches_spellings)
+        return Vocabulary(
+            self.names[feature],
+            self.vocabularies[feature],
+            self.matches_spellings,
+            is_exact=feature in self.exact_text,
+        )
 
     def _check_order(self, columns: Columns, sources: list[int]) -> None:
         """Warn that columns are taken in order, and raise if their values show that to be wrong."""

@@ -141,6 +141,11 @@ SCHEMA_FIELDS = _same(
     "left_out",
     "still_numbered",
     "text_encodings",
+    "imported_from",
+    "missing_value",
+    "integer_categories",
+    "exact_text",
+    "learned_float64",
 )
 
 # The keys of ``Schema.read_as``, which are the fields of `ReadingRecord`.

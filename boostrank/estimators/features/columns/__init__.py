@@ -1,10 +1,11 @@
-"""One view of NumPy, SciPy sparse, CuPy, pandas, polars and Arrow input."""
+"""One view of NumPy, SciPy sparse, CuPy, pandas, polars and Arrow input, and of dicts."""
 
 from boostrank.estimators.features.columns.arrays import ArrayColumns, DeviceColumns, SparseColumns
 from boostrank.estimators.features.columns.base import NUMBER, TEXT, Columns, column_name
 from boostrank.estimators.features.columns.frames import DisposableFrame
 from boostrank.estimators.features.columns.id_column import find_column, query_ids, require_ids
-from boostrank.estimators.features.columns.wrapping import columns_of
+from boostrank.estimators.features.columns.records import RecordColumns, is_records, take_records
+from boostrank.estimators.features.columns.wrapping import columns_of, has_no_rows
 
 __all__ = [
     "NUMBER",
@@ -13,10 +14,14 @@ __all__ = [
     "Columns",
     "DeviceColumns",
     "DisposableFrame",
+    "RecordColumns",
     "SparseColumns",
     "column_name",
     "columns_of",
     "find_column",
+    "has_no_rows",
+    "is_records",
     "query_ids",
     "require_ids",
+    "take_records",
 ]

@@ -9,15 +9,17 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from boostrank.estimators.features.columns.cells import Cell, factorize_cells
+
 # The kinds of column that can be features.
 NUMBER = "number"
 TEXT = "text"
 
 # The array or frame itself. Each subclass of `Columns` knows its own library's type.
 Container: TypeAlias = Any
-# One value of a column, which may be any Python object.
-Cell: TypeAlias = Any
 ColumnValues: TypeAlias = np.ndarray | pd.api.extensions.ExtensionArray
+
+_FEW_ROWS = 256  # Up to here, plain Python finds distinct values faster than pandas.
 
 
 class Columns(ABC):
@@ -37,9 +39,13 @@ class Columns(ABC):
         """Name a column for a message."""
         return repr(self.names[index]) if self.names else str(index)
 
-    def is_categorical(self, index: int) -> bool:
-        """Whether a column's own type says that it holds categories."""
-        return False
+    def categorical_columns(self) -> list[int]:
+        """Return the columns whose own type says that they hold categories."""
+        return []
+
+    def absence_error(self, names: list[str]) -> ValueError:
+        """Return the error for features that are not among the columns."""
+        return ValueError(f"X lacks the columns {names}, which the model was fitted on.")
 
     @abstractmethod
     def is_float32(self, index: int) -> bool:
@@ -68,9 +74,19 @@ class Columns(ABC):
     def values(self, index: int) -> ColumnValues:
         """Return one column."""
 
+    def cells(self, index: int) -> list[Cell]:
+        """Return one column as Python objects."""
+        return self.values(index).tolist()
+
     def factorize(self, index: int) -> tuple[np.ndarray, list[Cell]]:
         """Return each row's index among a column's distinct values, or -1, and those values."""
-        codes, distinct = pd.factorize(self.values(index))
+        try:
+            if self.n_rows <= _FEW_ROWS:
+                return factorize_cells(self.cells(index))
+            codes, distinct = pd.factorize(self.values(index))
+        except TypeError as error:  # Such as for a list.
+            name = self.quoted_name(index)
+            raise TypeError(f"Column {name} must hold one value in each row: {error}") from None
         return codes, distinct.tolist()
 
     def distinct(self, index: int) -> list[Cell]:
@@ -107,7 +123,7 @@ class Columns(ABC):
     def refuse_infinity(self, block: np.ndarray, indices: Sequence[int]) -> None:
         """Raise if a block of these columns holds infinity."""
         is_infinite = np.isinf(block)
-        if is_infinite.any():
+        if np.count_nonzero(is_infinite):  # On a few rows, this is twice as fast as `any`.
             raise self.infinity_error(indices[int(is_infinite.any(axis=0).argmax())])
 
     def infinity_error(self, index: int) -> ValueError:

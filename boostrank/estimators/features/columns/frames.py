@@ -1,13 +1,14 @@
 """The columns of a data frame.
 
-narwhals reads the types of Arrow tables and polars frames, and takes their rows. The numbers are
-read directly, for speed: only to wrap a frame takes narwhals about as long as the rest of `predict`
-on a few rows, and it copies Arrow's columns slowly. pandas is read directly throughout, since
-narwhals does not look into its columns of Python objects.
+narwhals tells `fit` the kinds of the columns of Arrow tables and polars frames, and takes their
+rows. All that `predict` needs is read directly, for speed: only to wrap a frame takes narwhals
+longer than the rest of `predict` on a few rows. pandas is read directly throughout, since narwhals
+does not look into its columns of Python objects.
 """
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,7 @@ import pandas as pd
 import pyarrow as pa
 
 from boostrank.estimators.features.columns.base import NUMBER, TEXT, Columns, ColumnValues
+from boostrank.estimators.features.columns.cells import NOT_FEATURES, Cell, as_numbers
 
 if TYPE_CHECKING:
     import polars as pl
@@ -24,6 +26,9 @@ if TYPE_CHECKING:
 # What pandas' infer_dtype calls the contents of a column of Python objects.
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 _TEXT_OBJECTS = {"string", "bytes", "mixed-integer", "mixed"}
+# Up to this size, one call that converts a whole frame is faster than a look at each column.
+_FEW_CELLS = 2048
+_FEW_ARROW_ROWS = 256
 
 
 class NarwhalsColumns(Columns):
@@ -32,26 +37,17 @@ class NarwhalsColumns(Columns):
     names: list[str]
 
     def __init__(self, frame: "pa.Table | pl.DataFrame", names: list[str]) -> None:
-        _refuse_repeated(names)
+        refuse_repeated(names)
         super().__init__(frame, names)
 
     @cached_property
     def _frame(self) -> nw.DataFrame:
         return nw.from_native(self.data, eager_only=True)
 
-    def is_categorical(self, index: int) -> bool:
-        return isinstance(self._series(index).dtype, nw.Categorical | nw.Enum)
-
-    def is_float32(self, index: int) -> bool:
-        return self._series(index).dtype == nw.Float32
-
     def take(self, rows: np.ndarray) -> Columns:
         part = type(self)(self._frame[rows].to_native(), self.names)
         part.kinds = self.kinds
         return part
-
-    def _series(self, index: int) -> nw.Series:
-        return self._frame.get_column(self.names[index])
 
     def _find_kinds(self) -> list[str]:
         return [self._kind(index, dtype) for index, dtype in enumerate(self._frame.schema.values())]
@@ -62,12 +58,22 @@ class NarwhalsColumns(Columns):
         if isinstance(dtype, nw.String | nw.Categorical | nw.Enum | nw.Binary):
             return TEXT
         if dtype == nw.Unknown:  # Such as the type of a column with nothing but nulls.
-            return _kind_of_values(self.values(index))
+            return kind_of_values(self.values(index))
         return type(dtype).__name__
 
 
 class ArrowColumns(NarwhalsColumns):
     """An Arrow table."""
+
+    def categorical_columns(self) -> list[int]:
+        types = self.data.schema.types
+        return [index for index in range(self.width) if pa.types.is_dictionary(types[index])]
+
+    def is_float32(self, index: int) -> bool:
+        return pa.types.is_float32(self.data.field(index).type)
+
+    def cells(self, index: int) -> list[Cell]:
+        return self.data.column(index).to_pylist()
 
     def take(self, rows: np.ndarray) -> Columns:
         try:
@@ -80,20 +86,36 @@ class ArrowColumns(NarwhalsColumns):
         return _values_of(self.data.column(index).to_pandas())
 
     def _convert(self, rows: slice, indices: Sequence[int], dtype: type) -> np.ndarray:
-        if any(self.kinds[index] not in (NUMBER, TEXT) for index in indices):
-            raise TypeError("it is not numeric")
-        block = self.data.select(indices)[rows]
+        block = self.data
+        if list(indices) != list(range(self.width)):
+            block = block.select(indices)
+        if rows.stop - rows.start < self.n_rows:
+            block = block[rows]
+        if block.num_rows <= _FEW_ARROW_ROWS:
+            with suppress(pa.ArrowTypeError):  # A tensor takes only integers and floats.
+                (batch,) = block.combine_chunks().to_batches()
+                return batch.to_tensor(null_to_nan=True).to_numpy().astype(dtype)
         arrays = []
         for index, column in zip(indices, block.columns, strict=True):
-            if self.kinds[index] == NUMBER:
+            if _is_plain_number(column.type) or self.kinds[index] == NUMBER:
                 arrays.append(column.to_numpy())
-            else:  # Arrow's own conversion gives a value to the nulls of a dictionary.
+            elif self.kinds[index] == TEXT:
+                # Arrow's own conversion gives a value to the nulls of a dictionary.
                 arrays.append(column.to_pandas().to_numpy(object, na_value=np.nan))
+            else:
+                raise TypeError("it is not numeric")
         return np.array(arrays, dtype).T
 
 
 class PolarsColumns(NarwhalsColumns):
     """A polars frame."""
+
+    def categorical_columns(self) -> list[int]:
+        type_names = [type(column_type).__name__ for column_type in self.data.dtypes]
+        return [index for index, name in enumerate(type_names) if name in ("Categorical", "Enum")]
+
+    def cells(self, index: int) -> list[Cell]:
+        return self.data.to_series(index).to_list()
 
     def is_float32(self, index: int) -> bool:
         return str(self.data.to_series(index).dtype) == "Float32"
@@ -120,11 +142,12 @@ class PandasColumns(Columns):
         names = None
         if is_named:
             names = list(map(str, frame.columns.tolist()))
-            _refuse_repeated(names)
+            refuse_repeated(names)
         super().__init__(frame, names)
 
-    def is_categorical(self, index: int) -> bool:
-        return _is_categorical(self.values(index))
+    def categorical_columns(self) -> list[int]:
+        types = self.data.dtypes.tolist()
+        return [index for index in range(self.width) if _is_categorical(types[index])]
 
     def is_float32(self, index: int) -> bool:
         return str(self.values(index).dtype) in ("float32", "Float32", "float[pyarrow]")
@@ -133,20 +156,24 @@ class PandasColumns(Columns):
         return _values_of(self.data.iloc[:, index])
 
     def _find_kinds(self) -> list[str]:
-        return [_kind_of_values(self.values(index)) for index in range(self.width)]
+        return [kind_of_values(self.values(index)) for index in range(self.width)]
 
     def _take_rows(self, rows: np.ndarray) -> pd.DataFrame:
         return self.data.iloc[rows]
 
     def _convert(self, rows: slice, indices: Sequence[int], dtype: type) -> np.ndarray:
         block = self.data
+        if self.n_rows * self.width <= _FEW_CELLS:
+            whole = block.to_numpy()
+            if whole.dtype.kind in "biufO":
+                return _as_block_of_numbers(whole[rows].take(indices, axis=1), dtype)
         if rows.stop - rows.start < self.n_rows:
             block = block.iloc[rows]
         if list(indices) != list(range(self.width)):
             block = block.take(indices, axis=1)
         numpy_kinds = {column_type.kind for column_type in set(block.dtypes.tolist())}
         if not numpy_kinds.isdisjoint("Mmc"):
-            raise TypeError("dates, durations and complex numbers are not features")
+            raise TypeError(NOT_FEATURES)
         if "O" in numpy_kinds:  # pandas.NA does not convert to a float.
             block = block.astype(object).where(block.notna(), np.nan)
         return block.to_numpy(dtype)
@@ -159,7 +186,8 @@ class DisposableFrame(PandasColumns):
         self.data = None
 
 
-def _refuse_repeated(names: list[str]) -> None:
+def refuse_repeated(names: list[str]) -> None:
+    """Raise if two columns have one name."""
     if len(set(names)) < len(names):
         [(name, _)] = Counter(names).most_common(1)
         raise ValueError(f"X has more than one column named {name!r}. Rename or drop one.")
@@ -170,16 +198,27 @@ def _values_of(column: pd.Series) -> ColumnValues:
     return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
 
 
-def _is_categorical(values: ColumnValues) -> bool:
+def _as_block_of_numbers(cells: np.ndarray, dtype: type) -> np.ndarray:
+    if cells.dtype == object:
+        cells = as_numbers(cells.ravel().tolist()).reshape(cells.shape)
+    return cells.astype(dtype, copy=False)
+
+
+def _is_plain_number(column_type: pa.DataType) -> bool:
+    is_number = pa.types.is_floating(column_type) or pa.types.is_integer(column_type)
+    return is_number or pa.types.is_boolean(column_type) or pa.types.is_null(column_type)
+
+
+def _is_categorical(column_type: np.dtype | pd.api.extensions.ExtensionDtype) -> bool:
     """Whether the type is pandas' categorical, or Arrow's dictionary."""
-    return values.dtype.type is pd.CategoricalDtype.type
+    return column_type.type is pd.CategoricalDtype.type
 
 
-def _kind_of_values(values: ColumnValues) -> str:
+def kind_of_values(values: ColumnValues) -> str:
     """Tell a column's kind from its type or, where that is ``object``, from what it holds."""
     if values.dtype.kind in "biuf" or str(values.dtype) == "null[pyarrow]":
         return NUMBER
-    if _is_categorical(values):
+    if _is_categorical(values.dtype):
         return TEXT
     inferred = pd.api.types.infer_dtype(values)
     if inferred.startswith("mixed") and not any(isinstance(value, str) for value in values):

@@ -5,6 +5,7 @@ import numpy as np
 from boostrank.core.alignment import check_aligned
 from boostrank.core.typing import Column, Features
 from boostrank.estimators.features.columns.base import Columns
+from boostrank.estimators.features.columns.records import RecordColumns
 from boostrank.estimators.features.columns.wrapping import columns_of
 
 
@@ -12,6 +13,8 @@ def find_column(columns: Columns, qid_column: str | int) -> int:
     """Return the index of ``qid_column``, which is a name, or an index if there is no such name."""
     if columns.names and str(qid_column) in columns.names:
         return columns.names.index(str(qid_column))
+    if isinstance(columns, RecordColumns):  # Its keys are in no order that could be counted.
+        raise ValueError(f"No row has the key {qid_column!r}, which qid_column names.")
     if isinstance(qid_column, str) or not -columns.width <= qid_column < columns.width:
         raise ValueError(
             f"X has no column {qid_column!r}, which qid_column names. After a ColumnTransformer, "
@@ -26,7 +29,7 @@ def query_ids(
 ) -> "Column | None":
     """Return ``qid`` if it is given, or else the id column, or else None."""
     if qid is not None or qid_column is None:
-        check_aligned(X=X, qid=qid)
+        check_aligned(X=X.data if isinstance(X, Columns) else X, qid=qid)
         return qid
     columns = columns_of(X)
     ids = columns.values(find_column(columns, qid_column))

@@ -1,5 +1,7 @@
 """Choose the `Columns` that suit what a user passed as ``X``."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -17,28 +19,35 @@ from boostrank.estimators.features.columns.frames import (
     PandasColumns,
     PolarsColumns,
 )
+from boostrank.estimators.features.columns.records import RecordColumns, is_records
 
 
 def columns_of(X: "Features | Columns") -> Columns:
-    """Wrap a matrix or a data frame, without copying it."""
+    """Wrap a matrix, a data frame or a list of dicts, without copying it."""
     if type(X) is np.ndarray and _is_numeric_matrix(X):
         return ArrayColumns(X)
     if isinstance(X, Columns):
         return X
+    if is_records(X):
+        return RecordColumns(X)
     if is_on_device(X):
         on_device = device_of(X).put(X)
         if _is_numeric_matrix(on_device):
             return DeviceColumns(on_device)
         X = on_host(on_device)  # The checks below say what is wrong with it.
-    if hasattr(X, "dask"):
-        raise TypeError(
-            "This would gather the Dask data on one machine. Use DaskRanker's fit, predict and "
-            "score, or call compute() first."
-        )
     columns = _frame_columns(X) or _array_columns(X)
     if not columns.n_rows:
         raise ValueError("X has no rows.")
     return columns
+
+
+def has_no_rows(X: "Features | Columns") -> bool:
+    """Whether ``X`` is empty, as when a search found nothing. It need then have no columns."""
+    if isinstance(X, list | tuple):
+        return not X
+    shape = getattr(X, "shape", None) or [None]
+    # The number of rows of Dask data is not known until it is computed.
+    return isinstance(shape[0], int) and shape[0] == 0
 
 
 def _is_numeric_matrix(array: np.ndarray) -> bool:
@@ -53,6 +62,16 @@ def _frame_columns(X: Features) -> Columns | None:
         return PolarsColumns(X, X.columns)
     if isinstance(X, pa.Table | pa.RecordBatch):
         return _arrow_columns(X)
+    if hasattr(X, "dask"):
+        raise TypeError(
+            "This would gather the Dask data on one machine. Use DaskRanker's fit, predict and "
+            "score, or call compute() first."
+        )
+    if isinstance(X, Mapping) and not sparse.issparse(X):  # One of SciPy's formats is a dict.
+        raise TypeError(
+            "X is a single dict, but must be a list with a dict for each row. For one row, pass "
+            "[X]. For a dict of columns, pass pandas.DataFrame(X)."
+        )
     if hasattr(X, "columns"):
         raise TypeError(
             f"X is a {type(X).__name__}, whose column names would be lost. Convert it to a pandas "
@@ -65,11 +84,11 @@ def _arrow_columns(table: pa.Table | pa.RecordBatch) -> Columns:
     """Leave out the unnamed index that pandas adds to a table."""
     if isinstance(table, pa.RecordBatch):
         table = pa.Table.from_batches([table])
-    names = table.column_names
+    names = table.schema.names
     indexes = [name for name in names if name.startswith("__index_level_")]
     if indexes:
         table = table.drop_columns(indexes)
-        names = table.column_names
+        names = table.schema.names
     return ArrowColumns(table, names)
 
 

@@ -1,0 +1,1 @@
+"""Make a ranker of a model that LightGBM or XGBoost trained without boostrank."""
