@@ -47,7 +47,8 @@ def _read_judgments(path: str) -> ByQuery:
         return read_qrels(path)
     except ValueError as error:  # The user may have meant the file as a model.
         raise ValueError(
-            f"{path} is not a boostrank model, so it was read as TREC judgments. {error}"
+            f"{path} is not a boostrank model, nor one of LightGBM or XGBoost, so it was read as "
+            f"TREC judgments. {error}"
         ) from None
 
 

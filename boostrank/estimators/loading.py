@@ -1,9 +1,12 @@
 """Turn a model file back into a ranker."""
 
 from boostrank.core.atomic_write import PathLike
+from boostrank.data.file_kinds import is_host_model
 from boostrank.estimators.cascade import CascadeRanker
+from boostrank.estimators.importing.adoption import adopt
 from boostrank.estimators.ranker import Ranker
 from boostrank.estimators.saving.file_format import SavedStage, read_model
+from boostrank.estimators.warm_up import warm_up
 
 
 def load(path: PathLike) -> Ranker | CascadeRanker:
@@ -18,6 +21,7 @@ def load(path: PathLike) -> Ranker | CascadeRanker:
     -------
     Ranker or CascadeRanker
         A model that predicts as the saved one did. A ``DaskRanker`` comes back as a ``Ranker``.
+        It is ready for its first request, and the process can still fork.
 
     Raises
     ------
@@ -25,6 +29,21 @@ def load(path: PathLike) -> Ranker | CascadeRanker:
         If the file is cut short, changed or from a newer release, or if the installed LightGBM or
         XGBoost gives the model other scores than the one that saved it.
     """
+    model = _read(path)
+    stages = [model.first_, model.second_] if isinstance(model, CascadeRanker) else [model]
+    for stage in stages:
+        warm_up(stage.schema_, stage.model_, stage.predict)
+    return model
+
+
+def load_any_model(path: PathLike) -> Ranker | CascadeRanker:
+    """Open a model for a command: ours, or a plain one of LightGBM or XGBoost."""
+    if is_host_model(path):
+        return _fitted_ranker(SavedStage(*adopt(path)))
+    return _read(path)
+
+
+def _read(path: PathLike) -> Ranker | CascadeRanker:
     saved = read_model(path)
     if saved.keep is None:
         return _fitted_ranker(saved.stages[0])

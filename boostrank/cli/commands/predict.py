@@ -5,14 +5,14 @@ from argparse import Namespace
 from boostrank.cli.messages import say
 from boostrank.cli.options import layout_of
 from boostrank.data.tables.table_output import check_table_name, write_table
-from boostrank.estimators.loading import load
+from boostrank.estimators.loading import load_any_model
 from boostrank.evaluation.model_runs import prediction_table
 
 
 def run(args: Namespace) -> None:
     """Write a score for each row."""
     check_table_name(args.output)
-    table = prediction_table(load(args.model), args.data, layout_of(args), say)
+    table = prediction_table(load_any_model(args.model), args.data, layout_of(args), say)
     n_escaped = write_table(table, args.output)
     if n_escaped:
         say(

@@ -88,7 +88,9 @@ class Table(ABC):
         self.n_threads = min(Threads(n_jobs).count, MAX_PARSING_THREADS)
         self.names = [name for name in self.columns if name]
         self._exact = set(self.names)
-        self._folded = {name.strip().casefold(): name for name in self.names}
+        folded = {name.strip().casefold(): name for name in self.names}
+        # A LightGBM model has an underscore for each space in a column's name.
+        self._folded = {key.replace(" ", "_"): name for key, name in folded.items()} | folded
         if len(self._exact) < len(self.names):
             name, count = Counter(self.names).most_common(1)[0]
             raise ValueError(f"{path} has {count} columns named {name!r}. Rename or drop one.")
