@@ -17,16 +17,18 @@ from boostrank.core.runtime.processor import WIDTH
 from boostrank.core.simd.lane_moves import address_of
 from boostrank.core.simd.lanes import Emitter, Lanes, LanesType, define, native
 
-# Two registers with AVX-512, and four with AVX2. With fewer, each instruction would have to wait
-# for the one before it.
+# Four registers with AVX2. With fewer, each instruction would have to wait for the one before it.
 BLOCK_ROWS = 128
+# AVX-512's wider comparisons go through its mask registers, which made a sweep take twice as long.
+_PART_ROWS = 32
 
 Bytes: TypeAlias = Any  # A type that exists only inside compiled code
 
 _BYTE = ir.IntType(8)
 _LANE = ir.IntType(32)
 _INDEX = ir.IntType(64)
-_VECTOR = ir.VectorType(_BYTE, BLOCK_ROWS)
+_PART = ir.VectorType(_BYTE, _PART_ROWS)
+_BLOCK = ir.ArrayType(_PART, BLOCK_ROWS // _PART_ROWS)
 
 
 class _BytesType(types.Type):
@@ -37,21 +39,26 @@ class _BytesType(types.Type):
 @register_model(_BytesType)
 class _BytesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _BytesType) -> None:
-        super().__init__(manager, kind, _VECTOR)
+        super().__init__(manager, kind, _BLOCK)
 
 
 _BYTES = _BytesType()
 
 
-def _operand(code: Emitter, argument: int) -> ir.Value:
-    """Return an argument as `Bytes`. A number is copied to every row."""
+def _parts(code: Emitter, argument: int) -> list[ir.Value]:
+    """Return the vectors of an argument. A number is copied to every row."""
     kind = code.kinds[argument]
     value = code.values[argument]
     if kind == _BYTES:
-        return value
+        return cgutils.unpack_tuple(code.builder, value)
     byte = code.context.cast(code.builder, value, kind, types.int8)
-    first = code.builder.insert_element(_VECTOR(ir.Undefined), byte, _LANE(0))
-    return code.shuffle(first, [0] * BLOCK_ROWS)
+    first = code.builder.insert_element(_PART(ir.Undefined), byte, _LANE(0))
+    return [code.shuffle(first, [0] * _PART_ROWS)] * _BLOCK.count
+
+
+def _part_addresses(code: Emitter) -> list[ir.Value]:
+    first = code.builder.bitcast(_address(code, 0, BLOCK_ROWS), _PART.as_pointer())
+    return [code.builder.gep(first, [_INDEX(part)]) for part in range(_BLOCK.count)]
 
 
 def _address(code: Emitter, array: int, count: int) -> ir.Value:
@@ -66,14 +73,15 @@ def _define_operator(function: Callable[..., object], instruction: Callable[...,
         return _BYTES if _BYTES in kinds else None
 
     def emit(code: Emitter) -> ir.Value:
-        return instruction(code.builder, _operand(code, 0), _operand(code, 1))
+        pairs = zip(_parts(code, 0), _parts(code, 1), strict=True)
+        return cgutils.pack_array(code.builder, [instruction(code.builder, *pair) for pair in pairs])
 
     patterns = [(_BytesType, _BytesType), (_BytesType, types.Integer), (types.Integer, _BytesType)]
     define(function, result, emit, *patterns)
 
 
 def _greater(builder: ir.IRBuilder, left: ir.Value, right: ir.Value) -> ir.Value:
-    return builder.zext(builder.icmp_signed(">", left, right), _VECTOR)
+    return builder.zext(builder.icmp_signed(">", left, right), _PART)
 
 
 _define_operator(operator.add, ir.IRBuilder.add)
@@ -82,15 +90,15 @@ _define_operator(operator.and_, ir.IRBuilder.and_)
 _define_operator(operator.gt, _greater)
 
 
-@native(lambda _: _BYTES, lambda code: _operand(code, 0))
+@native(lambda _: _BYTES, lambda code: cgutils.pack_array(code.builder, _parts(code, 0)))
 def repeated_byte(value: int) -> Bytes:
     """Return the same byte for every row."""
     return np.full(BLOCK_ROWS, value, np.int8)
 
 
 def _load_bytes(code: Emitter) -> ir.Value:
-    address = code.builder.bitcast(_address(code, 0, BLOCK_ROWS), _VECTOR.as_pointer())
-    return code.builder.load(address, align=1, typ=_VECTOR)
+    parts = [code.builder.load(address, align=1, typ=_PART) for address in _part_addresses(code)]
+    return cgutils.pack_array(code.builder, parts)
 
 
 @native(lambda *_: _BYTES, _load_bytes)
@@ -100,8 +108,8 @@ def load_bytes(array: np.ndarray, start: int) -> Bytes:
 
 
 def _store_bytes(code: Emitter) -> None:
-    address = code.builder.bitcast(_address(code, 0, BLOCK_ROWS), _VECTOR.as_pointer())
-    code.builder.store(code.values[2], address, align=1)
+    for part, address in zip(_parts(code, 2), _part_addresses(code), strict=True):
+        code.builder.store(part, address, align=1)
 
 
 @native(lambda *_: types.none, _store_bytes)
