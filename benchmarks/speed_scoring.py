@@ -28,8 +28,10 @@ from scipy import sparse
 import boostrank as br
 from boostrank.core.runtime.processor import HAS_AVX512
 
+PEERS = ("host", "ONNX Runtime", "TL2cgen", "lleaves")
 BATCH_SIZES = (1, 100, 10_000)
 N_QUERIES = 100  # Of about 120 rows
+UNPENALISED = {"min_child_weight": 1, "reg_lambda": 0}  # Lets large trees reach their size.
 
 Predict = Callable[[Any], np.ndarray]
 
@@ -81,10 +83,10 @@ def xgboost(n_trees: int, depth: int) -> dict[str, Any]:
 
 SHAPES = {
     "500x31": Shape(numbers, lightgbm(500, 31), has_compiled_peers=True),
-    "100x255": Shape(numbers, lightgbm(100, 255), has_compiled_peers=True),
+    "100x255": Shape(numbers, lightgbm(100, 255, **UNPENALISED), has_compiled_peers=True),
     "xgboost-depth-6": Shape(numbers, xgboost(500, 6)),
     "xgboost-depth-12": Shape(partial(numbers, 40), xgboost(40, 12)),
-    "40x1000": Shape(partial(numbers, 40), lightgbm(40, 1000)),
+    "40x1000": Shape(partial(numbers, 40), lightgbm(40, 1000, **UNPENALISED)),
     "3000x4": Shape(partial(numbers, 40), lightgbm(3000, 4)),
     "wide-20x15": Shape(partial(numbers, 600), lightgbm(20, 15)),
     "mixed-300x31": Shape(mixed, lightgbm(300, 31)),
@@ -219,12 +221,18 @@ def report(name: str, arguments: argparse.Namespace) -> None:
     else:
         ours = seconds_by_size(ranker.predict, X)
     if isinstance(X, np.ndarray):
-        on_frame = seconds_by_size(ranker.predict, pd.DataFrame(X))
+        frame = pd.DataFrame(X).add_prefix("f")
+        with_names = br.Ranker(n_jobs=1, **options | {"n_estimators": 1}).fit(frame, y, qid)
+        with_names.model_ = ranker.model_  # This saves growing the same trees again.
+        on_frame = seconds_by_size(with_names.predict, frame)
 
+    forest = ranker.model_.forest
+    leaves_per_tree = forest.nodes.is_leaf.sum() / forest.n_trees
     for index, size in enumerate(BATCH_SIZES):
         fastest = min(seconds[index] for seconds in peers.values())
         print_row(
             name,
+            f"{leaves_per_tree:.0f}",
             f"{size:,}",
             milliseconds(ours, index),
             milliseconds(on_frame, index),
@@ -233,8 +241,6 @@ def report(name: str, arguments: argparse.Namespace) -> None:
             f"{fastest / ours[index]:.1f}x",
         )
 
-
-PEERS = ("host", "ONNX Runtime", "TL2cgen", "lleaves")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
@@ -250,9 +256,11 @@ if __name__ == "__main__":
     }
     for peer, present in is_present.items():
         if not present:
-            print(f"{peer} is skipped, because it is not installed.")
+            print(
+                f"{peer} is skipped: it was not found. The top of this script says how to add it."
+            )
     print()
-    columns = ["Model", "Rows", "Ours", "Ours, pandas", *PEERS, "Over the host", "Over the fastest"]
-    print_row(*columns, header=True)
+    times = ["Ours", "Ours, pandas", *PEERS]
+    print_row("Model", "Leaves", "Rows", *times, "Over the host", "Over the fastest", header=True)
     for name in arguments.only:
         report(name, arguments)

@@ -96,6 +96,7 @@ LAYOUTS = {
     "backwards": lambda X: X[::-1].copy()[::-1],
     "read-only": read_only,
     "big-endian": lambda X: X.astype(">f4"),
+    "np.matrix": lambda X: X.view(np.matrix),
     "csr": sparse.csr_matrix,
     "csr array": sparse.csr_array,
 }

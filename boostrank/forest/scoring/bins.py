@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from boostrank.core.runtime.processor import WIDTH
+from boostrank.core.runtime.scratch import _aligned_zeros as aligned_zeros
 from boostrank.forest.forest import ZERO, Forest, float32_thresholds, starts_of
 
 LOWEST_BYTE = -128
@@ -71,10 +72,16 @@ class BinPlan:
         self.features = np.array([scale.feature for scale in scales], np.int64)
         self.n_columns = len(columns)
         self.tests = _tests(columns, len(forest.nodes.left))
-        self.for_float64 = _packed(scales)
-        # An edge is the least value above a threshold, so it is rounded up.
-        float32_keys = -float32_thresholds(-self.for_float64.keys)
-        self.for_float32 = self.for_float64._replace(keys=float32_keys)
+        self._scales = _packed(scales)
+
+    def scales(self, dtype: np.dtype) -> Scales:
+        """Return the scales for values of float32 or of float64."""
+        keys = self._scales.keys
+        if dtype == np.float32:
+            keys = -float32_thresholds(-keys)  # An edge starts its place, so it is rounded up.
+        aligned_keys = aligned_zeros(len(keys), dtype)
+        aligned_keys[:] = keys
+        return self._scales._replace(keys=aligned_keys)
 
 
 def _numeric_scales(forest: Forest) -> Iterator[_Scale]:

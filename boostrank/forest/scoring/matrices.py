@@ -1,7 +1,5 @@
 """Hand any matrix to the kernel, copying only what must be copied, and a part at a time."""
 
-from functools import cached_property
-
 import numpy as np
 from scipy import sparse
 
@@ -17,11 +15,13 @@ _UNUSED = -1
 class MatrixReader:
     """Reads the features that a forest's scales use."""
 
-    def __init__(self, feature_of_scale: np.ndarray, n_features: int) -> None:
+    def __init__(self, feature_of_scale: np.ndarray) -> None:
         self._feature_of_scale = feature_of_scale
-        self._n_features = n_features
         # A copy holds only the features that are used.
         self._used, self._copied_column_of_scale = np.unique(feature_of_scale, return_inverse=True)
+        # The last entry stands for all the later features.
+        self._copied_column_of_feature = np.full(self._used.max(initial=0) + 2, _UNUSED)
+        self._copied_column_of_feature[self._used] = np.arange(len(self._used))
         n_blocks = _CELLS_AT_ONCE // (BLOCK_ROWS * max(len(self._used), 1))
         self.most_rows = BLOCK_ROWS * min(max(n_blocks, 1), _MOST_BLOCKS)
 
@@ -30,7 +30,8 @@ class MatrixReader:
         if not isinstance(X, np.ndarray):
             copy = self._dense_copy(X.tocsr(), first, n_rows, dtype)
             return _rows_of(copy, 0, self._copied_column_of_scale)
-        if X.dtype == dtype and X.flags.forc and X.flags.aligned:
+        flags = X.flags
+        if X.dtype == dtype and flags.forc and flags.aligned:
             return _rows_of(X, first, self._feature_of_scale)
         with np.errstate(over="ignore"):  # The hosts, too, read such a value as infinite.
             copy = np.asfortranarray(X[first : first + n_rows, self._used], dtype)
@@ -43,23 +44,16 @@ class MatrixReader:
         row_starts = X.indptr[first : first + n_rows + 1]
         entries = slice(row_starts[0], row_starts[-1])
         row = np.repeat(np.arange(n_rows), np.diff(row_starts))
-        column = self._copied_column_of_feature[X.indices[entries]]
+        column = self._copied_column_of_feature.take(X.indices[entries], mode="clip")
         is_used = column != _UNUSED
         cell = column[is_used] * n_rows + row[is_used]
         copy = np.zeros(len(self._used) * n_rows, dtype)
         np.add.at(copy, cell, X.data[entries][is_used].astype(dtype))  # Repeated entries add up.
         return copy.reshape((n_rows, len(self._used)), order="F")
 
-    @cached_property
-    def _copied_column_of_feature(self) -> np.ndarray:
-        columns = np.full(self._n_features, _UNUSED)
-        columns[self._used] = np.arange(len(self._used))
-        return columns
-
 
 def _rows_of(X: np.ndarray, first: int, column_of_scale: np.ndarray) -> Rows:
     n_rows, n_columns = X.shape
     row_step, column_step = (n_columns, 1) if X.flags.c_contiguous else (1, n_rows)
-    values = X.ravel("K")[first * row_step :]
-    values.setflags(write=False)  # Or writable and read-only rows would each compile the kernel.
+    values = np.asarray(X).ravel("K")[first * row_step :]  # A `numpy.matrix` would stay 2-D.
     return Rows(values, row_step, column_step, column_of_scale)

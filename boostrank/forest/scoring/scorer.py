@@ -6,9 +6,12 @@ whichever is faster. Leaves are added in the host's order and precision.
 """
 
 import math
+from collections.abc import Callable
 from typing import Annotated, NamedTuple
 
+import numba
 import numpy as np
+from numba.extending import is_jitted
 from numpy.typing import DTypeLike
 
 from boostrank.core.runtime.jit import inlined, kernel
@@ -45,13 +48,22 @@ class _Scratch(NamedTuple):
     walks: WalkScratch
 
 
+class _Route(NamedTuple):
+    """How rows of one type are scored."""
+
+    dtype: np.dtype
+    scales: Scales
+    score_blocks: Callable[..., None]
+
+
 class Scorer:
     """A forest, laid out for scoring. Several threads may use it at once."""
 
     def __init__(self, forest: Forest) -> None:
         self.forest = forest
+        self._n_outputs = forest.n_outputs
         self._bins = BinPlan(forest)
-        self._reader = MatrixReader(self._bins.features, forest.n_features)
+        self._reader = MatrixReader(self._bins.features)
         sweeps = plan_sweeps(forest, self._bins.tests)
         self._trees = _Trees(
             sweeps=sweeps,
@@ -60,6 +72,7 @@ class Scorer:
             base_scores=forest.base_scores,
             rows_worth_sweeping=_rows_worth_sweeping(sweeps.trees["n_leaves"]),
         )
+        self._routes: dict[np.dtype, _Route] = {}
         self._idle_scratch: list[tuple[object, ...]] = []
 
     def prepare(self, dtype: DTypeLike) -> None:
@@ -70,55 +83,75 @@ class Scorer:
 
     def predict(self, X: Matrix, n_threads: int) -> np.ndarray:
         """Return raw scores as float64: one for each row, or a row of them for several outputs."""
-        forest = self.forest
-        if X.ndim != 2 or X.shape[1] != forest.n_features:  # The kernel would read past a row.
+        n_features = self.forest.n_features
+        if X.shape[1:] != (n_features,):  # The kernel would read past a row's end.
             raise ValueError(
-                f"The model takes a matrix with {forest.n_features} columns, but this one has "
-                f"shape {X.shape}."
+                f"The model takes a matrix with {n_features} columns, but this one has shape "
+                f"{X.shape}."
             )
         n_rows = X.shape[0]
-        scores = np.empty((n_rows, forest.n_outputs))
-        if n_rows * forest.n_trees < _VISITS_WORTH_THREADS:
-            n_threads = 1
-        share = self._rows_per_share(n_rows, n_threads)
+        scores = np.empty((n_rows, self._n_outputs))
+        if n_rows <= BLOCK_ROWS:
+            self._score(X, 0, scores)
+        else:
+            self._score_in_shares(X, scores, n_threads)
+        return scores.ravel() if self._n_outputs == 1 else scores
+
+    def _score_in_shares(self, X: Matrix, scores: np.ndarray, n_threads: int) -> None:
+        """Call the kernel for a bounded number of rows at a time. Ctrl-C is noticed in between."""
+        n_rows = len(scores)
+        is_threaded = n_threads > 1 and n_rows * self.forest.n_trees >= _VISITS_WORTH_THREADS
+        share = self._reader.most_rows
+        if is_threaded:
+            n_blocks = math.ceil(n_rows / (BLOCK_ROWS * _SHARES_PER_THREAD * n_threads))
+            share = min(share, n_blocks * BLOCK_ROWS)
 
         def score_share(first: int) -> None:
             self._score(X, first, scores[first : first + share])
 
         firsts = range(0, n_rows, share)
-        if n_threads == 1:
+        if is_threaded:
+            map_on_threads(score_share, firsts, n_threads)
+        else:
             for first in firsts:
                 score_share(first)
-        else:
-            map_on_threads(score_share, firsts, n_threads)
-        return scores[:, 0] if forest.n_outputs == 1 else scores
-
-    def _rows_per_share(self, n_rows: int, n_threads: int) -> int:
-        """Return how many rows one call of the kernel takes. Ctrl-C is noticed between calls."""
-        most = self._reader.most_rows
-        if n_threads == 1:
-            return most
-        n_blocks = math.ceil(n_rows / (BLOCK_ROWS * _SHARES_PER_THREAD * n_threads))
-        return min(n_blocks * BLOCK_ROWS, most)
 
     def _score(self, X: Matrix, first: int, scores: np.ndarray) -> None:
         """Fill ``scores``, for the rows from ``first`` on."""
-        if X.dtype == np.float64 and not self.forest.reads_float32:
-            scales = self._bins.for_float64
-        else:
-            scales = self._bins.for_float32
-        rows = self._reader.rows(X, first, len(scores), scales.keys.dtype)
+        route = self._routes.get(X.dtype) or self._add_route(X.dtype)
+        rows = self._reader.rows(X, first, len(scores), route.dtype)
         try:
             scratch = self._idle_scratch.pop()
         except IndexError:
             scratch = self._new_scratch()
-        _score_blocks(scales, self._trees, rows, scratch, scores)
+        route.score_blocks(route.scales, self._trees, rows, scratch, scores)
         self._idle_scratch.append(scratch)
 
+    def _add_route(self, given: np.dtype) -> _Route:
+        is_double = given.type is np.float64 and not self.forest.reads_float32
+        dtype = np.dtype(np.float64 if is_double else np.float32)
+        scales = self._bins.scales(dtype)
+        no_rows = self._reader.rows(np.zeros((0, self.forest.n_features), dtype), 0, 0, dtype)
+        no_scores = np.zeros((0, self._n_outputs))
+        examples = (scales, self._trees, no_rows, self._new_scratch(), no_scores)
+        self._routes[given] = _Route(dtype, scales, _compiled_for(examples))
+        return self._routes[given]
+
     def _new_scratch(self) -> tuple[object, ...]:
-        n_vectors = max(self._bins.n_columns, self.forest.n_outputs)
+        n_vectors = max(self._bins.n_columns, self._n_outputs)
         length = max(n_vectors * BLOCK_ROWS, MAX_WALKS)
         return allocate(_Scratch, length, self.forest.base_scores.dtype)
+
+
+def _compiled_for(examples: tuple[object, ...]) -> Callable[..., None]:
+    """Return the kernel for arguments of these very types, which it then takes on trust.
+
+    For numba to look at the types would take as long as to score a row.
+    """
+    if not is_jitted(_score_blocks):  # NUMBA_DISABLE_JIT is set.
+        return _score_blocks
+    signature = tuple(map(numba.typeof, examples))
+    return _score_blocks.compile(signature)  # type: ignore[attr-defined]
 
 
 def _rows_worth_sweeping(n_leaves: np.ndarray) -> int:

@@ -74,7 +74,9 @@ def _define_operator(function: Callable[..., object], instruction: Callable[...,
 
     def emit(code: Emitter) -> ir.Value:
         pairs = zip(_parts(code, 0), _parts(code, 1), strict=True)
-        return cgutils.pack_array(code.builder, [instruction(code.builder, *pair) for pair in pairs])
+        return cgutils.pack_array(
+            code.builder, [instruction(code.builder, *pair) for pair in pairs]
+        )
 
     patterns = [(_BytesType, _BytesType), (_BytesType, types.Integer), (types.Integer, _BytesType)]
     define(function, result, emit, *patterns)

@@ -1,20 +1,21 @@
 """Find leaves by walking down from the root, for a few rows or for a very large tree.
 
-One walk would wait for memory at every split, and mispredict most branches. So hundreds of walks,
-each of one row through one tree, take their steps in turn, and no branch depends on the data.
+One walk alone would wait for memory at every split, and mispredict most branches. So several walks,
+each of one row through one tree, take their steps in turn until all have reached a leaf.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from boostrank.core.runtime.jit import routine
+from boostrank.core.runtime.jit import inlined, routine
 from boostrank.core.runtime.scratch import Integers
 from boostrank.forest.forest import Forest
 from boostrank.forest.scoring.bins import Tests
 from boostrank.forest.scoring.vectors import BLOCK_ROWS
 
 MAX_WALKS = 256
+_WALKS_TOGETHER = 8
 
 # Indices are unsigned, which spares numba a test for negative ones.
 _NODE = np.dtype(
@@ -41,7 +42,6 @@ class WalkScratch(NamedTuple):
 
     node: Integers
     row: Integers
-    unfinished: Integers
 
 
 def plan_walks(forest: Forest, tests: Tests) -> Walks:
@@ -66,30 +66,39 @@ def walk(
     sums: np.ndarray,
 ) -> None:
     """Add some trees' values to the rows' sums, which for each tree are at its ``sum_starts``."""
-    n_trees = len(sum_starts)
-    n_unfinished = 0
+    n_walks = 0
     for row in range(n_rows):
-        for tree in range(n_trees):
-            walks.node[n_unfinished] = plan.roots[np.uint32(first_tree + tree)]
-            walks.row[n_unfinished] = row
-            walks.unfinished[n_unfinished] = n_unfinished
-            n_unfinished += 1
+        for tree in range(len(sum_starts)):
+            walks.node[np.uint32(n_walks)] = plan.roots[np.uint32(first_tree + tree)]
+            walks.row[np.uint32(n_walks)] = row
+            n_walks += 1
+    for spare in range(n_walks, n_walks + -n_walks % _WALKS_TOGETHER):
+        walks.node[spare] = walks.node[0]
+        walks.row[spare] = 0
 
-    while n_unfinished > 0:
-        n_moved = 0
-        for turn in range(n_unfinished):
-            number = np.uint32(walks.unfinished[turn])
-            here = np.uint32(walks.node[number])
-            node = plan.nodes[here]
-            byte = columns[node["column_start"] + np.uint32(walks.row[number])]
-            goes_right = (byte & node["mask"]) > node["limit"]
-            walks.node[number] = node["left"] + np.uint32(goes_right)
-            # A walk that has ended is written too, and then overwritten by the next.
-            walks.unfinished[np.uint32(n_moved)] = number
-            n_moved += 0 if node["left"] == here else 1
-        n_unfinished = n_moved
+    for first in range(0, n_walks, _WALKS_TOGETHER):
+        _walk_to_leaves(plan.nodes, columns, walks.node[first:], walks.row[first:])
 
     for row in range(n_rows):
-        leaves = walks.node[row * n_trees :]
-        for tree in range(n_trees):
+        leaves = walks.node[row * len(sum_starts) :]
+        for tree in range(len(sum_starts)):
             sums[np.uint32(sum_starts[tree] + row)] += plan.values[np.uint32(leaves[tree])]
+
+
+@inlined
+def _walk_to_leaves(
+    nodes: np.ndarray, columns: np.ndarray, node_of_walk: np.ndarray, row_of_walk: np.ndarray
+) -> None:
+    # A child's number is higher than its parent's, so the total rises until no walk moves.
+    total = 0
+    earlier_total = -1
+    while total != earlier_total:
+        earlier_total = total
+        total = 0
+        for turn in range(_WALKS_TOGETHER):
+            node = nodes[np.uint32(node_of_walk[turn])]
+            byte = columns[np.uint32(node["column_start"] + np.uint32(row_of_walk[turn]))]
+            goes_right = np.int8(byte & node["mask"]) > node["limit"]
+            child = np.uint32(node["left"] + np.uint32(goes_right))
+            node_of_walk[turn] = child
+            total += child
