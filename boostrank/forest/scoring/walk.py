@@ -101,4 +101,4 @@ def _walk_to_leaves(
             goes_right = np.int8(byte & node["mask"]) > node["limit"]
             child = np.uint32(node["left"] + np.uint32(goes_right))
             node_of_walk[turn] = child
-            total += child
+            total += int(child)
