@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ import boostrank as br
 from boostrank.cli.main import main
 from boostrank.core.cuda.arrays import is_on_device, on_host
 from boostrank.core.runtime.threads import Threads
+from boostrank.hosts.xgboost import cuda
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -163,6 +165,12 @@ def test_what_needs_xgboosts_own_loop(device, objective, params, parts):
         model = fit(ranker(objective, params=params), parts)
     valid = parts[1]
     assert history(model)[-1] == pytest.approx(model.score(valid.X, valid.y, valid.qid), abs=1e-4)
+
+
+def test_naming_the_usual_booster_keeps_the_scores_on_the_device(simulator, parts):
+    with mock.patch.object(cuda, "boost", wraps=cuda.boost) as boost:
+        fit(ranker("mse", n_estimators=2, params={"booster": "gbtree"}), parts)
+    boost.assert_called_once()
 
 
 @pytest.mark.parametrize("objective", [br.LambdaRank(), br.MSE()], ids=repr)

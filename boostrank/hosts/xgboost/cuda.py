@@ -16,8 +16,7 @@ from boostrank.core.runtime.threads import on_new_thread
 from boostrank.hosts.contract import Training, TrainingSettings
 from boostrank.hosts.typing import Params
 from boostrank.hosts.xgboost.library import xgb
-
-_DART_PARAMETERS = {"booster", "rate_drop", "one_drop"}
+from boostrank.hosts.xgboost.params import is_dart, parameters
 
 
 @cache
@@ -48,7 +47,7 @@ def can_keep_scores(training: Training) -> bool:
     """Whether `boost` applies. A built-in has its own scores, and dart changes earlier trees."""
     if training.device is None or training.gradients is None:
         return False
-    return _DART_PARAMETERS.isdisjoint(training.settings.params)
+    return not is_dart(parameters(training.settings))
 
 
 def predict(booster: xgb.Booster, X: DeviceArray) -> DeviceArray:
