@@ -3,6 +3,7 @@
 import contextlib
 import time
 import warnings
+from dataclasses import replace
 from typing import NamedTuple
 
 from boostrank.bench.contenders import Contender
@@ -41,12 +42,15 @@ def measure(
 ) -> FitRecord:
     """Fit with each of some settings, and test the model that validates best."""
     _warm_up(contender, split, trials[0])
-    fitted = (_try(contender, split, settings, metrics[MAIN_METRIC]) for settings in trials)
+    n_jobs = trials[0]["n_jobs"]
+    metric = replace(metrics[MAIN_METRIC], n_jobs=n_jobs)
+    validation = Queries.build(split.valid.y, qid=split.valid.qid)
+    fitted = (_try(contender, split, settings, metric, validation) for settings in trials)
     best = max(fitted, key=lambda trial: trial.validation)
 
     queries = Queries.build(split.test.y, qid=split.test.qid)
     scores = best.model.predict(split.test.X, split.test.qid)
-    results = score_queries(list(metrics.values()), queries, scores, None, Threads())
+    results = score_queries(list(metrics.values()), queries, scores, None, Threads(n_jobs))
     return FitRecord(
         test_values={metric.name: result.values.tolist() for metric, result in results.items()},
         validation=best.validation,
@@ -66,11 +70,12 @@ def _warm_up(contender: Contender, split: Split, settings: RankerParams) -> None
         contender.fit(Split(sample, sample, sample), {**settings, "n_estimators": 1})
 
 
-def _try(contender: Contender, split: Split, settings: RankerParams, metric: Metric) -> _Trial:
+def _try(
+    contender: Contender, split: Split, settings: RankerParams, metric: Metric, validation: Queries
+) -> _Trial:
     """Time one fit, and score it on the validation queries."""
-    queries = Queries.build(split.valid.y, qid=split.valid.qid)
     started = time.perf_counter()
     model = contender.fit(split, settings)
     seconds = time.perf_counter() - started
-    scores = queries.arrange(model.predict(split.valid.X, split.valid.qid))
-    return _Trial(settings, model, seconds, metric.mean(queries, scores))
+    scores = validation.arrange(model.predict(split.valid.X, split.valid.qid))
+    return _Trial(settings, model, seconds, metric.mean(validation, scores))

@@ -35,6 +35,7 @@ _FIT_ARGUMENT_OF_ROLE = {
     "weight": "sample_weight",
     "position": "position",
     "groups": "groups",
+    "time": "time",
 }
 
 
@@ -50,7 +51,8 @@ def train_on_file(
     arguments = {}
     if validation is not None:
         features = ModelInputs.of(data.X)
-        held_out = load_like(validation, Layout(), features, [record], EVALUATION_ROLES)
+        only_threads = Layout(n_jobs=layout.n_jobs)  # The rest comes from the record.
+        held_out = load_like(validation, only_threads, features, [record], EVALUATION_ROLES)
         _check_durations(held_out, record, validation)
         for note in held_out.notes:
             say(note)

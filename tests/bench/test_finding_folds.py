@@ -1,9 +1,11 @@
 import shutil
+from unittest import mock
 
 import numpy as np
 import pytest
 
-from boostrank.data.folds import find_folds
+from boostrank.data.folds import find_folds, reading
+from boostrank.data.layout import Layout
 
 FIRST_FOLD = {"train.txt": [0, 1, 2], "vali.txt": [3], "test.txt": [4]}
 ALL_QUERIES = list(range(80))
@@ -60,3 +62,12 @@ def test_a_fold_column_is_followed(table, tmp_path):
     table.assign(fold=np.arange(len(table)) % 3).to_csv(tmp_path / "rows.csv")
     with pytest.raises(ValueError, match="whole queries"):
         find_folds(tmp_path / "rows.csv")
+
+
+def test_n_jobs_reaches_the_reader_and_leaves_the_fingerprint_alone(mslr_folder):
+    folds = find_folds(mslr_folder, Layout(n_jobs=3))
+    with mock.patch.object(reading, "read_letor", wraps=reading.read_letor) as read_letor:
+        folds.loaders[0]()
+    assert [call.kwargs["n_jobs"] for call in read_letor.call_args_list] == [3, 3, 3]
+    assert folds.fingerprint == find_folds(mslr_folder).fingerprint
+    assert folds.fingerprint != find_folds(mslr_folder, Layout(zero_based=True)).fingerprint

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 from boostrank.core.atomic_write import PathLike
@@ -61,7 +62,8 @@ def find_folds(path: PathLike, layout: Layout | None = None) -> Folds:
 
 
 def _fingerprint(files: list[Source], layout: Layout) -> str:
-    digest = hashlib.sha256(repr(layout).encode())
+    meaning = replace(layout, n_jobs=None)  # Any number of threads reads the same data.
+    digest = hashlib.sha256(repr(meaning).encode())
     for file in files:
         with file.open("rb") as stream:
             file_digest = hashlib.file_digest(stream, "sha256")  # type: ignore[call-overload]

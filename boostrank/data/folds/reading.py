@@ -74,7 +74,8 @@ def folds_over_pooled_pair(files: list[Source], layout: Layout) -> FoldsOfFiles:
 
 def _read_to_one_width(files: list[Source], layout: Layout) -> list[RankingData]:
     require_no_columns(files[0], layout)
-    sets = [read_letor(file, zero_based=bool(layout.zero_based)) for file in files]
+    zero_based = bool(layout.zero_based)
+    sets = [read_letor(file, zero_based=zero_based, n_jobs=layout.n_jobs) for file in files]
     width = max(data.X.shape[1] for data in sets)
     return [replace(data, X=fit_width(data.X, width)) for data in sets]
 
