@@ -1,14 +1,15 @@
 """Kernels that list a query's pairs one by one, for selections that are more than the top ranks.
 
-A list has room for as many pairs as the query has rows. So ``pick(data, query, pairs, turn)`` is
-called with turns 0, 1, ... Each turn fills the list and returns its length, or `FINISHED`.
+A list is only sure to have room for as many pairs as the query has rows. So
+``pick(data, query, pairs, turn)`` is called with turns 0, 1, ... Each turn fills the list and
+returns its length, or `FINISHED`.
 
 A picker may list rows instead, to have all their pairs visited. It is then called once, as
 ``pick(data, query, places)``, and returns how many places in the ranking it has listed.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from boostrank.core.runtime.noise import add_logistic_noise, random_bits, unifor
 from boostrank.core.runtime.processor import WIDTH
 from boostrank.core.runtime.scratch import Doubles, Floats, Integers
 from boostrank.core.simd.ranking import SortScratch, rank_rows
+
+_Row: TypeAlias = int | np.uint32
 
 FINISHED = -1
 _NEGLIGIBLE = 1e-8  # Below float32's resolution beside the first pair's weight.
@@ -55,16 +58,19 @@ class PairList(NamedTuple):
 
 
 @inlined
-def _append(
-    pairs: PairList, n_pairs: int, levels: np.ndarray, one: int, other: int, weight: float
-) -> int:
-    """Append a pair unless its labels are equal, and return the new number of pairs."""
-    lead = levels[one] - levels[other]
-    # Writing first and counting afterwards needs no branch, which would often be mispredicted.
-    pairs.winners[n_pairs] = one if lead > 0 else other
-    pairs.losers[n_pairs] = other if lead > 0 else one
-    pairs.weights[n_pairs] = weight
-    return n_pairs if lead == 0 else n_pairs + 1
+def _room(pairs: PairList) -> int:
+    """Return how many pairs fit in the list, which is padded with one more vector."""
+    return len(pairs.winners) - WIDTH
+
+
+@inlined
+def _write_pair(
+    pairs: PairList, slot: int, one: _Row, other: _Row, one_wins: bool, weight: float
+) -> None:
+    at = np.uint32(slot)  # An unsigned index spares numba its test for a negative one.
+    pairs.winners[at] = one if one_wins else other
+    pairs.losers[at] = other if one_wins else one
+    pairs.weights[at] = weight
 
 
 def missing_rows(k: int) -> Picker:
@@ -114,29 +120,28 @@ def _pick_random_partners(
         return FINISHED
     n_rows = len(query.scores)
     by_label = all_by_label[query.start :]
-    n_pairs = 0
     n_higher = 0
-    n_equal = 0
-    for place in range(n_rows):
-        row = by_label[place] - query.start
-        if place == n_higher + n_equal:  # The first row of the next label
-            n_higher = place
-            n_equal = n_rows - place - query.levels[row]
-        n_candidates = n_rows - n_equal
+    while n_higher < n_rows:  # Each pass is over the rows of one label.
+        n_lower = query.levels[by_label[n_higher] - query.start]
+        n_candidates = n_higher + n_lower
         if n_candidates == 0:  # Only explicit pairs bring a query of one label here.
-            break
-        draw = int(uniform(query.stream, turn * n_rows + place) * n_candidates)
-        if draw >= n_higher:
-            draw += n_equal
-        other = by_label[draw] - query.start
+            return FINISHED
+        n_equal = n_rows - n_candidates
         # Either row can draw the pair, so each draw stands for half of it.
         weight = n_candidates / (2 * per_row)
-        n_pairs = _append(pairs, n_pairs, query.levels, row, other, weight)
-    return n_pairs
+        for place in range(n_higher, n_higher + n_equal):
+            draw = int(uniform(query.stream, turn * n_rows + place) * n_candidates)
+            row_wins = draw >= n_higher
+            other_place = draw + n_equal if row_wins else draw
+            row = by_label[np.uint32(place)] - query.start
+            other = by_label[np.uint32(other_place)] - query.start
+            _write_pair(pairs, place, row, other, row_wins, weight)
+        n_higher += n_equal
+    return n_rows
 
 
 def noisy_neighbours(draws: int, decay: float) -> Picker:
-    """In each of ``draws`` turns, pair the neighbours in a new noisy ranking."""
+    """Pair the neighbours in each of ``draws`` noisy rankings."""
     return Picker(_pick_neighbours, lambda queries: (draws, decay, queries.labels), is_random=True)
 
 
@@ -144,29 +149,36 @@ def _pick_neighbours(
     data: tuple[int, float, np.ndarray], query: PickedQuery, pairs: PairList, turn: int
 ) -> int:
     draws, decay, all_labels = data
-    if turn == draws:
-        return FINISHED
     n_rows = len(query.scores)
+    # One ranking of a short query has too few pairs to fill a vector, so a turn takes several.
+    draws_per_turn = _room(pairs) // n_rows
+    first_draw = turn * draws_per_turn
+    if first_draw >= draws:
+        return FINISHED
     labels = all_labels[query.start :]
-    add_logistic_noise(query.scores, 1.0, random_bits(query.stream, turn), pairs.noisy_scores)
-    rank_rows(pairs.noisy_scores[:n_rows], pairs.sort)
     order = pairs.sort.ranking.rows
+    per_draw = 1 / draws
     n_pairs = 0
-    rank_weight = 1.0
-    for place in range(n_rows - 1):
-        upper = order[place]
-        lower = order[place + 1]
-        weight = rank_weight * abs(labels[upper] - labels[lower]) / draws
-        n_pairs = _append(pairs, n_pairs, query.levels, upper, lower, weight)
-        rank_weight *= decay
-        if rank_weight < _NEGLIGIBLE:
-            break
+    for draw in range(first_draw, min(first_draw + draws_per_turn, draws)):
+        add_logistic_noise(query.scores, 1.0, random_bits(query.stream, draw), pairs.noisy_scores)
+        rank_rows(pairs.noisy_scores[:n_rows], pairs.sort)
+        rank_weight = 1.0
+        for place in range(n_rows - 1):
+            upper = np.uint32(order[place])
+            lower = np.uint32(order[place + 1])
+            lead = labels[upper] - labels[lower]
+            # Writing first and counting afterwards needs no branch, which would be mispredicted.
+            _write_pair(pairs, n_pairs, upper, lower, lead > 0, rank_weight * abs(lead) * per_draw)
+            n_pairs += 0 if lead == 0 else 1
+            rank_weight *= decay
+            if rank_weight < _NEGLIGIBLE:
+                break
     return n_pairs
 
 
 def pick_given(given: RowPairs, query: PickedQuery, pairs: PairList, turn: int) -> int:
     """List a query's explicit pairs, as many at a time as there is room for."""
-    room = len(pairs.winners) - WIDTH
+    room = _room(pairs)
     first = given.offsets[query.number] + turn * room
     n_pairs = min(room, given.offsets[query.number + 1] - first)
     if n_pairs <= 0:
