@@ -18,9 +18,14 @@ def ideal_ranking(queries: Queries) -> Ranking:
     return rank_queries(queries, queries.labels, Threads(1))
 
 
+def worst_ranking(queries: Queries) -> Ranking:
+    """Rank each query with its lowest labels first. The ranking's scores are minus the labels."""
+    return rank_queries(queries, -queries.labels, Threads(1))
+
+
 def label_levels(queries: Queries) -> np.ndarray:
     """Return each row's level."""
-    lowest_first = rank_queries(queries, -queries.labels, Threads(1))
+    lowest_first = worst_ranking(queries)
     # In this order, equal labels form a tie, and their level is the place of its first row.
     starts_tie = np.empty(queries.n_rows, bool)
     starts_tie[1:] = lowest_first.scores[1:] != lowest_first.scores[:-1]

@@ -34,7 +34,7 @@ def _ideal_dcg(run: Run, k: int | None, *, debiased: bool) -> np.ndarray:
     debiased = debiased and judgments.propensities is not None
     if (k, debiased) not in judgments.ideal_dcgs:
         if debiased:
-            gains = judgments.debias(judgments.gains)
+            gains = judgments.debiased_gains
             ranking = rank_queries(queries, gains, run.threads)
         else:
             gains = judgments.gains
@@ -44,24 +44,26 @@ def _ideal_dcg(run: Run, k: int | None, *, debiased: bool) -> np.ndarray:
     return judgments.ideal_dcgs[k, debiased]
 
 
+def _discounted_gains(run: Run, k: int | None) -> np.ndarray:
+    return run.discounted_sums(run.judgments.debiased_gains, k, run.judgments.discounts)
+
+
 def _dcg(run: Run, k: int | None) -> Ratio:
-    judgments = run.judgments
-    dcg = run.discounted_sums(judgments.debias(judgments.gains), k, judgments.discounts)
-    return Ratio(dcg, _one_unless_empty(_ideal_dcg(run, k, debiased=False)))
+    return Ratio(_discounted_gains(run, k), _one_unless_empty(_ideal_dcg(run, k, debiased=False)))
 
 
 def _ndcg(run: Run, k: int | None) -> Ratio:
     parity.check_cutoff("ndcg", k, run.judgments)
     ideal = _ideal_dcg(run, k, debiased=True)
     parity.check_weights_of_empty_queries(ideal == 0, run.judgments)
-    dcg = np.minimum(_dcg(run, k).numerator, ideal)  # Rounding could lift NDCG above 1.
+    dcg = np.minimum(_discounted_gains(run, k), ideal)  # Rounding could lift NDCG above 1.
     return Ratio(dcg, ideal, _ideal_dcg(run, k, debiased=False))
 
 
 def _hits(run: Run, k: int | None) -> np.ndarray:
     """Count each query's relevant rows in the top ``k``."""
     judgments = run.judgments
-    return run.discounted_sums(judgments.debias(judgments.relevance), k, judgments.unit_discounts)
+    return run.discounted_sums(judgments.debiased_relevance, k, judgments.unit_discounts)
 
 
 def _precision(run: Run, k: int | None) -> Ratio:
@@ -75,9 +77,7 @@ def _precision(run: Run, k: int | None) -> Ratio:
 
 
 def _recall(run: Run, k: int | None) -> Ratio:
-    judgments = run.judgments
-    n_relevant = judgments.queries.sums(judgments.debias(judgments.relevance))
-    return Ratio(_hits(run, k), n_relevant, judgments.n_relevant)
+    return Ratio(_hits(run, k), run.judgments.debiased_n_relevant, run.judgments.n_relevant)
 
 
 def _map(run: Run, k: int | None) -> Ratio:
@@ -102,25 +102,23 @@ def _hit_rate(run: Run, k: int | None) -> Ratio:
 
 
 def _err(run: Run, k: int | None) -> Ratio:
-    chances = run.judgments.stop_chances
-    values = run.apply(formulas.expected_reciprocal_rank, chances, k)
-    return Ratio(values, _one_unless_empty(run.judgments.queries.sums(chances)))
+    values = run.apply(formulas.expected_reciprocal_rank, run.judgments.stop_chances, k)
+    return Ratio(values, _one_unless_empty(run.judgments.total_stop_chances))
 
 
-def _concordant_share(run: Run, levels: np.ndarray) -> Ratio:
+def _concordant_share(run: Run, levels: np.ndarray, n_pairs: np.ndarray) -> Ratio:
     """Return the share of pairs of different levels that are in order. A tie counts as half."""
-    n_pairs = run.judgments.queries.sums(levels)
     n_concordant = (n_pairs + run.apply(formulas.pair_balance, levels)) / 2
     return Ratio(n_concordant, n_pairs)
 
 
 def _auc(run: Run, k: None) -> Ratio:
     parity.check_auc(run.judgments.conventions)
-    return _concordant_share(run, run.judgments.relevance_levels)
+    return _concordant_share(run, run.judgments.relevance_levels, run.judgments.n_relevance_pairs)
 
 
 def _pair_accuracy(run: Run, k: None) -> Ratio:
-    implied = _concordant_share(run, run.judgments.label_levels)
+    implied = _concordant_share(run, run.judgments.label_levels, run.judgments.n_label_pairs)
     pairs = run.judgments.queries.pairs
     if pairs is None:
         return implied
@@ -151,7 +149,7 @@ def _given_pair_accuracy(run: Run, pairs: RowPairs) -> Ratio:
 def _kendall_tau(run: Run, k: None) -> Ratio:
     """Return tau-b. A query whose scores all tie counts as 0, and is not empty."""
     levels = run.judgments.label_levels
-    untied_by_label = run.judgments.queries.sums(levels)
+    untied_by_label = run.judgments.n_label_pairs
     untied_by_score = np.maximum(run.apply(formulas.untied_pairs, levels), 1)
     balance = run.apply(formulas.pair_balance, levels)
     return Ratio(balance, np.sqrt(untied_by_label * untied_by_score))

@@ -35,12 +35,38 @@ class Judgments:
         return self.queries.sums(self.relevance)
 
     @cached_property
+    def debiased_gains(self) -> np.ndarray:
+        return self._debias(self.gains)
+
+    @cached_property
+    def debiased_relevance(self) -> np.ndarray:
+        return self._debias(self.relevance)
+
+    @cached_property
+    def debiased_n_relevant(self) -> np.ndarray:
+        return self.queries.sums(self.debiased_relevance)
+
+    @cached_property
     def stop_chances(self) -> np.ndarray:
         return stop_chances(self.queries.labels, self.conventions.max_grade)
 
     @cached_property
+    def total_stop_chances(self) -> np.ndarray:
+        return self.queries.sums(self.stop_chances)
+
+    @cached_property
     def label_levels(self) -> np.ndarray:
         return self.queries.derived(label_levels).astype(np.float64)
+
+    @cached_property
+    def n_label_pairs(self) -> np.ndarray:
+        """Each query's number of pairs with different labels."""
+        return self.queries.sums(self.label_levels)
+
+    @cached_property
+    def n_relevance_pairs(self) -> np.ndarray:
+        """Each query's number of pairs of a relevant row and an irrelevant one."""
+        return self.n_relevant * (self.queries.sizes - self.n_relevant)
 
     @cached_property
     def relevance_levels(self) -> np.ndarray:
@@ -73,6 +99,6 @@ class Judgments:
             )
         return propensities_at(positions, curve, self.conventions.clip)
 
-    def debias(self, values: np.ndarray) -> np.ndarray:
+    def _debias(self, values: np.ndarray) -> np.ndarray:
         """Divide by each row's propensity, if there is one."""
         return values if self.propensities is None else values / self.propensities

@@ -11,12 +11,13 @@ from numpy.typing import ArrayLike
 
 from boostrank.core.callbacks import traps, xgboost_traps
 from boostrank.core.callbacks.host_call import HostCall, QueryCache
-from boostrank.core.checks import choice, finite_array, job_count, optional, whole_number
+from boostrank.core.checks import choice, job_count, optional, whole_number
 from boostrank.core.cuda.arrays import is_on_device
 from boostrank.core.cuda.device import Device, DeviceArray, device_of
 from boostrank.core.cuda.fallback import warn_of_fallback
 from boostrank.core.gains import expected_grades, mean_grades
 from boostrank.core.queries import Queries
+from boostrank.core.runtime.row_passes import finite_scores
 from boostrank.core.runtime.threads import Threads
 from boostrank.core.value import Value
 from boostrank.metrics import parity
@@ -121,7 +122,7 @@ class Metric(Value):
         xgboost_traps.refuse_xgbranker()
         call = HostCall.read(first, second, weight, group).with_class_scores()
         traps.check_scoring(call)
-        queries = self._cache.of_call(call, self.n_jobs)
+        queries = self._cache.of_call(call, call.threads(self.n_jobs))
         scores = mean_grades(call.scores) if call.has_class_probabilities else call.scores
         value = self.mean(queries, call.on_its_device(scores), call.host)
         if call.host == "lightgbm":
@@ -200,10 +201,10 @@ class Metric(Value):
             scores = expected_grades(scores)
         result = self._per_query_on_device(queries, scores) if is_on_device(scores) else None
         if result is None:
-            scores = finite_array("Scores", scores, queries.n_rows)
-            run = rank_run(queries, scores, self.conventions, Threads(self.n_jobs, host))
-            result = self.per_query(run)
-        return (np.nan_to_num(result.values) * result.weights).sum(), result.weights.sum()
+            threads = Threads(self.n_jobs, host)
+            scores = finite_scores(scores, queries.n_rows, 1, threads)
+            result = self.per_query(rank_run(queries, scores, self.conventions, threads))
+        return np.nansum(result.values * result.weights), result.weights.sum()
 
     def divide(self, total: float, weight: float) -> float:
         """Turn `sums` into a mean, or raise if no query counts.

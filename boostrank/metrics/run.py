@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from boostrank.core.label_order import worst_ranking
 from boostrank.core.queries import Queries
 from boostrank.core.runtime.jit import Function, compose
 from boostrank.core.runtime.query_loop import for_each_query
@@ -36,7 +37,8 @@ class Run(NamedTuple):
         job = _FormulaJob(
             ranking=self.ranking,
             values=values,
-            depths=self.n_retrieved if k is None else np.minimum(self.n_retrieved, k),
+            n_retrieved=self.n_retrieved,
+            cutoff=queries.longest if k is None else k,
             averages_ties=self.averages_ties,
             discounts=self.judgments.unit_discounts if discounts is None else discounts,
             results=np.empty(len(queries)),
@@ -54,7 +56,8 @@ class Run(NamedTuple):
 class _FormulaJob(NamedTuple):
     ranking: Ranking
     values: np.ndarray
-    depths: np.ndarray
+    n_retrieved: np.ndarray
+    cutoff: int
     averages_ties: bool
     discounts: np.ndarray
     results: np.ndarray
@@ -72,7 +75,7 @@ def _apply_formula(formula: Function) -> Function:
             rows=job.ranking.rows[start:stop],
             scores=job.ranking.scores[start:stop],
             values=job.values,
-            depth=job.depths[query],
+            depth=min(job.n_retrieved[query], job.cutoff),
             averages_ties=job.averages_ties,
             discounts=job.discounts,
             scratch=scratch.values,
@@ -112,4 +115,4 @@ def rank_run(
 
 
 def _lowest_labels_first(queries: Queries) -> np.ndarray:
-    return rank_queries(queries, -queries.labels, Threads(1)).rows
+    return worst_ranking(queries).rows

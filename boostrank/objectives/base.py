@@ -10,12 +10,12 @@ import numpy as np
 from boostrank.core.alignment import check_aligned
 from boostrank.core.callbacks import traps
 from boostrank.core.callbacks.host_call import HostCall, QueryCache
-from boostrank.core.checks import finite_array, job_count
+from boostrank.core.checks import job_count
 from boostrank.core.cuda.arrays import is_on_device, on_host
 from boostrank.core.cuda.device import Device, device_of, working_beside
 from boostrank.core.cuda.fallback import NotOnDevice, warn_of_fallback
 from boostrank.core.queries import Queries
-from boostrank.core.runtime.row_passes import finite_doubles
+from boostrank.core.runtime.row_passes import finite_scores
 from boostrank.core.runtime.threads import Threads
 from boostrank.core.typing import Column
 from boostrank.core.value import Value
@@ -282,12 +282,7 @@ class Objective(Value, HostCallback):
         tuple of ndarray
             The gradients and the Hessians.
         """
-        threads = Threads(self.n_jobs, host)
-        scores = clean_scores(self, scores, queries, threads)
-        terms = self.terms(Request(queries, scores, threads, sampler=sampler))
-        if self.by_query and queries.pairs is None:
-            queries.derived(_warn_if_nothing_to_learn)
-        return terms.grad, terms.hess
+        return self._one_round(queries, Threads(self.n_jobs, host), sampler, scores)
 
     def terms(self, request: Request) -> Terms:
         """Return what `derive` does, weighted and checked.
@@ -311,7 +306,9 @@ class Objective(Value, HostCallback):
             queries.derived(Queries.even_weights)
         if is_on_device(request.scores):
             return self._terms_on_device(request)
-        terms = self.derive(request)
+        terms, are_known_valid = self._derive_and_check(request)
+        if are_known_valid and queries.weights is None and request.sampler is None:
+            return terms
         weights = queries.derived(_weights_as, request.dtype)
         if request.precise and weights is not None:
             terms.values[:] *= weights
@@ -346,11 +343,25 @@ class Objective(Value, HostCallback):
         """
         raise NotOnDevice("it has no GPU driver")
 
+    def _derive_and_check(self, request: Request) -> tuple[Terms, bool]:
+        """Return what `derive` does, and whether its kernels have already found it all valid."""
+        return self.derive(request), False
+
     def _respond(self, call: HostCall, sampler: RowSampler | None) -> Gradients:
         traps.check_training(call, by_query=self.by_query, debiased=False)
-        queries = self._cache.of_call(call, self.n_jobs)
-        gradients_at = partial(self.for_host, queries, sampler=sampler)
+        threads = call.threads(self.n_jobs)
+        queries = self._cache.of_call(call, threads)
+        gradients_at = partial(self._one_round, queries, threads, sampler)
         return started_gradients(call, self.calibrated_parts(), queries, gradients_at)
+
+    def _one_round(
+        self, queries: Queries, threads: Threads, sampler: RowSampler | None, scores: np.ndarray
+    ) -> Gradients:
+        scores = clean_scores(self, scores, queries, threads)
+        terms = self.terms(Request(queries, scores, threads, sampler=sampler))
+        if self.by_query and queries.pairs is None:
+            queries.derived(_warn_if_nothing_to_learn)
+        return terms.grad, terms.hess
 
     def _terms_on_device(self, request: Request) -> Terms:
         scores = request.scores
@@ -389,7 +400,7 @@ def user_request(
     """Check the arguments of `Objective.gradients`, and arrange them by query."""
     check_aligned(y=y, scores=scores, qid=qid, weight=weight)
     threads = Threads(objective.n_jobs)
-    queries = objective._cache.queries(y, group, weight, qid, threads=threads)
+    queries = objective._cache.queries(y, group, weight, threads, qid=qid)
     cleaned = clean_scores(objective, scores, queries, threads)
     return Request(queries, queries.arrange(cleaned), threads)
 
@@ -403,11 +414,9 @@ def clean_scores(
         cleaned = device_of(scores).put_scores(scores)
         if n_dimensions == 1 and cleaned.shape[1:] == (1,):
             cleaned = cleaned[:, 0]
-    else:
-        cleaned = finite_doubles(scores, threads)
-    if cleaned is not None and cleaned.ndim == n_dimensions and len(cleaned) == queries.n_rows:
-        return cleaned
-    return finite_array("Scores", scores, queries.n_rows, n_dimensions)
+        if cleaned.ndim == n_dimensions and len(cleaned) == queries.n_rows:
+            return cleaned
+    return finite_scores(scores, queries.n_rows, n_dimensions, threads)
 
 
 def _device_objective(

@@ -36,8 +36,8 @@ def finish(
     With several outputs, they have a column for each, and are in column order.
     """
     job = _Job(
-        grad=np.atleast_2d(grad.T),
-        hess=np.atleast_2d(hess.T),
+        grad=grad.T.reshape(-1, len(grad)),
+        hess=hess.T.reshape(-1, len(hess)),
         weights=np.empty(0, grad.dtype) if weights is None else weights,
         found_fault=np.zeros(1, bool),
     )

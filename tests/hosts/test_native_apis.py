@@ -142,6 +142,27 @@ def test_changed_labels_are_noticed(data):
     assert np.array_equal(objective(scores, rows)[0], before)
 
 
+def test_every_change_to_a_dmatrix_is_noticed(data, rng):
+    objective = br.RankNet()
+    scores = rng.normal(size=len(data.y))
+    matrix = xgb.DMatrix(data.X, data.y, group=data.group)
+
+    def check(y, group, weight=None):
+        expected = br.RankNet().gradients(y, scores, group=group, weight=weight)
+        np.testing.assert_allclose(objective(scores, matrix), expected, rtol=1e-6)
+
+    check(data.y, data.group)
+    matrix.set_label(4 - data.y)
+    check(4 - data.y, data.group)
+    group = data.group[::-1].copy()
+    matrix.set_group(group)
+    check(4 - data.y, group)
+    for _ in range(2):
+        query_weights = rng.uniform(0.5, 2, len(group))
+        matrix.set_weight(query_weights)
+        check(4 - data.y, group, np.repeat(query_weights, group))
+
+
 @pytest.mark.parametrize("stratified", [True, False])
 def test_lgb_cv_may_not_cut_queries_apart(data, stratified):
     with pytest.raises(ValueError, match="GroupKFold"):

@@ -269,3 +269,20 @@ def test_pair_accuracy_on_given_pairs_with_tied_scores(ties, credit):
 def test_bad_requests_are_explained(options, message):
     with pytest.raises(ValueError, match=message):
         one_query(**{"y": [1, 0], "scores": [0, 1], **options})
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_callback_checks_long_arrays_of_scores(dtype, rng):
+    group = np.full(3000, 100)
+    y = rng.integers(0, 3, group.sum())
+    scores = rng.normal(size=len(y)).astype(dtype)
+    ndcg = br.metric("ndcg@10", n_jobs=2)
+    _, value, _ = ndcg(y, scores, None, group)
+    assert value == pytest.approx(
+        sk.ndcg_score(2 ** y.reshape(-1, 100) - 1, scores.reshape(-1, 100), k=10, ignore_ties=True)
+    )
+    with pytest.raises(ValueError, match="299999 values for 300000 rows"):
+        ndcg(y, scores[1:], None, group)
+    scores[-1] = np.inf
+    with pytest.raises(ValueError, match="Scores must be finite, but row 299999 is inf"):
+        ndcg(y, scores, None, group)

@@ -137,3 +137,10 @@ def test_an_option_that_applies_takes_effect(options, option, rng):
     plain, _ = br.PairObjective(**options).gradients(labels, scores, group=[30])
     changed, _ = br.PairObjective(**options, **option).gradients(labels, scores, group=[30])
     assert not np.allclose(plain, changed)
+
+
+@pytest.mark.parametrize("n_queries", [3, 2500], ids=["one by one", "in bundles"])
+def test_the_pair_kernels_refuse_terms_that_overflow(n_queries):
+    y = np.tile([0, 1], n_queries)
+    with pytest.raises(ValueError, match="Both must be finite"):
+        br.RankNet(sigma=1e30).gradients(y, np.zeros(len(y)), group=np.full(n_queries, 2))

@@ -45,11 +45,12 @@ def parameters_of(booster: Booster) -> Mapping[str, str]:
     """
     if booster is None:
         return {}
-    if booster not in _parameters:
+    parameters = _parameters.get(booster)
+    if parameters is None:
         is_xgboost = hasattr(booster, "save_config")
         read = _xgboost_parameters if is_xgboost else _lightgbm_parameters
-        _parameters[booster] = read(booster)
-    return _parameters[booster]
+        parameters = _parameters[booster] = read(booster)
+    return parameters
 
 
 def forget_parameters(booster: Booster) -> None:

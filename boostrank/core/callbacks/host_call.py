@@ -1,16 +1,13 @@
 """Read what a host hands to an objective or a metric."""
 
-import ctypes
-import json
-import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self, TypeAlias
 from weakref import WeakSet
 
 import numpy as np
 
 from boostrank.core.callbacks.caller import Booster, calling_booster, calling_frame, parameters_of
+from boostrank.core.callbacks.matrix_fields import matrix_field
 from boostrank.core.cuda.arrays import is_on_device, on_host
 from boostrank.core.cuda.device import device_of, usable_device
 from boostrank.core.ids import id_array
@@ -21,8 +18,6 @@ from boostrank.core.typing import Column
 
 _CACHED_DATASETS = 32
 _CACHED_ROWS = 20_000_000
-_LABELS_WORTH_A_VIEW = 100_000
-_ONE_THREAD = Threads(1)
 
 # A `lightgbm.Dataset` or an `xgboost.DMatrix`. Only `hosts` may import those libraries.
 HostData: TypeAlias = Any
@@ -30,8 +25,7 @@ HostData: TypeAlias = Any
 _weighted_datasets: WeakSet[HostData] = WeakSet()
 
 
-@dataclass(frozen=True)
-class HostCall:
+class HostCall(NamedTuple):
     """The arguments of one callback, whichever entry point made it."""
 
     host: str
@@ -42,7 +36,7 @@ class HostCall:
     dataset: HostData = None  # LightGBM's. Only its native API passes one.
     matrix: HostData = None  # XGBoost's
     booster: Booster = None  # The one that is calling. None if the user calls the callback.
-    weighs_queries: bool = False  # Whether there is one weight for each query, as in XGBoost.
+    offsets: np.ndarray | None = None  # XGBoost gives these in place of ``group``.
 
     @classmethod
     def read(
@@ -69,21 +63,20 @@ class HostCall:
                 dataset=second,
                 booster=booster,
             )
-        labels = _matrix_labels(second)
+        labels = matrix_field(second, "label")
         if not len(labels):
             raise ValueError("The DMatrix has no labels. Pass label= when you build it.")
-        weights = _or_none(second.get_weight())
-        sizes = _or_none(np.diff(on_host(second.get_uint_info("group_ptr"))))
-        weighs_queries = weights is not None and sizes is not None and len(weights) == len(sizes)
+        weights = matrix_field(second, "weight")
+        offsets = matrix_field(second, "group_ptr")
         return cls(
             host,
             scores=first,
             labels=labels,
-            weights=weights,
-            group=sizes,
+            weights=weights if len(weights) else None,
+            group=None,
             matrix=second,
             booster=booster,
-            weighs_queries=weighs_queries,
+            offsets=offsets if len(offsets) > 1 else None,
         )
 
     def with_class_scores(self) -> Self:
@@ -93,12 +86,16 @@ class HostCall:
         logits = self.booster.predict(self.matrix, output_margin=True)
         # A user's own function may have worked out other scores on their way here.
         is_best_class = np.array_equal(self.scores, logits.argmax(axis=1))
-        return replace(self, scores=logits) if is_best_class else self
+        return self._replace(scores=logits) if is_best_class else self
 
     def on_its_device(self, scores: np.ndarray) -> np.ndarray:
         """Move scores to the GPU on which XGBoost is training, if it is."""
         device = usable_device(self.params.get("device")) if self.host == "xgboost" else None
-        return scores if device is None else device.put_quickly(scores, Threads(host=self.host))
+        return scores if device is None else device.put_quickly(scores, self.threads(None))
+
+    def threads(self, n_jobs: int | None) -> Threads:
+        """Return the threads on which to answer this call."""
+        return Threads(n_jobs, self.host, self.booster)
 
     @property
     def params(self) -> Mapping[str, str]:
@@ -126,25 +123,6 @@ class HostCall:
         return None if rows is None else np.asarray(rows)
 
 
-def _matrix_labels(matrix: HostData) -> np.ndarray:
-    """Return a DMatrix's labels, which may be a view that is valid only during this callback.
-
-    ``get_label`` copies them, which on large data takes longer than a GPU's gradients do.
-    """
-    library = getattr(sys.modules.get("xgboost.core"), "_LIB", None)
-    describe = getattr(library, "XGDMatrixGetInfoRef", None)  # From XGBoost 3.2
-    if describe is None or matrix.num_row() < _LABELS_WORTH_A_VIEW:
-        return matrix.get_label()
-    text = ctypes.c_char_p()
-    failed = describe(matrix.handle, b"label", ctypes.byref(text))
-    layout = {} if failed else json.loads(text.value or b"{}")
-    is_plain = layout.get("typestr") == "<f4" and layout["shape"] == [matrix.num_row()]
-    if not is_plain or "stream" in layout:  # A stream would mean that they are on a GPU.
-        return matrix.get_label()
-    address = ctypes.cast(layout["data"][0], ctypes.POINTER(ctypes.c_float))
-    return np.ctypeslib.as_array(address, layout["shape"])
-
-
 def with_its_source(dataset: HostData) -> list[HostData]:
     """Return a LightGBM Dataset and, if it is a fold or a subset, the one that it came from."""
     return [dataset] if dataset.used_indices is None else [dataset, dataset.reference]
@@ -166,33 +144,23 @@ def _dataset_weights(dataset: HostData) -> np.ndarray | None:
     return weights
 
 
-def _or_none(values: np.ndarray) -> np.ndarray | None:
-    return values if len(values) else None
-
-
 class _Description(NamedTuple):
     """The arrays that a `Queries` is built from. Each may be None, or on a GPU."""
 
     qid: Any
     group: Any
+    offsets: Any
     labels: Any
     weights: Any
-    weighs_queries: bool
 
     def matches(self, other: "_Description", threads: Threads) -> bool:
-        if self.weighs_queries != other.weighs_queries:
-            return False
-        return (
-            _same(self.qid, other.qid, threads)
-            and _same(self.group, other.group, threads)
-            and _same(self.labels, other.labels, threads)
-            and _same(self.weights, other.weights, threads)
-        )
+        for known, given in zip(self, other, strict=True):
+            if known is not given and not _same(known, given, threads):
+                return False
+        return True
 
     def copy(self) -> "_Description":
-        *arrays, weighs_queries = self
-        copies = [None if array is None else array.copy() for array in arrays]
-        return _Description._make([*copies, weighs_queries])
+        return _Description._make(None if array is None else array.copy() for array in self)
 
 
 class QueryCache:
@@ -201,39 +169,38 @@ class QueryCache:
     def __init__(self) -> None:
         self._entries: list[tuple[_Description, Queries]] = []
 
-    def of_call(self, call: HostCall, n_jobs: int | None) -> Queries:
+    def of_call(self, call: HostCall, threads: Threads) -> Queries:
         """Return the `Queries` that a host's callback is about."""
-        return self.queries(
-            call.labels,
-            call.group,
-            call.weights,
-            weighs_queries=call.weighs_queries,
-            threads=Threads(n_jobs, call.host),
-        )
+        return self.queries(call.labels, call.group, call.weights, threads, offsets=call.offsets)
 
     def queries(
         self,
         labels: Column,
         group: "Column | None",
         weights: "Column | None",
-        qid: "Column | None" = None,
+        threads: Threads,
         *,
-        weighs_queries: bool = False,
-        threads: Threads = _ONE_THREAD,
+        qid: "Column | None" = None,
+        offsets: np.ndarray | None = None,
     ) -> Queries:
-        """Return the `Queries` for these arrays. Those on a GPU are recognised there."""
+        """Return the `Queries` for these arrays. Those on a GPU are recognised there.
+
+        With XGBoost's ``offsets``, there may be one weight for each query.
+        """
         given = _Description(
             qid=_comparable(qid, id_array),
             group=_comparable(group, np.asarray),
+            offsets=_comparable(offsets, np.asarray),
             labels=_comparable(labels, np.asarray),
             weights=_comparable(weights, np.asarray),
-            weighs_queries=weighs_queries,
         )
         for known, queries in self._entries:
             if known.matches(given, threads):
                 return queries
-        if weighs_queries:
-            weights = np.repeat(on_host(weights), given.group)
+        if offsets is not None:
+            group = np.diff(on_host(offsets))
+            if given.weights is not None and len(given.weights) == len(group):
+                weights = np.repeat(on_host(weights), group)
         queries = Queries.build(labels, group=group, qid=given.qid, weight=weights)
         self._remember(given.copy(), queries)
         return queries
@@ -258,9 +225,7 @@ def _comparable(values: Any, to_array: Callable[[Any], Any]) -> Any:
 
 
 def _same(known: Any, given: Any, threads: Threads) -> bool:
-    if known is None or given is None:
-        return known is given
-    if known.dtype != given.dtype:
+    if known is None or given is None or known.dtype != given.dtype:
         return False
     if is_on_device(known) or is_on_device(given):
         return _same_on_device(known, given)

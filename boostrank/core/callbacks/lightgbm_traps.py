@@ -10,6 +10,7 @@ import numpy as np
 from boostrank.core.callbacks.caller import Booster, calling_frame
 from boostrank.core.callbacks.host_call import HostCall, with_its_source
 from boostrank.core.checks import finite_array
+from boostrank.core.ids import offsets_of, query_of
 
 _Dataset: TypeAlias = Any  # A `lightgbm.Dataset`. This layer does not import LightGBM.
 
@@ -84,7 +85,7 @@ def _cuts_queries(rows: np.ndarray, sizes: np.ndarray | None) -> bool:
     """Whether these rows hold only a part of one of the queries with these sizes."""
     if sizes is None:
         return False
-    query_of_row = np.searchsorted(np.cumsum(sizes), rows, side="right")
+    query_of_row = query_of(offsets_of(sizes), rows)
     n_taken = np.bincount(query_of_row, minlength=len(sizes))
     return bool(((n_taken > 0) & (n_taken != sizes)).any())
 

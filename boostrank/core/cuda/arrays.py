@@ -12,6 +12,8 @@ _CUDA_MEMORY = (2, 13)  # DLPack's codes for plain and for managed CUDA memory
 
 def is_on_device(values: object) -> bool:
     """Whether this is an array on a CUDA GPU, such as CuPy's or PyTorch's."""
+    if type(values) is np.ndarray:  # Every callback asks this many times.
+        return False
     locate = getattr(type(values), "__dlpack_device__", None)
     if locate is None:
         return False

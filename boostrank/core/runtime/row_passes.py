@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from boostrank.core.checks import finite_array
 from boostrank.core.runtime.query_loop import for_each_stripe
 from boostrank.core.runtime.threads import Threads
 
@@ -12,10 +13,11 @@ _ROWS_WORTH_A_KERNEL = 50_000
 
 
 def are_equal(first: np.ndarray, second: np.ndarray, threads: Threads) -> bool:
-    """Whether two arrays of one type and shape hold the same values."""
-    are_numbers = first.ndim == 1 and first.dtype.kind in "iuf"
-    if not (are_numbers and _suits_kernels(first) and _suits_kernels(second)):
+    """Whether two arrays of one type and shape hold the same values. Numbers go by their bits."""
+    if first.ndim != 1 or first.dtype.kind not in "iuf":
         return np.array_equal(first, second)
+    if not (_suits_kernels(first) and _suits_kernels(second)):
+        return first.tobytes() == second.tobytes()  # NumPy's comparison takes longer to start.
     differ = np.zeros(1, bool)
     bits = f"u{first.itemsize}"  # As integers, floats of one size need no kernel of their own.
     job = _Comparison(first.view(bits), second.view(bits), differ)
@@ -39,7 +41,15 @@ def _compare_stripe(job: _Comparison, stripe: int, start: int, stop: int, scratc
         job.differ[0] = True
 
 
-def finite_doubles(values: object, threads: Threads) -> np.ndarray | None:
+def finite_scores(scores: object, n_rows: int, n_dimensions: int, threads: Threads) -> np.ndarray:
+    """Return scores as finite float64 in main memory, or raise as `finite_array` does."""
+    doubles = _finite_doubles(scores, threads)
+    if doubles is not None and doubles.ndim == n_dimensions and len(doubles) == n_rows:
+        return doubles
+    return finite_array("Scores", scores, n_rows, n_dimensions)
+
+
+def _finite_doubles(values: object, threads: Threads) -> np.ndarray | None:
     """Return a long array of finite floats as float64, in the same memory order.
 
     Returns None for anything else, which is left to slower code that can say what is wrong.
@@ -78,6 +88,7 @@ def _widen_and_check(job: _Widening, stripe: int, start: int, stop: int, scratch
 
 
 def _suits_kernels(values: np.ndarray) -> bool:
+    if values.size < _ROWS_WORTH_A_KERNEL:
+        return False
     is_plain = type(values) is np.ndarray and values.dtype.isnative and values.itemsize <= 8
-    is_one_piece = values.flags.c_contiguous or values.flags.f_contiguous
-    return is_plain and is_one_piece and values.size >= _ROWS_WORTH_A_KERNEL
+    return is_plain and values.flags.forc  # It is one piece, in row order or in column order.

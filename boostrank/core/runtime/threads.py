@@ -17,7 +17,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from boostrank.core.callbacks.caller import calling_booster, parameters_of
+from boostrank.core.callbacks.caller import Booster, calling_booster, parameters_of
 from boostrank.core.runtime import openmp
 
 T = TypeVar("T")
@@ -36,6 +36,7 @@ class Threads:
 
     n_jobs: int | None = None
     host: str | None = None
+    booster: Booster = None  # The one that is calling, if that is known. It saves a search.
 
     @cached_property
     def count(self) -> int:
@@ -43,7 +44,8 @@ class Threads:
         if self.n_jobs is not None:
             return self.n_jobs if self.n_jobs > 0 else max(_cores() + 1 + self.n_jobs, 1)
         if self.host in _THREADS_PARAMETER:
-            parameters = parameters_of(calling_booster(self.host))
+            booster = calling_booster(self.host) if self.booster is None else self.booster
+            parameters = parameters_of(booster)
             asked_of_host = int(parameters.get(_THREADS_PARAMETER[self.host], 0))
             if asked_of_host > 0:
                 return asked_of_host

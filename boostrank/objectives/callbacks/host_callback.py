@@ -9,7 +9,7 @@ from boostrank.core.callbacks.host_call import HostCall, HostData
 from boostrank.objectives.sampling import RowSampler
 
 Gradients: TypeAlias = tuple[np.ndarray, np.ndarray]  # Each row's gradient, and its Hessian
-GradientsAt: TypeAlias = Callable[[np.ndarray, str], Gradients]  # Takes scores and the host's name.
+GradientsAt: TypeAlias = Callable[[np.ndarray], Gradients]  # Takes the scores.
 
 
 class HostCallback:

@@ -38,23 +38,23 @@ def started_gradients(
 ) -> Gradients:
     """Return what to hand the host, having given its model a start score if it needs one."""
 
-    def gradients_at(scores: np.ndarray, host: str) -> Gradients:
-        return gradients(call.on_its_device(scores), host)
+    def gradients_at(scores: np.ndarray) -> Gradients:
+        return gradients(call.on_its_device(scores))
 
     if not parts or call.booster is None or call.params.get("boost_from_average") != "1":
-        return gradients_at(call.scores, call.host)
+        return gradients_at(call.scores)
     first_part, _ = parts[0]
     if np.ndim(call.scores) != first_part.score_dimensions:
-        return gradients_at(call.scores, call.host)  # It explains what is wrong with num_class.
+        return gradients_at(call.scores)  # It explains what is wrong with num_class.
     if call.host == "xgboost":
-        return gradients_at(_xgboost_scores(call, parts, queries), call.host)
+        return gradients_at(_xgboost_scores(call, parts, queries))
     if call.booster.current_iteration() == 0 and not np.any(call.scores):
         start = best_constant(parts, _sums(call, parts, queries))
         first_tree = _first_trees[call.booster] = _FirstTree(call, start)
         return first_tree.begin(call, gradients_at)
     if call.booster in _first_trees:
-        return gradients_at(_first_trees[call.booster].true_scores(call), call.host)
-    return gradients_at(call.scores, call.host)
+        return gradients_at(_first_trees[call.booster].true_scores(call))
+    return gradients_at(call.scores)
 
 
 def _sums(call: HostCall, parts: Parts, queries: Queries) -> np.ndarray:
@@ -103,7 +103,7 @@ class _FirstTree:
 
     def begin(self, call: HostCall, gradients_at: GradientsAt) -> Gradients:
         """Return the gradients of the first round."""
-        grad, hess = gradients_at(call.scores + self._start, call.host)
+        grad, hess = gradients_at(call.scores + self._start)
         reset_running(call.booster, dict.fromkeys(self._lifted, "0"))
         self._finish_after_tree(call.booster)
         to_start = hess * (self._start / float(call.params["learning_rate"]))

@@ -52,7 +52,7 @@ class RowBound(HostCallback):
 
     def _respond(self, call: HostCall, sampler: RowSampler | None) -> Gradients:
         traps.check_training(call, by_query=True, debiased=self._debiases)
-        queries = self._cache.of_call(call, self.objective.n_jobs)
+        queries = self._cache.of_call(call, call.threads(self.objective.n_jobs))
         queries.require_groups(type(self).__name__)
         # Only a LightGBM Dataset can be a fold. Any other call is about the one training set.
         key = type(self) if call.dataset is None else call.dataset
@@ -60,7 +60,7 @@ class RowBound(HostCallback):
         if binding is None or binding.queries is not queries:
             binding = _Binding(queries, self._bind(queries, self._rows(call, queries)))
             self._bound[key] = binding
-        gradients_at = partial(binding.gradients_at, sampler=sampler)
+        gradients_at = partial(binding.gradients_at, host=call.host, sampler=sampler)
         return started_gradients(call, self.objective.calibrated_parts(), queries, gradients_at)
 
     def _rows(self, call: HostCall, queries: Queries) -> np.ndarray | slice:

@@ -74,6 +74,10 @@ class _Pairwise(Objective):
         return self
 
     def derive(self, request: Request) -> Terms:
+        terms, _ = self._recipe.derive(request)
+        return terms
+
+    def _derive_and_check(self, request: Request) -> tuple[Terms, bool]:
         return self._recipe.derive(request)
 
     def add_to_plan(self, plan: DevicePlan, share: float) -> None:

@@ -1,7 +1,10 @@
 """Join a loss, a weighting and a selection, and hand them to the driver for a CPU or a GPU."""
 
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from typing import NamedTuple
+
+import numpy as np
 
 from boostrank.core.cuda.fallback import NotOnDevice
 from boostrank.core.label_order import label_levels
@@ -55,30 +58,30 @@ class PairRecipe(NamedTuple):
         """Whether a query is normalised by its gradients. With no weighting, it is by its pairs."""
         return bool(self.normalize) and not self.weighting.is_uniform
 
-    def derive(self, request: Request) -> Terms:
-        """Run the CPU's kernels."""
+    def derive(self, request: Request) -> tuple[Terms, bool]:
+        """Run the CPU's kernels. Return their results, and whether all of those are valid."""
         queries = request.queries
-        bundles = self._bundles(request)
-        job = self._job(request, min_rows=SHORT_QUERY + 1 if bundles else 0)
-        picker = self.selection.picker
-        kernels = _compose_kernels(
-            loss=self.loss.cpu_formula(),
-            weight=self.weighting.cpu_formula(),
-            fill_columns=type(self.weighting).fill_columns,
-            pick=picker.pick if picker else None,
-            lists_rows=picker is not None and picker.lists_rows,
-            has_given_pairs=queries.pairs is not None,
-            sweeps=self._sweeps(queries),
+        threads = request.threads
+        prepared = queries.derived(_prepare, self, request.dtype)
+        ranked_by = request.ranked_by if prepared.follows_ranks else request.scores
+        if self.noise:
+            ranked_by = noisy_scores(queries, ranked_by, self.noise, self.seed, threads)
+        job = prepared.job(
+            out=request.blank_terms(),
+            found_fault=np.zeros(1, bool),
+            scores=request.scores,
+            ranked_by=ranked_by,
+            is_ranked_by_scores=ranked_by is request.scores,
         )
+        kernels = prepared.kernels
         if queries.longest >= job.min_rows:
-            for_each_query(
-                kernels.one_query, job, queries, request.threads, QueryScratch, request.dtype
-            )
+            for_each_query(kernels.one_query, job, queries, threads, QueryScratch, request.dtype)
+        bundles = prepared.bundles
         if bundles:
             depth = min(self.selection.depth, SHORT_QUERY)
             bundle_job = BundleJob(job, bundles.queries, bundles.first_rows, depth)
-            bundles.schedule.run(kernels.one_bundle, bundle_job, request.threads, BundleScratch)
-        return job.out
+            bundles.schedule.run(kernels.one_bundle, bundle_job, threads, BundleScratch)
+        return job.out, not job.found_fault[0]
 
     def add_to_plan(self, plan: DevicePlan, share: float) -> None:
         """Add the steps of the GPU's driver."""
@@ -102,34 +105,6 @@ class PairRecipe(NamedTuple):
         )
         cuda_pairs.pairs(plan, plan.adder(share), task)
 
-    def _job(self, request: Request, min_rows: int) -> PairJob:
-        queries = request.queries
-        # This comes first, since it refuses a query that is too large.
-        depths = queries.derived(dataset.depths, self.selection.depth, self._sweeps(queries))
-        ranked_by = request.ranked_by if self.follows_ranks else request.scores
-        if self.noise and self.follows_ranks:
-            ranked_by = noisy_scores(queries, ranked_by, self.noise, self.seed, request.threads)
-        picker = self.selection.picker
-        return PairJob(
-            options=self._options(exp_per_pair=False),
-            out=request.blank_terms(),
-            scores=request.scores,
-            ranked_by=ranked_by,
-            labels=queries.labels,
-            levels=queries.derived(label_levels),
-            gains=queries.derived(dataset.weighting_gains, self.weighting, request.dtype),
-            depths=depths,
-            scales=queries.derived(dataset.scales, self._scales_by_pair_count),
-            discounts=queries.derived(dataset.discounts_by_place, request.dtype),
-            adjacencies=queries.derived(dataset.adjacencies, request.dtype),
-            selection_data=picker.data_for(queries) if picker else (),
-            given_pairs=queries.pairs or (),
-            is_random=picker is not None and picker.is_random,
-            seed=self.seed,
-            is_ranked_by_scores=ranked_by is request.scores,
-            min_rows=min_rows,
-        )
-
     def _options(self, exp_per_pair: bool) -> PairOptions:
         return PairOptions(
             loss=self.loss.constants,
@@ -150,10 +125,9 @@ class PairRecipe(NamedTuple):
     def _lists_pairs(self, queries: Queries) -> bool:
         return self.selection.picker is not None or queries.pairs is not None
 
-    def _bundles(self, request: Request) -> Bundles | None:
+    def _bundles(self, queries: Queries, dtype: type) -> Bundles | None:
         """Put short queries side by side, unless they need lists, running sums or a loss."""
-        queries = request.queries
-        if self._lists_pairs(queries) or self.weighting.has_running_sums or request.precise:
+        if self._lists_pairs(queries) or self.weighting.has_running_sums or dtype is np.float64:
             return None
         return queries.derived(bundle_short_queries)
 
@@ -170,6 +144,49 @@ class PairRecipe(NamedTuple):
 class _Kernels(NamedTuple):
     one_query: Function
     one_bundle: Function
+
+
+class _Prepared(NamedTuple):
+    """All that stays the same from round to round, for one recipe on one dataset."""
+
+    job: Callable[..., PairJob]  # Takes the fields that depend on the scores.
+    kernels: _Kernels
+    bundles: Bundles | None
+    follows_ranks: bool
+
+
+def _prepare(queries: Queries, recipe: PairRecipe, dtype: type) -> _Prepared:
+    sweeps = recipe._sweeps(queries)
+    # This comes first, since it refuses a query that is too large.
+    depths = queries.derived(dataset.depths, recipe.selection.depth, sweeps)
+    bundles = recipe._bundles(queries, dtype)
+    picker = recipe.selection.picker
+    job = partial(
+        PairJob,
+        options=recipe._options(exp_per_pair=False),
+        labels=queries.labels,
+        levels=queries.derived(label_levels),
+        gains=queries.derived(dataset.weighting_gains, recipe.weighting, dtype),
+        depths=depths,
+        scales=queries.derived(dataset.scales, recipe._scales_by_pair_count),
+        discounts=queries.derived(dataset.discounts_by_place, dtype),
+        adjacencies=queries.derived(dataset.adjacencies, dtype),
+        selection_data=picker.data_for(queries) if picker else (),
+        given_pairs=queries.pairs or (),
+        is_random=picker is not None and picker.is_random,
+        seed=recipe.seed,
+        min_rows=SHORT_QUERY + 1 if bundles else 0,
+    )
+    kernels = _compose_kernels(
+        loss=recipe.loss.cpu_formula(),
+        weight=recipe.weighting.cpu_formula(),
+        fill_columns=type(recipe.weighting).fill_columns,
+        pick=picker.pick if picker else None,
+        lists_rows=picker is not None and picker.lists_rows,
+        has_given_pairs=queries.pairs is not None,
+        sweeps=sweeps,
+    )
+    return _Prepared(job, kernels, bundles, recipe.follows_ranks)
 
 
 @cache

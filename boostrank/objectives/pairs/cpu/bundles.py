@@ -136,7 +136,8 @@ def pair_bundle(fill_columns: Function, labelled_pair: Function) -> Function:
 
         scale = convert(gather(job.scales, load(bundles.queries, bundle * WIDTH)), grad)
         scale *= normalisation(options, total_slope, best > worst)
-        write_results(scratch.columns, scale, order, job.out.grad, job.out.hess)
+        if not write_results(scratch.columns, scale, order, job.out.grad, job.out.hess):
+            job.found_fault[0] = True
 
     return one_bundle
 

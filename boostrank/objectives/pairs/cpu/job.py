@@ -8,9 +8,10 @@ from boostrank.core.runtime.jit import inlined
 from boostrank.core.runtime.processor import WIDTH
 from boostrank.core.runtime.scratch import Floats
 from boostrank.core.simd import lane_math as lane_math  # Teaches numba np.exp of lanes.
-from boostrank.core.simd.lane_moves import convert, load, store
+from boostrank.core.simd.lane_moves import convert, filled, load, store, total
 from boostrank.core.simd.lanes import Lanes
 from boostrank.objectives.base import Terms
+from boostrank.objectives.finishing import is_valid
 from boostrank.objectives.pairs.formula import LARGEST_EXPONENT, PairOptions, with_switches
 from boostrank.objectives.pairs.ranked_rows import RankedRows
 
@@ -20,6 +21,7 @@ class PairJob(NamedTuple):
 
     options: PairOptions
     out: Terms
+    found_fault: np.ndarray  # Becomes True if a gradient or a Hessian is not valid.
     # For each row
     scores: np.ndarray
     ranked_by: np.ndarray  # The scores, unless they have noise added or are held fixed
@@ -82,12 +84,17 @@ def start_columns(
 @inlined
 def write_results(
     columns: RankedColumns, scale: Lanes, order: np.ndarray, grad: np.ndarray, hess: np.ndarray
-) -> None:
-    """Scale the sums, and put them back in row order."""
+) -> bool:
+    """Scale the sums, and put them back in row order. Return whether all are valid."""
+    n_faults = filled(0, columns.grad)
     for at in range(0, len(order), WIDTH):
-        store(columns.grad, at, load(columns.grad, at) * scale)
-        store(columns.hess, at, load(columns.hess, at) * scale)
+        scaled_grad = load(columns.grad, at) * scale
+        scaled_hess = load(columns.hess, at) * scale
+        n_faults += np.where(is_valid(scaled_grad, scaled_hess), 0, 1)
+        store(columns.grad, at, scaled_grad)
+        store(columns.hess, at, scaled_hess)
     for place in range(len(order)):
         row = np.uint32(order[place])
         grad[row] = columns.grad[place]
         hess[row] = columns.hess[place]
+    return total(n_faults) == 0

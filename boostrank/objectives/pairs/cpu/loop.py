@@ -92,7 +92,8 @@ def pair_query(
         scale = job.scales[query] * normalisation(options, total_slope, scores_differ)
         if is_double(grad):
             job.out.values[start] = lane(scale, 0) * (top_loss + selected_loss + given_loss)
-        write_results(columns, scale, order, grad, hess)
+        if not write_results(columns, scale, order, grad, hess):
+            job.found_fault[0] = True
 
     return one_query
 
