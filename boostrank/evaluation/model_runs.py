@@ -17,6 +17,7 @@ from boostrank.data.tables.table import add_column
 from boostrank.estimators.base import ranks_within
 from boostrank.estimators.cascade import CascadeRanker
 from boostrank.estimators.features.columns import DisposableFrame
+from boostrank.estimators.importing.letor_rows import as_host_reads
 from boostrank.estimators.ranker import Ranker
 from boostrank.estimators.training.label_scale import METRICS_WITH_GAIN, metric_for
 from boostrank.metrics.conventions import Conventions
@@ -103,6 +104,8 @@ def score_file(
     layout = replace(layout, is_format_1=_is_format_1(model))
     data = load_like(path, layout, features, records, roles, model.needs_qid)
     _check_durations(data, records[0], path)
+    if isinstance(model, Ranker) and model.schema_.imported_from and isinstance(data.X, np.ndarray):
+        data.X = as_host_reads(data.X, model.schema_, model.model_, path, layout.zero_based)
     return model.predict(data.X, qid=data.values.get("qid")), data
 
 
@@ -146,7 +149,8 @@ def _features_of(model: SavedRanker) -> ModelInputs:
         schema = stage.schema_
         names += list(stage.feature_names_)
         text += list(stage.categories_)
-        exact = schema.numeric if stage.backend_ == "linear" else [*schema.knots, *schema.large]
+        reads_float64 = stage.backend_ == "linear" or schema.imported_from == "lightgbm"
+        exact = schema.numeric if reads_float64 else [*schema.knots, *schema.large]
         float64 += [schema.names[feature] for feature in exact]
     return ModelInputs(names=list(dict.fromkeys(names)), text=text, float64=float64)
 

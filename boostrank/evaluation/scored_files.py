@@ -40,10 +40,10 @@ def score_with_models(
 ) -> ScoredSystems:
     """Score a data file with each saved model. Conventions that are not given are the models'."""
     # These load scikit-learn, which TREC runs do not need.
-    from boostrank.estimators.loading import load
+    from boostrank.estimators.loading import load_any_model
     from boostrank.evaluation import model_runs
 
-    models = [load(path) for path in model_paths.values()]
+    models = [load_any_model(path) for path in model_paths.values()]
     scores = {}
     notes = []
     for name, model in zip(model_paths, models, strict=True):
