@@ -44,11 +44,11 @@ def allocate(layout: type, length: int, working_dtype: DTypeLike) -> tuple[Any, 
             buffers[name] = allocate(hint, length, working_dtype)
         else:
             (dtype,) = hint.__metadata__
-            buffers[name] = _aligned_zeros(length, dtype or working_dtype)
+            buffers[name] = aligned_zeros(length, dtype or working_dtype)
     return layout(**buffers)
 
 
-def _aligned_zeros(length: int, dtype: DTypeLike) -> np.ndarray:
+def aligned_zeros(length: int, dtype: DTypeLike) -> np.ndarray:
     """Return zeros that start on a cache line, so that no load of lanes straddles two."""
     n_bytes = length * np.dtype(dtype).itemsize
     memory = np.zeros(n_bytes + _CACHE_LINE, np.uint8)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from boostrank.core.runtime.processor import WIDTH
-from boostrank.core.runtime.scratch import _aligned_zeros as aligned_zeros
+from boostrank.core.runtime.scratch import aligned_zeros
 from boostrank.forest.forest import ZERO, Forest, float32_thresholds, starts_of
 
 LOWEST_BYTE = -128
