@@ -21,6 +21,16 @@ TREE_OPTIONS = {
     "num_leaves": int,
     "early_stopping_rounds": int,
 }
+EXPORT_FORMATS = (
+    "lightgbm",
+    "xgboost",
+    "onnx",
+    "opensearch",
+    "elasticsearch",
+    "solr",
+    "vespa",
+    "ranklib",
+)
 _JSON_SPELLINGS = {"True": "true", "False": "false", "None": "null"}
 
 
@@ -247,6 +257,21 @@ def _compare_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _export_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL")
-    parser.add_argument("--to", required=True, choices=["lightgbm", "xgboost", "onnx"])
+    parser.add_argument("--to", required=True, choices=EXPORT_FORMATS)
     parser.add_argument("-o", "--output", required=True, metavar="FILE")
+    parser.add_argument(
+        "--names",
+        action="append",
+        default=[],
+        metavar="COLUMN=NAME",
+        help="what the file calls a feature; repeat it, or give a JSON object or a file of one",
+    )
     parser.add_argument("--codes", action="store_true", help="let text features be passed as codes")
+    engines = parser.add_argument_group("search engines")
+    engines.add_argument(
+        "--version", metavar="X.Y", help="the engine's version (default: the newest)"
+    )
+    engines.add_argument(
+        "--missing-as-zero", action="store_true", help="score a missing feature as 0"
+    )
+    engines.add_argument("--store", metavar="NAME", help="Solr's feature store")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, cast
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
 from scipy import special
@@ -22,12 +24,16 @@ from boostrank.estimators.base import (
     BaseRanker,
     unlabelled_queries,
 )
-from boostrank.estimators.features.columns import columns_of, query_ids, require_ids
+from boostrank.estimators.features.columns import columns_of, has_no_rows, query_ids, require_ids
 from boostrank.estimators.features.schema import Schema
+from boostrank.estimators.importing.adoption import UsersCategories, adopt
+from boostrank.estimators.saving.engine_export import for_eland
 from boostrank.estimators.saving.export import export
+from boostrank.estimators.saving.export_terms import Export, ExportOptions, Names
 from boostrank.estimators.selection.selectors import called_by_selector
 from boostrank.estimators.training.matrices import encode, feature_type
 from boostrank.estimators.training.result import FitResult
+from boostrank.estimators.warm_up import warm_up
 from boostrank.hosts.contract import Booster, Model, ParameterValue
 from boostrank.metrics.metric import Metric
 from boostrank.objectives.base import Objective
@@ -35,6 +41,9 @@ from boostrank.objectives.pointwise import Logistic, Multiclass
 
 if TYPE_CHECKING:
     from boostrank.hosts import linear
+    from boostrank.hosts.lightgbm.regressor import FittedRegressor
+
+_ROWS_WORTH_THREADS = 128  # For fewer rows, counting the cores is a large share of the work.
 
 
 def _gives_probabilities(ranker: FittedRanker) -> bool:
@@ -66,13 +75,56 @@ class FittedRanker(BaseRanker):
     params: dict[str, ParameterValue] | None
     n_jobs: int | None
 
+    @classmethod
+    def from_booster(
+        cls,
+        model: Booster | PathLike,
+        *,
+        names: Iterable[str] | None = None,
+        categories: UsersCategories | None = None,
+        missing: float | None = None,
+    ) -> Self:
+        """Return a fitted ranker that scores as a plain LightGBM or XGBoost model does.
+
+        ``predict`` gives the raw scores, before any sigmoid or exponential, from the rounds that
+        ``model`` itself predicts with. ``model`` is copied, and never changed.
+
+        Parameters
+        ----------
+        model : booster, estimator or path
+            A model with one score for each row, or the file that its ``save_model`` wrote.
+        names : list of str, optional
+            The name of every feature, in the model's order. By default they are the model's own.
+        categories : dict, optional
+            For a column whose categories the model has not stored, those categories in the order of
+            their codes. None in place of a list says that the column holds the codes themselves.
+        missing : float, optional
+            The number that stands for a missing value in XGBoost. By default it is an estimator's
+            own ``missing``. A booster or a file does not record one.
+
+        Returns
+        -------
+        Ranker
+            A ranker that can do all that a fitted one can.
+
+        Raises
+        ------
+        ValueError
+            If the model's scores cannot be matched, or its file is damaged.
+        """
+        params, result = adopt(model, names, categories, missing)
+        ranker = cls(**params)
+        ranker._set_result(result)
+        ranker._warm_up()
+        return ranker
+
     def predict(self, X: Features, qid: Column | None = None, **unknown: object) -> np.ndarray:
         """Return a score for each row, in the order given.
 
         Parameters
         ----------
-        X : array-like or data frame
-            The rows to score, with the features that ``fit`` was given.
+        X : array-like, data frame or list of dicts
+            The rows to score, with the features that ``fit`` was given. There may be none.
         qid : array-like, optional
             Each row's query id, which only ``relative_features`` needs. By default the ids are
             read from ``qid_column``.
@@ -149,6 +201,8 @@ class FittedRanker(BaseRanker):
             SHAP contributions, centred within each query, with a column for each of
             ``feature_names_``. A row's values add up to its score minus its query's mean score.
         """
+        if has_no_rows(X):
+            return self._by_feature(self.encode(X))
         qid = require_ids(query_ids(X, qid, self.qid_column), "explain")
         matrix = on_host(self.encode(X, qid))
         if self.settings_["n_outputs"] > 1:
@@ -159,24 +213,84 @@ class FittedRanker(BaseRanker):
         query_means = queries.sums(contributions) / queries.sizes[:, None]
         return queries.restore(contributions - queries.spread(query_means))
 
-    def export(self, path: PathLike, to: str | None = None, *, codes: bool = False) -> None:
+    def export(
+        self,
+        path: PathLike,
+        to: str | None = None,
+        *,
+        names: Names | None = None,
+        codes: bool = False,
+        version: str | None = None,
+        missing_as_zero: bool = False,
+        store: str | None = None,
+    ) -> Export:
         """Write the model for another runtime, after checking that it scores rows alike.
-
-        The exported model takes the features in the order of ``feature_names_``.
 
         Parameters
         ----------
         path : str or path
             Where to write. An XGBoost model is JSON if the name ends in ``.json``, or else UBJSON.
-        to : {"lightgbm", "xgboost", "onnx"}, optional
-            The format. By default it is that of the ranker's own backend.
+            In a search engine, the model is named after the file, without its suffix.
+        to : str, optional
+            The format: "lightgbm", "xgboost" or "onnx", which take the features in the order of
+            ``feature_names_``, or the search engine "opensearch", "elasticsearch", "solr", "vespa"
+            or "ranklib". By default it is the ranker's own backend.
+        names : dict, optional
+            What the file calls some of ``feature_names_``. The others keep their names. RankLib
+            reads features by number: their place from 1, unless a number is given here.
         codes : bool, default False
             Whether to allow features that the model does not take as they are. Those are text,
             which it takes as indices into ``categories_``, and values too fine for float32.
-            ``encode`` gives both.
+            ``encode`` gives both. Without it, Vespa takes text as text.
+        version : str, optional
+            The search engine's version, such as "3.5", which decides how it treats a missing
+            feature. By default the file is for the newest.
+        missing_as_zero : bool, default False
+            Whether the search engine is to score a missing feature as ``predict`` scores 0. By
+            default it scores it as ``predict`` scores NaN, and an engine that cannot is refused a
+            model that learned from missing values.
+        store : str, optional
+            The feature store of Solr that has the features. By default it is Solr's default store.
+
+        Returns
+        -------
+        Export
+            The names in the file, the shift of its scores, and all else that its use needs.
         """
         self._check_fitted()
-        export(self._result(), self.params, path, to or self.backend_, codes)
+        options = ExportOptions(to or self.backend_, names, codes, version, missing_as_zero, store)
+        return export(self._result(), self.params, path, options)
+
+    def to_eland(
+        self,
+        feature_names: Sequence[str],
+        *,
+        names: Names | None = None,
+        codes: bool = False,
+        missing_as_zero: bool = False,
+    ) -> FittedRegressor:
+        """Return the trees as an estimator that eland uploads to Elasticsearch's own ranking.
+
+        Parameters
+        ----------
+        feature_names : list of str
+            The features that eland will be told of, in its order, such as those of an
+            ``LTRModelConfig``. Each of the ranker's features is found among them by name.
+        names : dict, optional
+            What Elasticsearch calls some of ``feature_names_``. The others keep their names.
+        codes : bool, default False
+            Whether to allow text features, as indices into ``categories_``.
+        missing_as_zero : bool, default False
+            Whether a missing feature is to be scored as ``predict`` scores 0.
+
+        Returns
+        -------
+        lightgbm.LGBMRegressor
+            The model, from either backend. Its ``export_`` is an `Export`, which has the shift.
+        """
+        self._check_fitted()
+        options = ExportOptions("eland", names, codes, missing_as_zero=missing_as_zero)
+        return for_eland(self._result(), options, feature_names)
 
     @property
     def needs_qid(self) -> bool:
@@ -287,8 +401,13 @@ class FittedRanker(BaseRanker):
     def _encode(self, X: Features, qid: Column | None) -> tuple[Matrix, Queries | None]:
         """Return the matrix, and the queries if its rows had to be put in their order."""
         self._check_fitted()
-        columns = columns_of(X)
         dtype = feature_type(self.backend_)
+        if not self.relative_ and self.schema_.is_ready(X, dtype):
+            return X, None
+        if has_no_rows(X):
+            n_relative = len(self.schema_.numeric) if self.relative_ else 0
+            return np.empty((0, len(self.schema_.names) + n_relative), dtype), None
+        columns = columns_of(X)
         if not self.relative_:
             return self.schema_.encode(columns, dtype), None
         check_aligned(X=X, qid=qid)
@@ -304,7 +423,8 @@ class FittedRanker(BaseRanker):
         matrix, queries = self._encode(X, qid)
         if self.backend_ != "xgboost":  # No other host reads a matrix on a GPU.
             matrix = on_host(matrix)
-        scores = self.model_.predict(matrix, self._n_threads)
+        n_threads = self._n_threads if matrix.shape[0] > _ROWS_WORTH_THREADS else 1
+        scores = self.model_.predict(matrix, n_threads)
         return scores if queries is None else queries.restore(scores)
 
     def _by_feature(self, values: np.ndarray) -> np.ndarray:
@@ -339,6 +459,15 @@ class FittedRanker(BaseRanker):
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError("This Ranker is not fitted yet. Call fit first.")
+
+    def _warm_up(self) -> None:
+        """Get ready for the first request. A subclass's own ``predict`` may take other rows."""
+        warm_up(self.schema_, self.model_, partial(FittedRanker.predict, self))
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        super().__setstate__(state)
+        if self.__sklearn_is_fitted__():
+            self._warm_up()
 
     def __sklearn_is_fitted__(self) -> bool:
         return "model_" in vars(self)

@@ -10,6 +10,8 @@ from boostrank.estimators.features.schema import Schema
 from boostrank.estimators.saving.json_values import Json
 from boostrank.hosts.contract import Model
 
+EXPORT_ROWS = 2000
+
 _SAVED_ROWS = 16
 _SAVED_CELLS = 8192  # A wide model gets fewer rows, so that its file stays small.
 _LARGEST_VALUE = 1e38  # Its neighbours are still finite in float32.
@@ -94,4 +96,6 @@ def _values_to_try(model: Model, schema: Schema) -> dict[int, np.ndarray]:
     for feature, vocabulary in schema.vocabularies.items():
         if vocabulary:
             candidates[feature] = np.arange(len(vocabulary), dtype=np.float32)
+    for feature, n_codes in schema.integer_categories.items():
+        candidates[feature] = np.arange(n_codes + 1, dtype=np.float32)  # The last one is unseen.
     return candidates

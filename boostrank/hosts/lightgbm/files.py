@@ -8,6 +8,29 @@ import numpy as np
 
 from boostrank.forest.lightgbm_text import TREE_START, round_down
 
+# Spaces part the names in the file, and LightGBM's JSON dump escapes nothing.
+NOT_IN_NAMES = re.compile(r'[\s"\\\x00-\x1f]')
+
+
+def with_names(text: str, names: list[str]) -> str:
+    """Return a model whose features have these names, in its list of importances too."""
+    header, _, rest = text.partition("\nfeature_names=")
+    old_names, _, rest = rest.partition("\n")
+    new_name = dict(zip(old_names.split(" "), names, strict=True))
+
+    def renamed(line: re.Match[str]) -> str:
+        return f"{new_name.get(line['name'], line['name'])}={line['count']}"
+
+    trees, heading, ending = rest.partition("\nfeature_importances:\n")
+    ending = re.sub(r"^(?P<name>\S+)=(?P<count>\d+)$", renamed, ending, flags=re.MULTILINE)
+    return f"{header}\nfeature_names={' '.join(names)}\n{trees}{heading}{ending}"
+
+
+def with_plain_objective(text: str) -> str:
+    """Return a model that names an objective, without which Vespa and others refuse its dump."""
+    has_objective = re.search("^objective=(?!custom$)", text, flags=re.MULTILINE)
+    return text if has_objective else _as_regression(text)
+
 
 def with_shifted_leaves(text: str, shifts: np.ndarray) -> str:
     """Return a model with a constant added to each output, in that output's first tree."""
@@ -22,7 +45,11 @@ def for_onnx_converter(text: str) -> str:
     """Return a model that onnxmltools converts without changing its scores."""
     # ONNX holds float32 thresholds, which the converter would round to the nearest.
     text = _without_tree_sizes(_with_changed_numbers(text, "threshold", round_down))
-    # The converter refuses a custom objective. Raw scores are what a regressor predicts.
+    return _as_regression(text)  # The converter refuses a custom objective.
+
+
+def _as_regression(text: str) -> str:
+    """Return a model as a regressor, whose predictions are its raw scores."""
     text = re.sub("^objective=.*\n", "", text, flags=re.MULTILINE)
     text = text.replace("\nfeature_names=", "\nobjective=regression\nfeature_names=", 1)
     return re.sub(r"\[objective: .*\]", "[objective: regression]", text)
