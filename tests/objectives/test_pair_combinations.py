@@ -144,3 +144,13 @@ def test_the_pair_kernels_refuse_terms_that_overflow(n_queries):
     y = np.tile([0, 1], n_queries)
     with pytest.raises(ValueError, match="Both must be finite"):
         br.RankNet(sigma=1e30).gradients(y, np.zeros(len(y)), group=np.full(n_queries, 2))
+
+
+def test_a_subclass_that_changes_the_results_is_still_checked():
+    class Concave(br.RankNet):
+        def derive(self, request):
+            terms = super().derive(request)
+            return terms._replace(hess=-terms.hess)
+
+    with pytest.raises(ValueError, match="the Hessian not negative"):
+        Concave().gradients([1, 0], [0, 0], group=[2])

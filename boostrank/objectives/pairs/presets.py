@@ -78,6 +78,8 @@ class _Pairwise(Objective):
         return terms
 
     def _derive_and_check(self, request: Request) -> tuple[Terms, bool]:
+        if type(self).derive is not _Pairwise.derive:  # A subclass may change the kernels' results.
+            return super()._derive_and_check(request)
         return self._recipe.derive(request)
 
     def add_to_plan(self, plan: DevicePlan, share: float) -> None:
