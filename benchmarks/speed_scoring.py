@@ -148,7 +148,9 @@ def tl2cgen_predict(model_file: Path) -> Predict:
     return lambda X: predictor.predict(tl2cgen.DMatrix(X))
 
 
-def lleaves_seconds(model_file: Path, X: np.ndarray, scores: np.ndarray, site: Path) -> list[float]:
+def lleaves_seconds(
+    model_file: Path, X: np.ndarray, scores: np.ndarray, site: Path, inlines: bool
+) -> list[float]:
     """Return its time for each of `BATCH_SIZES`."""
     rows_file = model_file.with_suffix(".npz")
     np.savez(rows_file, X=X.astype(np.float64), scores=scores)  # It would convert any other type.
@@ -157,7 +159,7 @@ import time, lleaves, numpy as np
 {inspect.getsource(median_seconds)}
 {inspect.getsource(batches_of)}
 model = lleaves.Model({str(model_file)!r})
-model.compile(cache={str(model_file.with_suffix(".o"))!r})
+model.compile(cache={str(model_file.with_suffix(".o"))!r}, finline={inlines})
 saved = np.load({str(rows_file)!r})
 predict = lambda X: model.predict(X, n_jobs=1)
 np.testing.assert_allclose(predict(saved["X"]), saved["scores"], atol=1e-4)
@@ -199,7 +201,10 @@ def peer_seconds(
         seconds[name] = seconds_by_size(predict, encoded)
     if shape.has_compiled_peers and arguments.lleaves:
         model_file = saved_trees(ranker, arguments.builds)
-        seconds["lleaves"] = lleaves_seconds(model_file, encoded, scores, arguments.lleaves)
+        inlines = shape.options["num_leaves"] < 100  # To inline large trees takes many minutes.
+        seconds["lleaves"] = lleaves_seconds(
+            model_file, encoded, scores, arguments.lleaves, inlines
+        )
     return seconds
 
 

@@ -230,20 +230,3 @@ def predictions() -> Iterator[Timing]:
             yield Timing(
                 f"`predict`, 100 rows of {library}, {name}", "`LGBMRanker` on pandas", *times
             )
-    for backend in ("lightgbm", "xgboost"):
-        ranker = br.Ranker(backend=backend, n_estimators=100, num_leaves=31, n_jobs=1).fit(
-            data.X, data.y, data.qid
-        )
-        if backend == "lightgbm":
-            bare = partial(ranker.booster_.predict, num_threads=1)
-        else:
-            booster = ranker.booster_.copy()
-            booster.set_param("nthread", 1)
-            bare = booster.inplace_predict
-        for rows, turns in ((data.X[:100], 500), (data.X, 7)):
-            times = race(partial(ranker.predict, rows), partial(bare, rows), turns=turns)
-            yield Timing(
-                f"`predict`, array of {len(rows):,} rows, {backend}",
-                "the host's own `predict`",
-                *times,
-            )

@@ -21,6 +21,10 @@ _NO_CHILD = -1
 _BY_CATEGORY = 1
 _TREE_OF_ZERO = {
     "base_weights": [0.0],
+    "categories": [],
+    "categories_nodes": [],
+    "categories_segments": [],
+    "categories_sizes": [],
     "default_left": [0],
     "id": 0,
     "left_children": [_NO_CHILD],
@@ -29,6 +33,7 @@ _TREE_OF_ZERO = {
     "right_children": [_NO_CHILD],
     "split_conditions": [0.0],
     "split_indices": [0],
+    "split_type": [0],
     "sum_hessian": [0.0],
     "tree_param": {"num_feature": "1", "num_nodes": "1", "size_leaf_vector": "1"},
 }

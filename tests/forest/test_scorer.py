@@ -115,6 +115,28 @@ def test_any_layout_gives_the_same_scores(backend, kind, layout):
         np.testing.assert_array_equal(scores, expected[:n_rows])
 
 
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_after_prepare_no_request_reads_the_trees_or_loads_a_kernel(backend, monkeypatch):
+    shared = model_of(backend, "plain")
+    model = type(shared).from_bytes(shared.to_bytes())
+    model.prepare()
+    X = hard_rows(shared.forest, 200)
+    expected = shared.predict(X, 1)
+    monkeypatch.delattr(scorer, "_compiled_for")
+    monkeypatch.delattr(scorer, "allocate")
+    monkeypatch.setattr(model, "_read_forest", None)
+    for layout in ("by column", "every other row", "read-only", "csr"):
+        np.testing.assert_array_equal(model.predict(LAYOUTS[layout](X), 1), expected)
+
+
+def test_wide_sparse_rows_of_which_few_features_are_used():
+    X, y = training_rows()
+    unused = sparse.eye(len(X), 20_000, format="csr")  # No split can set one row apart.
+    wide = sparse.hstack([unused, np.nan_to_num(X), unused], format="csr")
+    booster = lgb.train({"verbose": -1, "num_threads": 1}, lgb.Dataset(wide, y), 5)
+    assert_hosts_scores(host("lightgbm").Model(booster), wide)
+
+
 def test_repeated_sparse_entries_add_up():
     model = model_of("lightgbm", "plain")
     X = sparse.csr_matrix(([1.0, 2.0, -0.5, 3.0], [3, 1, 3, 6], [0, 4, 4]), shape=(2, 7))

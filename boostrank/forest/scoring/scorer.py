@@ -26,7 +26,7 @@ from boostrank.forest.scoring.sweep import MAX_LEAVES, Sweeps, plan_sweeps, swee
 from boostrank.forest.scoring.vectors import BLOCK_ROWS
 from boostrank.forest.scoring.walk import MAX_WALKS, Walks, WalkScratch, plan_walks, walk
 
-_VISITS_WORTH_THREADS = 2_000_000  # Rows times trees
+_VISITS_WORTH_THREADS = 2_000_000  # Of a row to a tree or to a column
 _SHARES_PER_THREAD = 4
 # One step of one walk takes about as long as so many splits of a sweep.
 _SPLITS_PER_STEP = 0.7
@@ -100,7 +100,8 @@ class Scorer:
     def _score_in_shares(self, X: Matrix, scores: np.ndarray, n_threads: int) -> None:
         """Call the kernel for a bounded number of rows at a time. Ctrl-C is noticed in between."""
         n_rows = len(scores)
-        is_threaded = n_threads > 1 and n_rows * self.forest.n_trees >= _VISITS_WORTH_THREADS
+        n_visits = n_rows * (self.forest.n_trees + self._bins.n_columns)
+        is_threaded = n_threads > 1 and n_visits >= _VISITS_WORTH_THREADS
         share = self._reader.most_rows
         if is_threaded:
             n_blocks = math.ceil(n_rows / (BLOCK_ROWS * _SHARES_PER_THREAD * n_threads))
