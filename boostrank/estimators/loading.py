@@ -6,7 +6,6 @@ from boostrank.estimators.cascade import CascadeRanker
 from boostrank.estimators.importing.adoption import adopt
 from boostrank.estimators.ranker import Ranker
 from boostrank.estimators.saving.file_format import SavedStage, read_model
-from boostrank.estimators.warm_up import warm_up
 
 
 def load(path: PathLike) -> Ranker | CascadeRanker:
@@ -32,7 +31,7 @@ def load(path: PathLike) -> Ranker | CascadeRanker:
     model = _read(path)
     stages = [model.first_, model.second_] if isinstance(model, CascadeRanker) else [model]
     for stage in stages:
-        warm_up(stage.schema_, stage.model_, stage.predict)
+        stage._warm_up()
     return model
 
 
