@@ -137,7 +137,9 @@ class Encoder:
     def _encode_sparse(
         self, columns: SparseColumns, sources: list[int], order: np.ndarray | None
     ) -> sparse.csr_matrix:
-        matrix = sparse.csr_matrix(columns.data)
+        matrix = columns.data
+        if type(matrix) is not sparse.csr_matrix:
+            matrix = sparse.csr_matrix(matrix)
         if order is not None:
             matrix = matrix[order]
         if len(sources) != columns.width:
@@ -148,12 +150,12 @@ class Encoder:
             for feature, scale in self._scales.items():
                 entries = (matrix.indices == feature) & np.isfinite(matrix.data)
                 matrix.data[entries] = scale.places(matrix.data[entries])
-        # Duplicates are summed in place, which must not happen to the caller's matrix.
-        with np.errstate(over="ignore"):
-            matrix = matrix.astype(self._dtype, copy=not matrix.has_canonical_format)
-        matrix.sum_duplicates()
+        if matrix.dtype != self._dtype or not matrix.has_canonical_format:
+            with np.errstate(over="ignore"):
+                matrix = matrix.astype(self._dtype)  # It is a copy, so the caller's stays as it is.
+            matrix.sum_duplicates()
         is_infinite = np.isinf(matrix.data)
-        if is_infinite.any():
+        if np.count_nonzero(is_infinite):
             feature = matrix.indices[is_infinite.argmax()]
             raise columns.infinity_error(sources[feature])
         return matrix

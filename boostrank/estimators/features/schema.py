@@ -3,7 +3,6 @@
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self, TypeAlias, TypeGuard
@@ -22,6 +21,7 @@ from boostrank.estimators.features.columns import (
     RecordColumns,
     SparseColumns,
     column_name,
+    find_by_name,
 )
 from boostrank.estimators.features.encoding import Encoder
 from boostrank.estimators.features.numbers_as_text import refuse_numbers_as_text
@@ -36,7 +36,6 @@ DROP = "drop"
 ORDERED = "ordered"  # Only an imported model has it. The trees read the codes as numbers.
 
 _FEW_CELLS = 1 << 16
-_MAX_NAMES_SHOWN = 20
 _USER_STACK_LEVEL = 6  # From `Schema._check_order` up to whoever called `Ranker.predict`.
 
 
@@ -227,10 +226,15 @@ class Schema:
         """Return the index of each feature in this data."""
         if self.by_name and columns.names == self.names:
             return list(range(len(self.names)))
-        if isinstance(columns, RecordColumns):
-            return self._locate_keys(columns)
-        if self.by_name and columns.names:
-            return self._locate_names(columns, columns.names)
+        are_dicts = isinstance(columns, RecordColumns)  # The order of their keys means nothing.
+        if are_dicts and not self.by_name and not set(self.names).issubset(columns.names or ()):
+            raise ValueError(
+                "The model was fitted without names, so a dict must have the keys of "
+                f"feature_names_, such as {self.names[0]!r}. Or pass each row as a list."
+            )
+        if are_dicts or (self.by_name and columns.names):
+            spaces_were_replaced = self.imported_from == "lightgbm"
+            return find_by_name(columns, self.names, spaces_were_replaced)
         if self.by_name and columns.width == len(self.names):
             return list(range(columns.width))
         if columns.width != self.input_width:
@@ -280,28 +284,6 @@ class Schema:
         has_other_columns = len(self.names) != self.input_width
         recodes = self.vocabularies or self.knots or self.missing_value is not None
         return None if self.by_name or has_other_columns or recodes else (self.input_width,)
-
-    def _locate_names(self, columns: Columns, names: list[str]) -> list[int]:
-        index_of = dict(zip(names, range(columns.width), strict=True))
-        with suppress(KeyError):
-            return [index_of[name] for name in self.names]
-        if self.imported_from == "lightgbm":  # It writes an underscore for each space in a name.
-            index_of = {name.replace(" ", "_"): index_of[name] for name in names} | index_of
-        missing = [name for name in self.names if name not in index_of]
-        if missing:
-            raise columns.absence_error(missing[:_MAX_NAMES_SHOWN])
-        return [index_of[name] for name in self.names]
-
-    def _locate_keys(self, columns: RecordColumns) -> list[int]:
-        """Find the features of dicts by name alone, since the order of keys means nothing."""
-        if not self.by_name and not set(self.names).issubset(columns.names):
-            raise ValueError(
-                "The model was fitted without names, so a dict must have the keys of "
-                f"feature_names_, such as {self.names[0]!r}. Or pass each row as a list."
-            )
-        sources = self._locate_names(columns, columns.names)
-        columns.refuse_misspellings(sources)
-        return sources
 
     def _encoder_for(self, dtype: type) -> Encoder | HostEncoder:
         if self._host_encoder is not None:

@@ -2,6 +2,7 @@
 
 from boostrank.estimators.features.columns.arrays import ArrayColumns, DeviceColumns, SparseColumns
 from boostrank.estimators.features.columns.base import NUMBER, TEXT, Columns, column_name
+from boostrank.estimators.features.columns.by_name import find_by_name
 from boostrank.estimators.features.columns.frames import DisposableFrame
 from boostrank.estimators.features.columns.id_column import find_column, query_ids, require_ids
 from boostrank.estimators.features.columns.records import RecordColumns, is_records, take_records
@@ -18,6 +19,7 @@ __all__ = [
     "SparseColumns",
     "column_name",
     "columns_of",
+    "find_by_name",
     "find_column",
     "has_no_rows",
     "is_records",

@@ -92,9 +92,12 @@ class ArrowColumns(NarwhalsColumns):
         if rows.stop - rows.start < self.n_rows:
             block = block[rows]
         if block.num_rows <= _FEW_ARROW_ROWS:
-            with suppress(pa.ArrowTypeError):  # A tensor takes only integers and floats.
+            # A tensor takes only integers and floats, and in float16 it has no NaN for a null.
+            with suppress(pa.ArrowTypeError, pa.ArrowNotImplementedError):
                 (batch,) = block.combine_chunks().to_batches()
-                return batch.to_tensor(null_to_nan=True).to_numpy().astype(dtype)
+                numbers = batch.to_tensor(null_to_nan=True).to_numpy()
+                if numbers.dtype != np.float16:
+                    return numbers.astype(dtype)
         arrays = []
         for index, column in zip(indices, block.columns, strict=True):
             if _is_plain_number(column.type) or self.kinds[index] == NUMBER:

@@ -11,7 +11,7 @@ from sklearn.utils import check_array
 
 from boostrank.core.cuda.arrays import is_on_device, on_host
 from boostrank.core.cuda.device import device_of
-from boostrank.core.typing import Features
+from boostrank.core.typing import Features, Matrix
 from boostrank.estimators.features.columns.arrays import ArrayColumns, DeviceColumns, SparseColumns
 from boostrank.estimators.features.columns.base import Columns
 from boostrank.estimators.features.columns.frames import (
@@ -28,6 +28,8 @@ def columns_of(X: "Features | Columns") -> Columns:
         return ArrayColumns(X)
     if isinstance(X, Columns):
         return X
+    if isinstance(X, sparse.csr_matrix | sparse.csr_array) and _is_numeric_matrix(X):
+        return SparseColumns(X)
     if is_records(X):
         return RecordColumns(X)
     if is_on_device(X):
@@ -50,8 +52,8 @@ def has_no_rows(X: "Features | Columns") -> bool:
     return isinstance(shape[0], int) and shape[0] == 0
 
 
-def _is_numeric_matrix(array: np.ndarray) -> bool:
-    return array.ndim == 2 and array.size > 0 and array.dtype.kind in "biuf"
+def _is_numeric_matrix(array: Matrix) -> bool:
+    return array.ndim == 2 and 0 not in array.shape and array.dtype.kind in "biuf"
 
 
 def _frame_columns(X: Features) -> Columns | None:
