@@ -4,6 +4,8 @@ import math
 
 from boostrank.estimators.features.schema import Schema
 
+_READERS_OF_FLOAT64 = ("lightgbm", "vespa", "eland")
+
 
 def refuse_unlike_host(schema: Schema, to: str, codes: bool) -> None:
     """Raise for what no file can record. ``codes`` says that the user will prepare the rows."""
@@ -15,7 +17,7 @@ def refuse_unlike_host(schema: Schema, to: str, codes: bool) -> None:
             "would read it as a number. Pass codes=True (--codes), and give the exported model "
             "missing values in its place, as encode() does."
         )
-    if schema.large and to != "lightgbm":
+    if schema.large and to not in _READERS_OF_FLOAT64:
         too_fine = [schema.names[feature] for feature in schema.large]
         raise ValueError(
             f"The model splits {too_fine} more finely than float32 can hold, and {to} reads "

@@ -70,12 +70,12 @@ class PlainLightGBM(PlainModel):
 
     @classmethod
     def from_file(cls, content: bytes, source: str) -> Self:
-        """Read a saved model, with any kind of line end."""
+        """Read a saved model, whatever an editor has done to the ends of its lines."""
         try:
             text = content.decode("utf-8-sig")
         except UnicodeDecodeError as error:
             raise damage_error(source, f"it is not UTF-8 text ({error})") from None
-        return cls(re.sub("\r\n?", "\n", text).lstrip(), source)
+        return cls(re.sub(r" *(?:\r\n?|\n)", "\n", text).lstrip(), source)
 
     def categories(self, given: GivenCategories, names: list[str]) -> Categories:
         ranges = self._ranges()

@@ -4,6 +4,7 @@ import codecs
 import json
 import math
 import struct
+import textwrap
 from itertools import pairwise
 from typing import Self
 
@@ -27,6 +28,7 @@ from boostrank.hosts.xgboost.model import Model
 
 _WITH_LOG_ODDS = {"binary:logistic", "binary:logitraw", "reg:logistic"}
 _SQUARED_ERROR = {"name": "reg:squarederror", "reg_loss_param": {"scale_pos_weight": "1"}}
+_LONGEST_REASON = 200  # XGBoost may quote the whole file.
 _PARSING_ERRORS = (ValueError, LookupError, TypeError, struct.error, RecursionError)
 
 
@@ -49,7 +51,7 @@ class PlainXGBoost(PlainModel):
         try:
             model = Model.from_bytes(_as_compact_json(document))
         except xgb.core.XGBoostError as error:
-            reason = str(error).splitlines()[0]
+            reason = textwrap.shorten(str(error).splitlines()[0], _LONGEST_REASON)
             raise ValueError(f"XGBoost {xgb.__version__} cannot read {source}: {reason}") from None
 
         # An estimator predicts with its best rounds, and a booster with all of them.
@@ -78,7 +80,10 @@ class PlainXGBoost(PlainModel):
     @classmethod
     def from_file(cls, content: bytes, source: str) -> Self:
         """Read a saved model. It predicts as the booster or the estimator that saved it did."""
-        return cls(content.removeprefix(codecs.BOM_UTF8).lstrip(), source)
+        try:
+            return cls(content.removeprefix(codecs.BOM_UTF8).lstrip(), source)
+        except KeyError as error:
+            raise damage_error(source, f"it lacks the field {error}") from None
 
     def categories(self, given: GivenCategories, names: list[str]) -> Categories:
         n_codes = self._n_codes()
