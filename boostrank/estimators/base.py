@@ -19,7 +19,7 @@ from boostrank.core.queries import Queries
 from boostrank.core.runtime.threads import Threads
 from boostrank.core.simd.ranking import rank_queries
 from boostrank.core.typing import Column, Features
-from boostrank.estimators.features.columns import query_ids, require_ids
+from boostrank.estimators.features.columns import has_no_rows, query_ids, require_ids
 from boostrank.estimators.host_arguments import refuse_unknown
 from boostrank.estimators.saving.file_format import SavedModel, write_model
 from boostrank.estimators.selection.scoring import SCORE_METADATA, mean_score
@@ -89,6 +89,9 @@ class BaseRanker(BaseEstimator):
             equal scores keep their order.
         """
         self._refuse_unknown(BaseRanker.rank, unknown)
+        if has_no_rows(X):
+            check_is_fitted(self)
+            return np.zeros(0, np.int64)
         qid = require_ids(query_ids(X, qid, self.qid_column), "rank")
         return ranks_within(self.predict(X, qid=qid), qid)
 

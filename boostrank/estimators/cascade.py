@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import Any, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
 from sklearn.base import clone
@@ -16,7 +16,13 @@ from boostrank.core.gains import Gain
 from boostrank.core.ids import id_array
 from boostrank.core.typing import Column, Features
 from boostrank.estimators.base import FIT_METADATA, BaseRanker, ranks_within
-from boostrank.estimators.features.columns import query_ids, require_ids
+from boostrank.estimators.features.columns import (
+    has_no_rows,
+    is_records,
+    query_ids,
+    require_ids,
+    take_records,
+)
 from boostrank.estimators.ranker import Ranker
 from boostrank.estimators.saving.file_format import SavedModel
 from boostrank.estimators.training.label_scale import weighted_digest
@@ -163,6 +169,8 @@ class CascadeRanker(BaseRanker):
         """
         self._refuse_unknown(CascadeRanker.predict, unknown)
         check_is_fitted(self)
+        if has_no_rows(X):
+            return np.zeros(0)
         qid = require_ids(query_ids(X, qid, self.qid_column), "CascadeRanker.predict")
         ranks = self.first_.rank(X, qid)
         kept = np.flatnonzero(ranks <= self.keep)
@@ -192,5 +200,7 @@ class CascadeRanker(BaseRanker):
 
 
 def _take(values: T, rows: np.ndarray) -> T:
+    if is_records(values):
+        return cast(T, take_records(values, rows))
     with working_beside(values):
         return _safe_indexing(values, rows)

@@ -216,7 +216,8 @@ def _category_counts(schema: Schema, backend: str) -> dict[int, int]:
     """Return the number of values of each feature that the host must not read as a number."""
     # A linear model's coef_ has a place for each value of every text feature, even a dropped one.
     features = schema.vocabularies if backend == "linear" else schema.text_features(CATEGORIES)
-    return {feature: len(schema.vocabularies[feature]) for feature in features}
+    counts = {feature: len(schema.vocabularies[feature]) for feature in features}
+    return counts | schema.integer_categories
 
 
 def _training_settings(

@@ -12,6 +12,7 @@ from boostrank.hosts.contract import Training
 from boostrank.hosts.forks import with_live_workers
 from boostrank.hosts.typing import Params
 from boostrank.hosts.xgboost import cuda
+from boostrank.hosts.xgboost.base_score import for_objective_of
 from boostrank.hosts.xgboost.library import xgb
 from boostrank.hosts.xgboost.matrices import (
     training_matrix,
@@ -83,7 +84,7 @@ def _boost(training: Training, params: Params, class_starts: np.ndarray) -> xgb.
             evals=validation_matrices(training, params, class_starts, reference=matrix),
             obj=None if training.gradients is None else partial(_gradients, training),
             custom_metric=round_end.metric,
-            xgb_model=None if earlier is None else earlier.booster,
+            xgb_model=None if earlier is None else for_objective_of(params, earlier).booster,
             callbacks=callbacks,
             verbose_eval=False,
         )
