@@ -37,14 +37,14 @@ def with_shifted_leaves(text: str, shifts: np.ndarray) -> str:
     header, *trees = text.split(TREE_START)
     for output, shift in enumerate(shifts):
         for field in ("leaf_value", "leaf_const", "internal_value"):
-            trees[output] = _with_changed_numbers(trees[output], field, partial(np.add, shift))
-    return TREE_START.join([_without_tree_sizes(header), *trees])
+            trees[output] = with_changed_numbers(trees[output], field, partial(np.add, shift))
+    return TREE_START.join([without_tree_sizes(header), *trees])
 
 
 def for_onnx_converter(text: str) -> str:
     """Return a model that onnxmltools converts without changing its scores."""
     # ONNX holds float32 thresholds, which the converter would round to the nearest.
-    text = _without_tree_sizes(_with_changed_numbers(text, "threshold", round_down))
+    text = without_tree_sizes(with_changed_numbers(text, "threshold", round_down))
     return _as_regression(text)  # The converter refuses a custom objective.
 
 
@@ -55,7 +55,7 @@ def _as_regression(text: str) -> str:
     return re.sub(r"\[objective: .*\]", "[objective: regression]", text)
 
 
-def _with_changed_numbers(text: str, field: str, change: Callable[[np.ndarray], np.ndarray]) -> str:
+def with_changed_numbers(text: str, field: str, change: Callable[[np.ndarray], np.ndarray]) -> str:
     """Apply ``change`` to the numbers on every line that reads ``field=1 2 3``."""
 
     def changed_line(line: re.Match[str]) -> str:
@@ -65,6 +65,6 @@ def _with_changed_numbers(text: str, field: str, change: Callable[[np.ndarray], 
     return re.sub(f"^{field}=(?P<numbers>.*)", changed_line, text, flags=re.MULTILINE)
 
 
-def _without_tree_sizes(text: str) -> str:
+def without_tree_sizes(text: str) -> str:
     """Drop the optional line that counts each tree's bytes, which an edit makes wrong."""
     return re.sub("\ntree_sizes=.*", "", text)

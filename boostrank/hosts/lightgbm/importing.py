@@ -178,13 +178,13 @@ def _stored_lists(text: str, source: str) -> list[list[Category]]:
 def _as_plain_sum(text: str, objective: str) -> str:
     """Return a model that predicts its raw scores, as the sum of its trees."""
     # With the sizes, LightGBM parses on threads, where an error ends the whole process.
-    text = files._without_tree_sizes(text).rstrip() + "\n"
+    text = files.without_tree_sizes(text).rstrip() + "\n"
     if objective and objective not in _WITH_PLAIN_SCORES:
         text = text.replace(f"\nobjective={objective}\n", "\nobjective=regression\n", 1)
         text = re.sub(r"\n\[objective: .*\]", "\n[objective: regression]", text)
     if _AVERAGES in text:
         n_trees = text.count(TREE_START)
         for field in _LEAF_FIELDS:
-            text = files._with_changed_numbers(text, field, lambda values: values / n_trees)
+            text = files.with_changed_numbers(text, field, lambda values: values / n_trees)
         text = text.replace(_AVERAGES, "\n", 1).replace("\n[boosting: rf]", "\n[boosting: gbdt]")
     return text
