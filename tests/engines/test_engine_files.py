@@ -13,7 +13,7 @@ import boostrank as br
 from boostrank.cli.arguments import EXPORT_FORMATS
 from boostrank.cli.main import main
 from boostrank.estimators.saving.export import FORMATS
-from boostrank.forest.engines import plain_trees
+from boostrank.forest.engines import lightgbm_file, plain_trees
 from boostrank.forest.engines.catalogue import ENGINES
 from boostrank.forest.engines.model import positive_shift, thresholds_before_rounding
 from boostrank.forest.forest import float32_thresholds
@@ -228,6 +228,20 @@ def test_categories_that_would_swell_the_file_are_refused_by_name(tmp_path, monk
     ranker_of("xgboost").export(tmp_path / "model", "solr")
     with pytest.raises(ValueError, match=r"\['genre'\].*statistics"):
         ranker_of("xgboost", with_text=True).export(tmp_path / "model", "solr", codes=True)
+
+
+def test_a_tree_may_be_deep_but_not_too_deep_to_parse(tmp_path):
+    def chain(depth):
+        tree = 0.0
+        for level in range(depth):
+            tree = plain_trees.Split(0, float(level), False, tree, level / 100)
+        text = lightgbm_file.write([tree], {0: 0}, n_columns=1)
+        return br.Ranker.from_booster(lgb.Booster(model_str=text))
+
+    for to in ENGINES:
+        assert chain(200).export(tmp_path / "model", to, missing_as_zero=True).missing_as_zero
+    with pytest.raises(ValueError, match="max_depth"):
+        chain(201).export(tmp_path / "model", "solr")
 
 
 @pytest.mark.parametrize(

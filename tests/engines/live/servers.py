@@ -1,0 +1,82 @@
+"""Run a search engine on loopback for the length of a test module.
+
+The modules in this folder are not named ``test_*``, so only ``make test-engines`` runs them.
+"""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import requests
+
+DOCS = Path(__file__).parents[3] / "docs"
+
+_SECONDS_TO_START = 180
+
+
+def installed(variable):
+    """Return the folder in which the Makefile has put an engine."""
+    return Path(os.environ[variable]).resolve()
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
+class Client:
+    """Sends requests to one server, and raises with its answer if one fails."""
+
+    def __init__(self, url):
+        self.url = url
+
+    def __call__(self, method, path, **arguments):
+        headers = {"Content-Type": "application/json"}
+        answer = requests.request(method, self.url + path, headers=headers, timeout=60, **arguments)
+        assert answer.ok, answer.text
+        return answer.json()
+
+
+@contextmanager
+def running(command, environment, log, ready_url):
+    """Start a server, wait until it answers, and end it whatever happens."""
+    with log.open("w") as output:
+        server = subprocess.Popen(
+            command,
+            env=os.environ | environment,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+    try:
+        deadline = time.monotonic() + _SECONDS_TO_START
+        while not _answers(ready_url):
+            is_starting = server.poll() is None and time.monotonic() < deadline
+            assert is_starting, f"The server did not start:\n{log.read_text()[-5000:]}"
+            time.sleep(0.5)
+        yield
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(server.pid, signal.SIGKILL)  # Its data is thrown away.
+        server.wait()
+
+
+def _answers(url):
+    try:
+        return requests.get(url, timeout=10).ok
+    except requests.RequestException:
+        return False
+
+
+def recipe(page, language="py"):
+    """Return the code of a page of the manual."""
+    blocks = re.findall(rf"^```{language}\n(.*?)^```", (DOCS / page).read_text(), re.M | re.S)
+    assert blocks
+    return "\n".join(blocks)
