@@ -1,8 +1,10 @@
 """Time `Ranker.predict` beside the hosts, ONNX Runtime, TL2cgen and lleaves, on one thread.
 
-The data is synthetic. TL2cgen and lleaves compile each model, so they run on two models only, and
-their builds are kept in ``--builds``. lleaves needs an older llvmlite than numba does, so it runs
-in a process of its own:
+The data is synthetic. The peers are given rows that are encoded already. For the model with text
+columns, "Ours" is the scorer alone on those rows, and "Ours, pandas" includes the encoding.
+
+TL2cgen and lleaves compile each model, so they run on two models only, and their builds are kept in
+``--builds``. lleaves needs an older llvmlite than numba does, so it runs in a process of its own:
 
     pip install tl2cgen
     pip install --no-deps --target lleaves-site lleaves llvmlite==0.43.0

@@ -147,7 +147,8 @@ class Scorer:
 def _compiled_for(examples: tuple[object, ...]) -> Callable[..., None]:
     """Return the kernel for arguments of these very types, which it then takes on trust.
 
-    For numba to look at the types would take as long as to score a row.
+    For numba to look at the types would take as long as to score a row. It would also compile the
+    kernel again for rows that are read-only.
     """
     if not is_jitted(_score_blocks):  # NUMBA_DISABLE_JIT is set.
         return _score_blocks

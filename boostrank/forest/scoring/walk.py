@@ -14,8 +14,8 @@ from boostrank.forest.forest import Forest
 from boostrank.forest.scoring.bins import Tests
 from boostrank.forest.scoring.vectors import BLOCK_ROWS
 
-MAX_WALKS = 256
-_WALKS_TOGETHER = 8
+_WALKS_TOGETHER = 8  # As many as the registers hold
+MAX_WALKS = 32 * _WALKS_TOGETHER
 
 # Indices are unsigned, which spares numba a test for negative ones.
 _NODE = np.dtype(
@@ -72,9 +72,10 @@ def walk(
             walks.node[np.uint32(n_walks)] = plan.roots[np.uint32(first_tree + tree)]
             walks.row[np.uint32(n_walks)] = row
             n_walks += 1
-    for spare in range(n_walks, n_walks + -n_walks % _WALKS_TOGETHER):
-        walks.node[spare] = walks.node[0]
-        walks.row[spare] = 0
+    while n_walks % _WALKS_TOGETHER != 0:  # Copies of the first walk fill up the last group.
+        walks.node[n_walks] = walks.node[0]
+        walks.row[n_walks] = 0
+        n_walks += 1
 
     for first in range(0, n_walks, _WALKS_TOGETHER):
         _walk_to_leaves(plan.nodes, columns, walks.node[first:], walks.row[first:])
