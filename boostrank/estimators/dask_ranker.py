@@ -50,8 +50,9 @@ class DaskRanker(Ranker):
 
     Rows may be in any order and partitioning, and never gather on the client. It takes the same
     parameters and saves the same file. Positions, pairs, ``relative_features``, ``init_model``,
-    ``callbacks``, ``sample``, a GPU and the linear backend are refused. Early stopping cuts the
-    model to the same round as on one machine, but only after all ``n_estimators`` rounds have run.
+    ``callbacks``, ``sample``, ``effort="best"``, a GPU and the linear backend are refused. Early
+    stopping chooses the same round as on one machine, but only after all ``n_estimators`` rounds
+    have run.
     """
 
     def fit(  # type: ignore[override]
@@ -199,6 +200,7 @@ class DaskRanker(Ranker):
         is_used = {name: value is not None for name, value in arguments.items()}
         is_used |= {
             "relative_features": bool(self.relative_features),
+            'effort="best"': self.effort == "best",
             "callbacks": self.callbacks is not None,
             "device": self.device not in (None, "cpu"),
             "sample": self.sample not in (None, 1),

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from time import perf_counter
 from typing import Self
 
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from boostrank.core.atomic_write import PathLike
@@ -21,6 +23,7 @@ from boostrank.estimators.host_arguments import explains_unknown_arguments
 from boostrank.estimators.saving.file_format import SavedModel, SavedStage, read_model
 from boostrank.estimators.selection.selectors import refuse_moving_column
 from boostrank.estimators.selection.splitting import Seed
+from boostrank.estimators.training.best.search import deadline_of, search_best
 from boostrank.estimators.training.datasets.arguments import FitArguments
 from boostrank.estimators.training.datasets.local import LocalData
 from boostrank.estimators.training.options import (
@@ -57,12 +60,16 @@ class Ranker(FittedRanker):
     backend : {"lightgbm", "xgboost", "linear"}, optional
         What learns the model. By default it is LightGBM, or the host of a built-in objective, or
         XGBoost for a GPU.
-    effort : {"balanced", "fast"}, default "balanced"
+    effort : {"balanced", "fast", "best"}, default "balanced"
         What the settings that you leave open are chosen for. ``"fast"`` chooses them for time: it
         stops sooner, shows each tree fewer features, and on large data, fewer rows. A linear model
-        is the same under both.
+        is the same under both. ``"best"`` tries several objectives and settings on validation
+        queries, and averages the good ones into one forest.
+    time_budget : float, optional
+        The seconds that a fit with ``effort="best"`` may take in all. Without it, that effort tries
+        a short fixed list. To search beyond the list, it needs the ``[search]`` extra.
     n_estimators : int, optional
-        The most boosting rounds.
+        The most boosting rounds. With ``effort="best"``, it limits those of the whole average.
     learning_rate : float, optional
         The factor by which each tree's values are shrunk.
     num_leaves : int, optional
@@ -170,6 +177,8 @@ class Ranker(FittedRanker):
         [*FIT_METADATA, *VALIDATION_METADATA, "init_model"], True
     )
 
+    _clock: Callable[[], float] = staticmethod(perf_counter)  # It measures time_budget.
+
     @explains_unknown_arguments
     def __init__(
         self,
@@ -177,6 +186,7 @@ class Ranker(FittedRanker):
         *,
         backend: str | None = None,
         effort: str = "balanced",
+        time_budget: float | None = None,
         n_estimators: int | None = None,
         learning_rate: float | None = None,
         num_leaves: int | None = None,
@@ -210,6 +220,7 @@ class Ranker(FittedRanker):
         self.objective = objective
         self.backend = backend
         self.effort = effort
+        self.time_budget = time_budget
         self.n_estimators = n_estimators
         self.learning_rate = learning_rate
         self.num_leaves = num_leaves
@@ -381,10 +392,28 @@ class Ranker(FittedRanker):
         )
         with kept_interrupts():  # Freeing the old booster can swallow Ctrl-C too.
             options = self._options()
+            deadline = deadline_of(options)
             earlier = None if init_model is None else _result_of(init_model)
             data = LocalData.of(training, validation, options)
-            self._set_result(run_pipeline(options, data, self._other_labels, earlier))
+            if options.effort != "best":
+                result = run_pipeline(options, data, self._other_labels, earlier)
+            elif earlier is None:
+                result = search_best(options, data, self._other_labels, deadline)
+            else:
+                raise ValueError(
+                    'effort="best" builds a new forest. To add rounds to init_model, use another '
+                    "effort."
+                )
+            self._set_result(result)
         return self
+
+    @property
+    def trials_(self) -> pd.DataFrame:
+        """What ``effort="best"`` tried, with a row for each trial and its weight in the model."""
+        self._check_fitted()
+        if not self.trial_records_:
+            raise AttributeError('Only a ranker that was fitted with effort="best" has trials_.')
+        return pd.DataFrame(self.trial_records_).rename_axis("trial")
 
     def _options(self) -> Options:
         """Return the parameters, checked. scikit-learn allows no checks before ``fit``."""
@@ -405,7 +434,10 @@ class Ranker(FittedRanker):
         return Options(
             backend=backend,
             objective=objective,
+            objective_is_open=isinstance(self.objective, str) and self.objective == "auto",
             effort=self.effort,
+            time_budget=self.time_budget,
+            clock=self._clock,
             trees=trees,
             sample=self.sample,
             monotone_constraints=self.monotone_constraints,

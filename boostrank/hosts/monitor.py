@@ -1,8 +1,9 @@
 """Follow a training round by round: validation scores, early stopping and progress."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 from tqdm.auto import tqdm
@@ -16,6 +17,24 @@ Score: TypeAlias = Callable[[np.ndarray, str], float]
 _SMOOTHING_ROUNDS = 5
 _SMOOTHING_SHARE = 0.15
 _DIGITS_COMPARED = 10  # Running sums round, which must not break the ties of a flat curve.
+
+
+class Deadline(NamedTuple):
+    """The reading of a clock at which work must end."""
+
+    clock: Callable[[], float] = time.perf_counter
+    end: float = math.inf
+
+    def seconds_left(self) -> float:
+        """Return the time until the end, which is negative after it."""
+        return self.end - self.clock()
+
+    def earlier_by(self, seconds: float) -> Self:
+        """Return a deadline that leaves time for other work."""
+        return self._replace(end=self.end - seconds)
+
+
+NO_DEADLINE = Deadline()
 
 
 def best_smoothed_round(values: Sequence[float]) -> int:
@@ -61,6 +80,7 @@ class Monitor:
 
     ``metric`` is recorded under ``name``. With ``stopping``, it also picks the best round, unless
     there is a ``loss`` to do that. A progress bar over ``n_rounds`` is shown if ``verbose``.
+    The first round that ends after the ``deadline`` is the last.
     """
 
     def __init__(
@@ -72,16 +92,26 @@ class Monitor:
         stopping: EarlyStopping | None,
         n_rounds: int,
         verbose: bool,
+        deadline: Deadline = NO_DEADLINE,
     ) -> None:
         self.name = name
         self.values: list[float] = []
         self.seconds: list[float] = []  # From the start to the end of each round.
+        self.ran_out_of_time = False
         self._metric = metric
         self._loss = loss
         self._latest_loss: float | None = None
         self._stopping = stopping
-        self._started = time.perf_counter()
+        self._deadline = deadline
+        self._started = deadline.clock()
         self._bar = tqdm(total=n_rounds, unit="round") if verbose else None
+
+    @classmethod
+    def without_validation(cls, deadline: Deadline = NO_DEADLINE) -> Self:
+        """Return a monitor that only keeps the time."""
+        return cls(
+            "", _no_score, loss=None, stopping=None, n_rounds=0, verbose=False, deadline=deadline
+        )
 
     def score(self, scores: np.ndarray, host: str) -> float:
         """Return the metric of the validation set's scores."""
@@ -92,14 +122,20 @@ class Monitor:
     def end_round(self, value: float | None) -> bool:
         """Record a round, with its validation score if there is one. Return whether to stop."""
         raise_dropped_interrupt()
-        self.seconds.append(time.perf_counter() - self._started)
+        self.seconds.append(self._deadline.clock() - self._started)
         if self._bar is not None:
             self._bar.set_postfix({} if value is None else {self.name: value}, refresh=False)
             self._bar.update()
-        if value is None:
-            return False
-        self.values.append(float(value))
-        return self._stopping is not None and self._stopping.record(value, self._latest_loss)
+        if value is not None:
+            self.values.append(float(value))
+            if self._stopping is not None and self._stopping.record(value, self._latest_loss):
+                return True
+        return self.is_out_of_time()
+
+    def is_out_of_time(self) -> bool:
+        """Whether the deadline has passed, in which case the caller must stop."""
+        self.ran_out_of_time = self._deadline.seconds_left() <= 0
+        return self.ran_out_of_time
 
     @property
     def rounds_to_keep(self) -> int:
@@ -110,3 +146,7 @@ class Monitor:
         """Finish the progress bar."""
         if self._bar is not None:
             self._bar.close()
+
+
+def _no_score(scores: np.ndarray, host: str) -> float:
+    return math.nan

@@ -47,7 +47,7 @@ PARTS_OF_A_STAGE = {
     "min_child_weight subsample colsample_bytree reg_alpha reg_lambda max_bin monotone_constraints "
     "sample C early_stopping_rounds validation_fraction eval_metric relative_features qid_column "
     "allow_perfect_features propensities propensity_clip params device n_jobs random_state verbose "
-    "text_encoding time_column",
+    "text_encoding time_column time_budget",
     "results": "backend objective metric settings relative_features best_iteration evals_result "
     "propensities trials",
     "schema": "names by_name indices input_width vocabularies input_names matches_spellings knots "

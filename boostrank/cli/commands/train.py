@@ -13,6 +13,7 @@ _RANKER_OPTIONS = (
     "objective",
     "backend",
     "effort",
+    "time_budget",
     "relative_features",
     "propensities",
     "n_jobs",
@@ -44,6 +45,8 @@ def _print_summary(ranker: Ranker, validation_path: str | None) -> None:
         shown = ranker.propensities_[:_MAX_PRINTED_RANKS]
         curve = ", ".join(f"{propensity:.3f}" for propensity in shown)
         print(f"Propensities by display rank: {curve}")
-    if validation_path:
+    if ranker.effort == "best":
+        print(ranker.trials_.to_string(float_format="{:.4g}".format, na_rep=""))
+    elif validation_path:
         for metric, values in ranker.evals_result_["valid"].items():
             print(f"{metric} on {validation_path}: {values[ranker.best_iteration_ - 1]:.4f}")

@@ -82,6 +82,7 @@ PARAMETERS = _same(
     "objective",
     "backend",
     "effort",
+    "time_budget",
     "n_estimators",
     "learning_rate",
     "num_leaves",

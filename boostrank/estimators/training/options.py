@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import TypeAlias
 
@@ -27,7 +27,7 @@ TextEncoding: TypeAlias = str | dict[str, str]
 
 # A loaded ranker has text that starts like this in place of a parameter that held code.
 NOT_SAVED = "<not saved"
-EFFORTS = ("fast", "balanced")
+EFFORTS = ("fast", "balanced", "best")
 _NO_DEPTH_LIMIT = -1
 _DEEPEST_FULL_TREE = 12
 
@@ -90,7 +90,10 @@ class Options:
 
     backend: str
     objective: Objective | str  # A string is a built-in of the backend, without the host's name.
+    objective_is_open: bool  # Whether the user left it at the name "auto".
     effort: str
+    time_budget: float | None
+    clock: Callable[[], float]
     trees: TreeOptions
     sample: float | None
     monotone_constraints: MonotoneConstraints | None
@@ -119,6 +122,7 @@ class Options:
         self.relative_features = choice("relative_features", self.relative_features, (True, False))
         _check_text_encoding(self.text_encoding, self.backend)
         self._refuse_unused()
+        self._check_search()
         if self.sample is not None:
             self.sample = _checked_sample(self.sample, self.backend)
         if self.C is not None:
@@ -142,6 +146,23 @@ class Options:
     def is_fast(self) -> bool:
         """Whether the defaults are chosen for time. A linear model has no such choices."""
         return self.effort == "fast" and self.backend != "linear"
+
+    def _check_search(self) -> None:
+        if self.effort != "best":
+            if self.time_budget is not None:
+                raise ValueError(
+                    f'time_budget is the time that effort="best" may take, but effort is '
+                    f'{self.effort!r}. Set effort="best", or remove time_budget.'
+                )
+            return
+        if self.time_budget is not None:
+            self.time_budget = number("time_budget", self.time_budget)
+        if self.backend == "linear":
+            raise ValueError('effort="best" makes a forest, so it needs LightGBM or XGBoost.')
+        if self.callbacks:
+            raise ValueError(
+                'callbacks follow one training, and effort="best" runs many. Remove one of them.'
+            )
 
     def _refuse_unused(self) -> None:
         """Raise for an option that this backend would ignore."""

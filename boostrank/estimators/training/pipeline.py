@@ -10,7 +10,7 @@ Its stages are:
 5. if the held-out queries only served to choose the number of rounds, train again on all queries.
 
 Only encoding and training depend on where the rows are. datasets/local.py does them in this
-process, and datasets/cluster.py on Dask.
+process, and datasets/cluster.py on Dask. With ``effort="best"``, best/search.py repeats the stages.
 """
 
 import warnings
@@ -83,8 +83,8 @@ def run_pipeline(
         sets = sets.rejoined()
         refitted = sets.train(plan)
         trained = trained._replace(model=refitted.model, propensities=refitted.propensities)
-    _warn_if_constant(trained)
-    return _result(sets.survey, plan, trained)
+    warn_if_constant(trained)
+    return result_of(sets.survey, plan, trained)
 
 
 def _encoded_sets(options: Options, data: FitData, survey: Survey) -> EncodedSets:
@@ -121,7 +121,8 @@ def _check_can_continue(earlier: FitResult, options: Options) -> None:
         )
 
 
-def _warn_if_constant(trained: Trained) -> None:
+def warn_if_constant(trained: Trained) -> None:
+    """Warn the caller of ``fit`` of a model that has learned nothing."""
     if not trained.model.importances().any():
         warnings.warn(
             "The model has no split, so it scores every row alike. Either no feature separates "
@@ -131,7 +132,8 @@ def _warn_if_constant(trained: Trained) -> None:
         )
 
 
-def _result(survey: Survey, plan: Plan, trained: Trained) -> FitResult:
+def result_of(survey: Survey, plan: Plan, trained: Trained) -> FitResult:
+    """Gather what a fitted ranker keeps of its training."""
     backend = plan.options.backend
     objective = plan.objective
     if not isinstance(objective, Objective):

@@ -28,7 +28,7 @@ from boostrank.estimators.training.survey import Survey
 from boostrank.estimators.training.validation import may_refit, patience_for
 from boostrank.estimators.training.value_loss import promises_values
 from boostrank.hosts.contract import Encoded, ParameterValue, TrainingSettings, TreeModel, host
-from boostrank.hosts.monitor import EarlyStopping
+from boostrank.hosts.monitor import NO_DEADLINE, Deadline, EarlyStopping
 from boostrank.metrics.metric import Metric, metric
 from boostrank.objectives.base import Objective
 
@@ -63,6 +63,7 @@ class Plan:
     kept: KeptRows | None = None  # The training rows that the host is given, if not all of them.
     precedes_refit: bool = False  # Whether it only chooses the rounds of a training on all queries.
     is_refit: bool = False
+    deadline: Deadline = NO_DEADLINE
 
     def early_stopping(self) -> EarlyStopping | None:
         """Return a new follower of the validation curve, if the training stops early."""
@@ -70,11 +71,16 @@ class Plan:
             return None
         return EarlyStopping(self.patience, smooths=self.precedes_refit)
 
+    def with_rounds(self, n_rounds: int) -> Self:
+        """Return the same training, with another limit on its rounds."""
+        common = {**self.settings.common, "n_estimators": n_rounds}
+        return replace(self, settings=replace(self.settings, common=common))
+
     def for_refit(self, n_rounds: int) -> Self:
         """Return the same training, for exactly so many rounds."""
-        common = {**self.settings.common, "n_estimators": n_rounds}
-        settings = replace(self.settings, common=common, stops_early=False)
-        return replace(self, settings=settings, patience=None, precedes_refit=False, is_refit=True)
+        settings = replace(self.settings, stops_early=False)
+        plan = replace(self, settings=settings, patience=None, precedes_refit=False, is_refit=True)
+        return plan.with_rounds(n_rounds)
 
     @property
     def stops_by_loss(self) -> bool:

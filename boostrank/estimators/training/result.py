@@ -18,6 +18,7 @@ class Trained(NamedTuple):
     validation_scores: list[float]  # After each round. It is empty without a validation set.
     round_seconds: list[float]
     propensities: np.ndarray | None
+    ran_out_of_time: bool = False
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ _ITERATIONS_PER_RANKING = 25
 
 
 def train(training: Training) -> Model:
-    """Minimise ``|w|**2 / 2 + C * loss``."""
+    """Minimise ``|w|**2 / 2 + C * loss``, roughly if the settings have ``max_iterations``."""
     settings = training.settings
     model = _untrained(training.X, settings.categories, settings.n_outputs)
     model.bias[...] = training.start_score
@@ -32,8 +32,10 @@ def train(training: Training) -> Model:
         for turn in range(_N_RANKINGS):
             minimum = problem.minimize(point, _ITERATIONS_PER_RANKING, problem.scores(point))
             point = point + (minimum - point) * 2 / (turn + 2)
+            if training.monitor.is_out_of_time():
+                break
     else:
-        point = problem.minimize(point, _MAX_ITERATIONS)
+        point = problem.minimize(point, settings.common.get("max_iterations", _MAX_ITERATIONS))
         if problem.n_iterations >= _MAX_ITERATIONS:
             warnings.warn(
                 "The linear model did not converge. Lower C.", ConvergenceWarning, stacklevel=2
@@ -53,6 +55,7 @@ class _Problem:
         self.start = np.append(model.weights, model.bias)
         self.n_iterations = 0
         self._queries = training.queries
+        self._monitor = training.monitor
         self._threads = Threads(settings.n_threads)
         self._C = settings.common["C"]
         self._design = model.design(training.X)
@@ -84,10 +87,15 @@ class _Problem:
             start / unit,
             method="L-BFGS-B",
             jac=True,
+            callback=self._stop_if_out_of_time,
             options={"maxiter": max_iterations, "ftol": 1e-12, "maxcor": 30},
         )
         self.n_iterations += result.nit
         return result.x * unit
+
+    def _stop_if_out_of_time(self, point: np.ndarray) -> None:
+        if self._monitor.is_out_of_time():
+            raise StopIteration
 
     def _loss_and_gradient(
         self, point: np.ndarray, held_scores: np.ndarray | None

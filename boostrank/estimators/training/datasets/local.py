@@ -85,8 +85,9 @@ class LocalSets:
                 device=options.device,
             )
             model = host(options.backend).train(training)
+        trained = Trained(model, monitor.values, monitor.seconds, None, monitor.ran_out_of_time)
         if bias is not None:
-            return Trained(model, monitor.values, monitor.seconds, bias.propensities)
+            return trained._replace(propensities=bias.propensities)
         callback_may_stop = self.validation is not None and bool(options.callbacks)
         if plan.kept is not None:
             # Trees fit the negatives that they saw, and score those that were left out higher.
@@ -94,7 +95,7 @@ class LocalSets:
             model = with_true_mean(model, every_row)
         elif plan.patience is not None or plan.is_refit or callback_may_stop:
             model = with_true_mean(model, training)
-        return Trained(model, monitor.values, monitor.seconds, propensities=None)
+        return trained._replace(model=model)
 
     @property
     def _measured_queries(self) -> Queries:
@@ -241,4 +242,5 @@ def _monitor(plan: Plan, queries: Queries, bias: PositionBias | None) -> Monitor
         stopping=plan.early_stopping(),
         n_rounds=plan.settings.common.get("n_estimators", 0),
         verbose=plan.options.verbose and plan.options.backend != "linear",
+        deadline=plan.deadline,
     )

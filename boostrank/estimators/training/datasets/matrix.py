@@ -80,19 +80,24 @@ class QueryMatrix:
             None if self.query_times is None else self.query_times[is_training],
             within_queries=not promises_values(options.objective),
         )
-        X_val = None if validation is None else validation._with_plain_codes()
-        return encode_text(schema, options, history, self._with_plain_codes(), X_val)
+        X_val = None if validation is None else validation.with_text(validation.plain_codes)
+        return encode_text(schema, options, history, self.with_text(self.plain_codes), X_val)
 
     def keep_text(self, schema: Schema, options: Options) -> None:
         """Leave the text features as the model with this schema reads them, to add rounds to it."""
         check_same_encodings(schema, options)
         blank_dropped(schema, cast(np.ndarray, self.X), is_linear=False)
 
+    def copy_of_text(self, features: list[int]) -> dict[int, np.ndarray]:
+        """Return some text features as they are now, for `with_text` to bring back."""
+        return {feature: cast(np.ndarray, self.X)[:, feature].copy() for feature in features}
+
+    def with_text(self, columns: dict[int, np.ndarray]) -> np.ndarray:
+        """Overwrite some text features, and return the matrix."""
+        X = cast(np.ndarray, self.X)  # Only frames have text, and they become plain arrays.
+        for feature, values in columns.items():
+            X[:, feature] = values
+        return X
+
     def _rows_of(self, is_kept: np.ndarray) -> np.ndarray:
         return np.flatnonzero(self.queries.spread(is_kept))
-
-    def _with_plain_codes(self) -> np.ndarray:
-        X = cast(np.ndarray, self.X)  # Only frames have text, and they become plain arrays.
-        for feature, codes in self.plain_codes.items():
-            X[:, feature] = codes
-        return X

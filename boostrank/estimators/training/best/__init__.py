@@ -1,0 +1,1 @@
+"""What ``effort="best"`` does: try several models, and average the good ones into one forest."""

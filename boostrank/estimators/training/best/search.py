@@ -1,0 +1,254 @@
+"""The course of a fit with ``effort="best"``.
+
+1. Encode the rows once, and divide them into folds (folds.py).
+2. Run trials (trials.py): of a fixed list (candidates.py), whose first is the model of
+   ``effort="balanced"``, and then of Optuna's suggestions, while there is time.
+3. Choose the members of an average, and their weights (members.py, weights.py).
+4. Train each member on all the queries, and write their trees into one model.
+"""
+
+import math
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from boostrank.core.checks import one_line
+from boostrank.estimators.training.best import suggestions
+from boostrank.estimators.training.best.candidates import FIXED_LIST, Candidate
+from boostrank.estimators.training.best.folds import make_folds
+from boostrank.estimators.training.best.linear_member import can_be_linear
+from boostrank.estimators.training.best.members import (
+    choose_members,
+    seconds_to_join,
+    seconds_to_save,
+)
+from boostrank.estimators.training.best.trials import FINISHED, Trial, TrialRunner
+from boostrank.estimators.training.best.weights import Judge
+from boostrank.estimators.training.datasets.local import LocalData, LocalSets
+from boostrank.estimators.training.options import Options
+from boostrank.estimators.training.pipeline import result_of, warn_if_constant
+from boostrank.estimators.training.plan import Plan, make_plan
+from boostrank.estimators.training.result import FitResult, Trained
+from boostrank.estimators.training.survey import survey_rows
+from boostrank.estimators.training.value_loss import ValueLoss, promises_values, with_true_mean
+from boostrank.hosts.averaging import Member
+from boostrank.hosts.contract import Training, TreeModel, host
+from boostrank.hosts.monitor import Deadline, Monitor
+from boostrank.metrics.metric import Metric
+
+MOST_TRIALS = 100  # More would only learn the noise of the validation queries.
+_REFIT_PER_FOLD = 1.5  # How much longer a refit may take than a training on one fold
+_SHARE_FOR_CHOICE = 0.03  # Of the budget, for choosing the weights
+_SHARE_TO_SPARE = 0.02
+_LEAST_OF_USUAL_TIME = 0.6  # A trial that is given less of what others took is not started.
+
+
+def deadline_of(options: Options) -> Deadline:
+    """Start the clock of ``time_budget``."""
+    if options.time_budget is None:
+        return Deadline(options.clock)
+    return Deadline(options.clock, options.clock() + options.time_budget * (1 - _SHARE_TO_SPARE))
+
+
+def search_best(
+    options: Options, data: LocalData, other_labels: np.ndarray, deadline: Deadline
+) -> FitResult:
+    """Return an average of good models. `run_pipeline` describes ``other_labels``."""
+    search = _Search(options, data, other_labels, deadline)
+    n_trials = len(search.fixed_list) if options.time_budget is None else None
+    with tqdm(total=n_trials, unit="trial", disable=not options.verbose) as bar:
+        for trial in search.run_trials():
+            bar.set_postfix(search.progress(trial), refresh=False)
+            bar.update()
+        bar.set_description("Training the average")
+        sets = search.whole_sets()
+        trained = search.train_average(sets)
+    for note in search.notes:
+        warnings.warn(note, stacklevel=3)  # The caller of fit
+    warn_if_constant(trained)
+    records = [trial.record(search.judge) for trial in search.trials]
+    return replace(result_of(sets.survey, search.trials[0].plan, trained), trials=records)
+
+
+class _Search:
+    """The state of one fit."""
+
+    def __init__(
+        self, options: Options, data: LocalData, other_labels: np.ndarray, deadline: Deadline
+    ) -> None:
+        # Of the objectives, only auto corrects well for position.
+        is_open = options.objective_is_open and data.rows.queries.positions is None
+        options = replace(options, objective_is_open=is_open, verbose=False)
+        survey = survey_rows(data.rows, options, earlier=None)
+        encoded = data.encoded(survey, options, is_split=not data.has_validation)
+        self._folds, validation_queries = make_folds(encoded, data.rows, options)
+        sets = self._folds[0].sets()
+        plan = make_plan(options, sets.survey, sets.summary(), None, other_labels)
+        _check_can_average(plan)
+        self._options = options
+        self._deadline = deadline
+        self._seconds_for_choice = _SHARE_FOR_CHOICE * (options.time_budget or 0)
+        self._runner = TrialRunner(self._folds, plan, other_labels)
+        self._plain_plan = plan
+        takes_linear = can_be_linear(plan, sets.training)
+        self.fixed_list = [each for each in FIXED_LIST if takes_linear or not each.is_linear]
+        self.judge = Judge(replace(plan.metric, n_jobs=plan.settings.n_threads), validation_queries)
+        self.trials: list[Trial] = []
+        self.notes: list[str] = []  # What the user must be warned of
+
+    def run_trials(self) -> Iterator[Trial]:
+        """Yield each trial when it is over, until there is no time or nothing left to try."""
+        for candidate in self._candidates():
+            trial = self._run(candidate)
+            self.trials.append(trial)
+            yield trial
+            if not self._has_time_for_a_trial():
+                return
+
+    def progress(self, latest: Trial) -> dict[str, str]:
+        """Return what the progress bar shows."""
+        shown = {}
+        best = max(trial.merit for trial in self.trials)
+        for name, merit in (("last", latest.merit), ("best", best)):
+            if math.isfinite(merit):
+                shown[f"{name} {self.judge.name}"] = f"{self.judge.signed(merit):.4g}"
+        if self._options.time_budget is not None:
+            shown["left"] = f"{max(self._deadline.seconds_left(), 0):.0f}s"
+        return shown
+
+    def whole_sets(self) -> LocalSets:
+        """Return all the training queries, as the final model reads them."""
+        sets = self._folds[0].sets()
+        return sets.rejoined() if sets.source.validation is None else sets
+
+    def train_average(self, sets: LocalSets) -> Trained:
+        """Choose the members, train them on all the queries, and join them."""
+        choice_deadline = self._deadline.earlier_by(seconds_to_save(self.trials))
+        chosen = choose_members(self.trials, self.judge, choice_deadline, self._deadline)
+        finished = self._refit_members(chosen, sets)
+        total_weight = sum(weight for _, weight, _ in finished)
+        members = []
+        for trial, weight, trained in finished:
+            trial.weight = weight / total_weight
+            trial.plan = trial.plan.with_rounds(trained.model.n_rounds)
+            members.append(Member(cast(TreeModel, trained.model), trial.weight, trial.scale))
+        _, _, heaviest = finished[0]
+        if heaviest.ran_out_of_time or cast(Trained, self.trials[0].first_fold).ran_out_of_time:
+            self.notes.append(
+                "time_budget was too short to finish even one model, so the model has fewer rounds "
+                'than it could use. Raise it, or use effort="fast".'
+            )
+        return Trained(self._joined(members, sets), [], [], heaviest.propensities)
+
+    def _candidates(self) -> Iterator[Candidate]:
+        yield from self.fixed_list
+        options = self._options
+        if options.time_budget is None:
+            return
+        if not suggestions.is_available():
+            self.notes.append(
+                "The fixed list of models left some of time_budget unused. To search further, "
+                "install boostrank with its [search] extra."
+            )
+            return
+        study = suggestions.Suggestions(options.seed, options.objective_is_open)
+        while len(self.trials) < MOST_TRIALS:
+            yield study.ask()
+            worst = min(trial.merit for trial in self.trials if trial.status == FINISHED)
+            study.tell(max(self.trials[-1].merit, worst))
+
+    def _run(self, candidate: Candidate) -> Trial:
+        is_first = not self.trials
+        trial = Trial(candidate, self._plain_plan)
+        try:
+            trial.plan = self._runner.plan_of(candidate, number=len(self.trials))
+            self._runner.run(trial, self._trial_deadline())
+        except ValueError as error:  # The data may suit the user's objective, and not this one.
+            if is_first:
+                raise
+            trial.status = f"refused: {one_line(error)}"
+        if is_first:
+            self.judge = _suited_judge(self.judge, trial)
+        if trial.status == FINISHED:
+            trial.merit = self.judge.merit(trial.scores)
+            if self._options.objective_is_open and not is_first:
+                spread = self.judge.spread(trial.scores)
+                wanted_spread = self.judge.spread(self.trials[0].scores)
+                trial.scale = wanted_spread / spread if spread and wanted_spread else 1.0
+        return trial
+
+    def _trial_deadline(self) -> Deadline:
+        """Leave time for the members so far, and for this trial's own refit."""
+        deadline = self._deadline.earlier_by(
+            seconds_to_save(self.trials) + self._seconds_for_choice
+        )
+        seconds_left = deadline.seconds_left()
+        needs_refit = self._folds[0].sets().source.validation is None
+        if not needs_refit or not 0 < seconds_left < math.inf:
+            return deadline
+        refit_share = _REFIT_PER_FOLD / (len(self._folds) + _REFIT_PER_FOLD)
+        return deadline.earlier_by(refit_share * seconds_left)
+
+    def _has_time_for_a_trial(self) -> bool:
+        if self.trials[0].status != FINISHED:
+            return False
+        usual = np.median([trial.seconds for trial in self.trials if trial.status == FINISHED])
+        return bool(self._trial_deadline().seconds_left() > _LEAST_OF_USUAL_TIME * usual)
+
+    def _refit_members(
+        self, chosen: list[tuple[Trial, float]], sets: LocalSets
+    ) -> list[tuple[Trial, float, Trained]]:
+        """Add to each member its model of all the queries. Only the first may be unfinished."""
+        # A linear model takes the form of trees that were trained on the same queries.
+        chosen = sorted(chosen, key=lambda member: member[0].candidate.is_linear)
+        if sets.validation is not None:  # With X_val, the trials have seen all the queries.
+            return [(trial, weight, cast(Trained, trial.first_fold)) for trial, weight in chosen]
+        deadline = self._deadline
+        if len(chosen) > 1:
+            deadline = deadline.earlier_by(sum(seconds_to_join(trial) for trial, _ in chosen))
+        finished: list[tuple[Trial, float, Trained]] = []
+        for trial, weight in chosen:
+            if finished and trial.refit_seconds > deadline.seconds_left():
+                continue
+            plan = replace(trial.plan, deadline=deadline)
+            trained = self._runner.train(trial.candidate, plan, sets)
+            if not (finished and trained.ran_out_of_time):
+                finished.append((trial, weight, trained))
+        return finished
+
+    def _joined(self, members: list[Member], sets: LocalSets) -> TreeModel:
+        if len(members) == 1:
+            return members[0].model
+        model = host(self._options.backend).averaged(members)
+        X, queries = sets.training
+        if queries.positions is not None:  # Such scores do not predict the clicks.
+            return model
+        training = Training(
+            self._plain_plan.settings, X, queries, None, Monitor.without_validation()
+        )
+        return with_true_mean(model, training)
+
+
+def _check_can_average(plan: Plan) -> None:
+    setting = host(plan.options.backend).why_not_averaged(plan.settings)
+    if setting is not None:
+        raise ValueError(f'effort="best" cannot average models with {setting}. Remove one of them.')
+
+
+def _suited_judge(judge: Judge, first: Trial) -> Judge:
+    """Judge values by their loss, and clicks by the propensities that the first trial learned."""
+    plan = first.plan
+    queries = judge.queries
+    propensities = cast(Trained, first.first_fold).propensities
+    if propensities is not None:
+        return replace(
+            judge, measure=cast(Metric, judge.measure).with_propensities(propensities, queries)
+        )
+    if promises_values(plan.objective) and plan.options.eval_metric is None:
+        loss = ValueLoss(plan.objective, plan.settings.n_threads, raw_scores=True)
+        return replace(judge, measure=loss)
+    return judge

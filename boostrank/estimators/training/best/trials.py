@@ -1,0 +1,144 @@
+"""Train a candidate on every fold, and keep what the choice of an average needs."""
+
+import re
+from dataclasses import dataclass, field, replace
+from typing import cast
+
+import numpy as np
+
+from boostrank.core.cuda.arrays import on_host
+from boostrank.estimators.training.best.candidates import RANDOMNESS_PARAMETERS, Candidate
+from boostrank.estimators.training.best.folds import Fold
+from boostrank.estimators.training.best.linear_member import train_linear
+from boostrank.estimators.training.best.weights import Judge
+from boostrank.estimators.training.datasets.local import LocalSets
+from boostrank.estimators.training.plan import Plan, make_plan
+from boostrank.estimators.training.result import Trained
+from boostrank.estimators.training.validation import rounds_for_refit
+from boostrank.hosts.contract import Encoded, ParameterValue, TreeModel
+from boostrank.hosts.monitor import Deadline
+from boostrank.hosts.row_subset import gathered
+from boostrank.objectives.registry import resolve
+
+FINISHED = "finished"
+OUT_OF_TIME = "out of time"
+
+_SHOWN_SETTINGS = ("num_leaves", "learning_rate", "reg_lambda", "colsample_bytree", "subsample")
+_SEED = re.compile(r"(, )?random_state=\d+")  # Each trial has its own, which says nothing.
+
+
+@dataclass
+class Trial:
+    """A candidate, and what became of it."""
+
+    candidate: Candidate
+    plan: Plan  # Once the rounds are chosen, it is the plan of a training on all the queries.
+    status: str = OUT_OF_TIME
+    seconds: float = 0.0
+    first_fold: Trained | None = None
+    refit_seconds: float = 0.0  # An estimate
+    # Of the validation rows of all the folds, if it finished
+    scores: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    merit: float = -np.inf  # Of those scores. Higher is better.
+    scale: float = 1.0  # The factor that brings its scores to the scale of the first trial's
+    weight: float = 0.0  # In the final model
+
+    @property
+    def n_rounds(self) -> int:
+        """The rounds that it would add to the average."""
+        return self.plan.settings.common["n_estimators"]
+
+    def record(self, judge: Judge) -> dict[str, ParameterValue]:
+        """Return its row of ``trials_``, as plain values."""
+        objective = self.plan.objective
+        if not isinstance(objective, str):
+            objective = repr(objective)
+        is_finished = self.status == FINISHED
+        return {
+            "model": "linear" if self.candidate.is_linear else "trees",
+            "objective": _SEED.sub("", objective),
+            **self._shown_settings(),
+            "rounds": self.n_rounds if is_finished or self.weight else None,
+            judge.name: judge.signed(self.merit) if is_finished else None,
+            "seconds": self.seconds,
+            "weight": self.weight,
+            "status": self.status,
+        }
+
+    def _shown_settings(self) -> dict[str, ParameterValue]:
+        settings = {} if self.candidate.is_linear else self.plan.reported_settings()
+        names = (*_SHOWN_SETTINGS, RANDOMNESS_PARAMETERS[self.plan.options.backend])
+        return {name: settings.get(name) for name in names}
+
+
+class TrialRunner:
+    """Runs the trials of one search. The first must be of the plain `Candidate`."""
+
+    def __init__(self, folds: list[Fold], plain_plan: Plan, other_labels: np.ndarray) -> None:
+        self._folds = folds
+        self._plain_plan = plain_plan
+        self._other_labels = other_labels
+        self._latest_trees: TreeModel | None = None  # A linear model takes their form.
+
+    def plan_of(self, candidate: Candidate, number: int) -> Plan:
+        """Return the plan of a candidate's first fold. Each trial's ``number`` gives it a seed."""
+        plan = self._plain_plan
+        if number == 0:
+            return plan
+        options = replace(plan.options, seed=(plan.options.seed + number) % 2**31)
+        if options.objective_is_open:
+            # Whatever the objective predicts, only the order counts.
+            objective = resolve(candidate.objective or "auto", options.seed)
+            options = replace(options, objective=objective, eval_metric=plan.metric)
+        sets = self._folds[0].sets()
+        plan = make_plan(options, sets.survey, sets.summary(), None, self._other_labels)
+        return candidate.applied_to(plan)
+
+    def run(self, trial: Trial, deadline: Deadline) -> None:
+        """Train on each fold until the deadline, and fill in the trial."""
+        started = deadline.clock()
+        plan = replace(trial.plan, deadline=deadline)
+        scores_by_fold = []
+        for fold in self._folds:
+            sets = fold.sets()
+            fold_started = deadline.clock()
+            trained = self.train(trial.candidate, plan, sets)
+            if trial.first_fold is None:
+                self._note_first_fold(trial, trained, sets, deadline.clock() - fold_started)
+                plan = plan.for_refit(trained.model.n_rounds)  # It chooses for the other folds.
+            if trained.ran_out_of_time:
+                break
+            X_val = gathered(cast(Encoded, sets.validation).X)
+            scores_by_fold.append(on_host(trained.model.predict(X_val, plan.settings.n_threads)))
+        else:
+            rows = np.concatenate([fold.rows for fold in self._folds])
+            trial.scores = np.concatenate(scores_by_fold)[np.argsort(rows)]
+            trial.status = FINISHED
+        trial.seconds = deadline.clock() - started
+
+    def train(self, candidate: Candidate, plan: Plan, sets: LocalSets) -> Trained:
+        """Train one model, scoring its rounds only if it stops early."""
+        if candidate.is_linear:
+            return train_linear(plan, sets.training, cast(TreeModel, self._latest_trees))
+        if plan.patience is None:
+            sets = replace(sets, validation=None)
+        trained = sets.train(plan)
+        self._latest_trees = cast(TreeModel, trained.model)
+        return trained
+
+    def _note_first_fold(
+        self, trial: Trial, trained: Trained, sets: LocalSets, seconds: float
+    ) -> None:
+        """Settle the rounds of the refit, and work out how long it will take."""
+        data_growth = len(sets.source.matrix.queries) / len(sets.training.queries)
+        row_growth = sets.source.matrix.queries.n_rows / sets.training.queries.n_rows
+        n_rounds = trained.model.n_rounds
+        if trained.validation_scores:
+            n_rounds = rounds_for_refit(n_rounds, len(trained.validation_scores), data_growth)
+            seconds -= trained.round_seconds[-1] - trained.round_seconds[n_rounds - 1]
+        elif trained.ran_out_of_time:
+            n_rounds = trial.n_rounds
+        trial.first_fold = trained
+        trial.plan = trial.plan.for_refit(n_rounds)
+        if sets.source.validation is None:  # Or else this model has seen all the queries.
+            trial.refit_seconds = seconds * row_growth

@@ -1,0 +1,211 @@
+"""The search of effort="best". Time is a count of how often the clock was read."""
+
+import itertools
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+import boostrank as br
+from boostrank.core.queries import Queries
+from boostrank.estimators.training import defaults
+from boostrank.estimators.training.best import folds, members, search, suggestions
+from boostrank.estimators.training.best.weights import Judge, bagged_weights
+from boostrank.estimators.training.datasets.arguments import FitArguments
+from boostrank.estimators.training.datasets.local import LocalData
+from boostrank.hosts.monitor import NO_DEADLINE
+
+ROUNDS = 12
+
+
+@pytest.fixture(autouse=True)
+def quick_trials(monkeypatch):
+    usual = defaults.tree_settings
+    quick = {"n_estimators": ROUNDS, "learning_rate": 0.2}
+    monkeypatch.setattr(defaults, "tree_settings", lambda *arguments: usual(*arguments) | quick)
+    monkeypatch.setattr(defaults, "QUERIES_TO_STOP_ON", 500)
+    monkeypatch.setattr(folds, "_ENOUGH_QUERIES", 32)  # Two folds
+
+
+def best(objective="auto", **options):
+    ranker = br.Ranker(objective, effort="best", n_jobs=1, **options)
+    ranker._clock = itertools.count().__next__
+    return ranker
+
+
+def test_the_average_is_one_ordinary_model(table, host, tmp_path):
+    ranker = best(backend=host, qid_column="query").fit(table, table["label"])
+    trials = ranker.trials_
+    used = trials[trials["weight"] > 0]
+    assert set(trials["status"]) == {"finished"}
+    assert len(used) > 1
+    assert used["weight"].sum() == pytest.approx(1)
+    assert used["rounds"].sum() == ranker.best_iteration_
+    assert trials["objective"].nunique() >= 4
+    assert "linear" in set(trials["model"])
+    scores = ranker.predict(table)
+    assert ranker.model_.plain_predict(ranker.encode(table)) == pytest.approx(scores, abs=1e-5)
+    centred = scores - table.assign(score=scores).groupby("query")["score"].transform("mean")
+    assert ranker.explain(table).sum(axis=1) == pytest.approx(centred, abs=1e-4)
+
+    ranker.save(tmp_path / "model.brk")
+    loaded = br.load(tmp_path / "model.brk")
+    assert np.array_equal(loaded.predict(table), scores)
+    assert loaded.trials_.equals(trials)
+    ranker.export(tmp_path / "model.json", codes=True)
+    continued = br.Ranker(backend=host, n_estimators=2, learning_rate=1e-6, qid_column="query")
+    continued.fit(table, table["label"], init_model=loaded)
+    assert continued.predict(table) == pytest.approx(scores, abs=1e-4)
+    assert not hasattr(continued, "trials_")
+
+
+def test_it_ranks_new_queries_better_than_balanced():
+    data = br.make_ranking(600, n_features=10, mean_size=15)
+    train = data.take(data.qid < 80)
+    test = data.take(data.qid >= 80)
+    rankers = [best(), br.Ranker()]
+    found, plain = (
+        r.fit(train.X, train.y, train.qid).score(test.X, test.y, test.qid) for r in rankers
+    )
+    assert found > plain
+
+
+@pytest.mark.parametrize("budget", [250, 500])
+def test_it_ends_within_its_budget(data, host, budget):
+    ranker = best(backend=host, time_budget=budget).fit(data.X, data.y, data.qid)
+    assert 0.5 * budget < ranker._clock() <= budget
+    assert 1 < len(ranker.trials_) < 9
+
+
+def test_with_time_for_one_trial_the_model_is_that_of_balanced(table):
+    options = {"qid_column": "query", "text_encoding": "statistics"}
+    ranker = best(time_budget=70, **options).fit(table, table["label"])
+    balanced = br.Ranker(**options).fit(table, table["label"])
+    assert ranker.trials_["weight"].tolist() == [1]
+    assert np.array_equal(ranker.predict(table), balanced.predict(table))
+
+
+def test_a_slow_trial_is_stopped_in_the_middle(data, host):
+    ranker = best(backend=host, time_budget=50, n_estimators=100_000)
+    with pytest.warns(UserWarning, match="time_budget was too short"):
+        ranker.fit(data.X, data.y, data.qid)
+    assert ranker._clock() <= 55  # The round that passes the deadline is finished.
+    assert ranker.trials_["status"].tolist() == ["out of time"]
+    assert ranker.trials_["rounds"].tolist() == [ranker.best_iteration_]
+
+
+def test_optuna_searches_beyond_the_list_and_repeats(data, monkeypatch, capsys):
+    pytest.importorskip("optuna")
+    monkeypatch.setattr(search, "MOST_TRIALS", 12)
+    first, second = (best(time_budget=1e6).fit(data.X, data.y, data.qid) for _ in range(2))
+    assert len(first.trials_) == 12
+    assert first.trials_.equals(second.trials_)
+    assert capsys.readouterr().err == ""
+
+
+def test_without_optuna_the_list_is_all(data, monkeypatch, capsys):
+    monkeypatch.setattr(suggestions, "is_available", lambda: False)
+    with pytest.warns(UserWarning, match=r"\[search\] extra"):
+        ranker = best(time_budget=1e6, verbose=True).fit(data.X, data.y, data.qid)
+    assert len(ranker.trials_) == 9
+    assert "best ndcg@10" in capsys.readouterr().err
+
+
+def test_the_users_settings_hold_in_every_trial(data, host, rng):
+    constraints = [-1, 1, 0, 0, 0, 0]
+    rate = {"eta" if host == "xgboost" else "shrinkage_rate": 0.3}
+    ranker = best(
+        "listnet", backend=host, num_leaves=5, params=rate, monotone_constraints=constraints
+    ).fit(data.X, data.y, data.qid)
+    fixed = ranker.trials_[["objective", "num_leaves", "learning_rate"]]
+    assert fixed.drop_duplicates().to_numpy().tolist() == [["ListNet()", 5, 0.3]]
+    step = np.array(constraints) * rng.random(data.X.shape)
+    assert (ranker.predict(data.X + step) >= ranker.predict(data.X) - 1e-6).all()
+
+
+@pytest.mark.parametrize("limit", ["n_estimators", "default"])
+def test_the_forest_is_bounded(data, monkeypatch, limit):
+    monkeypatch.setattr(members, "MOST_TREES", 25)
+    ranker = best(n_estimators=20 if limit == "n_estimators" else None)
+    assert ranker.fit(data.X, data.y, data.qid).best_iteration_ <= (ranker.n_estimators or 25)
+
+
+@pytest.mark.parametrize("objective", ["mse", "logistic", "multiclass"])
+def test_values_stay_calibrated(data, host, objective):
+    y = {"mse": 100 + data.y, "logistic": data.y > 1, "multiclass": data.y}[objective]
+    ranker = best(objective, backend=host).fit(data.X, y, data.qid)
+    values = (
+        ranker.predict_proba(data.X)[:, 1] if objective == "logistic" else ranker.predict(data.X)
+    )
+    assert values.mean() == pytest.approx(y.mean(), abs=0.05 * y.std())
+    assert 0.7 < np.polyfit(values, y.astype(float), 1)[0] < 2
+    assert "loss" in ranker.trials_
+
+
+@pytest.mark.parametrize(
+    "kind", ["signed", "position", "pairs", "built-in", "relative", "X_val", "stopping", "weights"]
+)
+def test_every_kind_of_fit_finishes_every_trial(data, rng, kind):
+    winners = np.flatnonzero((np.diff(data.qid) == 0) & (np.diff(data.y) < 0))
+    pairs = br.Pairs(data.qid[winners], winners, winners + 1)
+    options, arguments = {
+        "signed": ({}, {"y": data.y - rng.random(len(data.y))}),
+        "position": ({}, {"y": data.y > 1, "position": rng.integers(1, 6, len(data.y))}),
+        "pairs": (
+            {"objective": "ranknet"},
+            {"y": None, "pairs": pairs, "row_id": np.arange(len(data.y))},
+        ),
+        "built-in": ({"objective": "lightgbm:lambdarank"}, {}),
+        "relative": ({"relative_features": True}, {}),
+        "X_val": ({}, {"X_val": data.X[:300], "y_val": data.y[:300], "qid_val": data.qid[:300]}),
+        "stopping": ({"early_stopping_rounds": 3}, {"time": data.qid}),
+        "weights": ({"sample": 0.5}, {"sample_weight": data.qid % 3}),
+    }[kind]
+    ranker = best(**options).fit(**{"X": data.X, "y": data.y, "qid": data.qid, **arguments})
+    assert set(ranker.trials_["status"]) == {"finished"}
+    assert ranker.needs_qid == (kind == "relative")
+    assert br.evaluate(data.y, ranker.predict(data.X, data.qid), qid=data.qid)["ndcg@10"] > 0.6
+
+
+def test_a_model_that_the_data_does_not_suit_is_passed_over(table):
+    ranker = best().fit(table[["kind"]], table["label"], table["query"])
+    assert ranker.trials_.set_index("model")["status"]["linear"].startswith("refused: No numeric")
+
+
+@pytest.mark.parametrize("is_timed", [False, True])
+def test_folds_keep_groups_whole_and_train_on_the_past(data, is_timed):
+    nothing = FitArguments(*[None] * len(FitArguments._fields))
+    time = -data.qid if is_timed else None
+    given = nothing._replace(X=data.X, y=data.y, qid=data.qid, groups=data.qid // 4, time=time)
+    options = best()._options()
+    splits = folds._splits(LocalData.of(given, nothing, options).rows, options)
+    assert np.sum([is_held_out for is_held_out, _ in splits], axis=0).max() == 1
+    for is_held_out, is_training in splits:
+        held_out = np.flatnonzero(is_held_out)
+        training = np.flatnonzero(is_training)
+        assert set(held_out // 4).isdisjoint(training // 4)
+        assert (held_out.max() < training.min()) == is_timed
+
+
+def test_weight_goes_to_members_whose_errors_differ(data, rng):
+    queries = Queries.build(data.y, qid=data.qid)
+    noise = rng.normal(size=(3, len(data.y)))
+    scores = [data.y + noise[0], data.y + noise[1], 2 * noise[2]]
+    weights = bagged_weights(Judge(br.metric("ndcg@10"), queries), scores, 0, NO_DEADLINE)
+    assert weights == pytest.approx([0.5, 0.5, 0], abs=0.15)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"effort": "balanced", "time_budget": 5}, 'Set effort="best"'),
+        ({"time_budget": 0}, "time_budget must be"),
+        ({"backend": "linear"}, "needs LightGBM or XGBoost"),
+        ({"callbacks": [print]}, "runs many"),
+        ({"validation_fraction": 0}, "needs X_val"),
+        ({"backend": "xgboost", "params": {"booster": "dart"}}, "cannot average"),
+    ],
+)
+def test_options_that_do_not_go_with_a_search_are_refused(data, options, message):
+    with pytest.raises(ValueError, match=message):
+        clone(best()).set_params(**options).fit(data.X, data.y, data.qid)
