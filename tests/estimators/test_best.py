@@ -7,6 +7,7 @@ import pytest
 from sklearn.base import clone
 
 import boostrank as br
+from boostrank.cli.main import main
 from boostrank.core.queries import Queries
 from boostrank.estimators.training import defaults
 from boostrank.estimators.training.best import folds, members, search, suggestions
@@ -165,6 +166,14 @@ def test_every_kind_of_fit_finishes_every_trial(data, rng, kind):
     assert set(ranker.trials_["status"]) == {"finished"}
     assert ranker.needs_qid == (kind == "relative")
     assert br.evaluate(data.y, ranker.predict(data.X, data.qid), qid=data.qid)["ndcg@10"] > 0.6
+
+
+def test_the_train_command_prints_the_trials(table, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    table.to_csv("rows.csv", index=False)
+    command = "train rows.csv --qid query --effort best --validation rows.csv -o model.brk"
+    assert main(command.split()) == 0
+    assert capsys.readouterr().out.count("finished") == len(br.load("model.brk").trials_)
 
 
 def test_a_model_that_the_data_does_not_suit_is_passed_over(table):

@@ -129,6 +129,14 @@ def test_queries_that_are_too_few_to_stop_on_are_trained_on(data, monkeypatch):
     assert np.array_equal(ranker.predict(data.X), expected.predict(data.X))
 
 
+def test_latest_queries_that_have_no_labels_yet_do_not_stop_the_training(data, monkeypatch):
+    monkeypatch.setattr(defaults, "holds_out", lambda size: True)
+    monkeypatch.setattr(defaults, "VALIDATION_FRACTION", 0.25)
+    assert br.Ranker().fit(data.X, data.y, data.qid, time=data.qid).evals_result_
+    y = np.where(data.qid < 60, data.y, 0)
+    assert not br.Ranker().fit(data.X, y, data.qid, time=data.qid).evals_result_
+
+
 def test_the_first_dataset_is_freed_before_the_refit_builds_its_own(data, monkeypatch):
     from boostrank.hosts.lightgbm import training
 

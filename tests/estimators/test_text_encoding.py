@@ -191,3 +191,14 @@ def test_the_choice_can_be_overruled_and_never_leaves_no_feature():
 def test_a_choice_that_cannot_be_followed_raises(params, message):
     with pytest.raises(ValueError, match=message):
         fit(**params)
+
+
+def test_a_column_that_is_dropped_on_request_meets_no_checks(table):
+    leak = "grade " + table["label"].astype(str)
+    prices = (table["a"].round(2).astype(str)).mask(table.index == 3, "unknown")
+    for column in (leak, prices):
+        X = table.assign(extra=column)
+        with pytest.raises(ValueError, match="'extra'"):
+            br.Ranker(n_estimators=2, qid_column="query").fit(X, X["label"])
+        ranker = br.Ranker(n_estimators=2, qid_column="query", text_encoding={"extra": "drop"})
+        assert ranker.fit(X, X["label"]).text_encodings_["extra"] == "drop"

@@ -11,6 +11,7 @@ import sklearn
 from sklearn.model_selection import cross_val_score
 
 import boostrank as br
+from boostrank.cli.main import main
 from boostrank.core.tabular.splits import SplitUnits
 from boostrank.core.tabular.times import time_ranks
 
@@ -170,3 +171,16 @@ def test_a_cascade_gives_both_rankers_the_times(dated):
     assert by_column.second_.evals_result_ == by_argument.second_.evals_result_
     with pytest.raises(ValueError, match="same time_column"):
         br.CascadeRanker(timed, stopped()).fit(dated, dated["label"])
+
+
+@pytest.mark.parametrize("name", ["dates.csv", "dates.parquet", "numbers.csv"])
+def test_the_train_command_reads_times(dated, name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    dated.to_csv("dates.csv", index=False)
+    dated.to_parquet("dates.parquet")
+    dated.assign(when=time_ranks(dated["when"])).to_csv("numbers.csv", index=False)
+    options = "--objective ranknet --n-estimators 8 --early-stopping-rounds 8"
+    assert main(f"train {name} --qid query --time when {options} -o model.brk".split()) == 0
+    expected = stopped(time_column="when").fit(dated, dated["label"])
+    assert br.load("model.brk").evals_result_ == expected.evals_result_
+    assert main(f"evaluate model.brk {name}".split()) == 0

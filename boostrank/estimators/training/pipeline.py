@@ -23,8 +23,8 @@ from boostrank.estimators.training.plan import Plan, SetsSummary, make_plan
 from boostrank.estimators.training.result import FitResult, Trained
 from boostrank.estimators.training.survey import Survey, TrainingRows, survey_rows
 from boostrank.estimators.training.validation import (
+    can_stop_on,
     hold_out_fraction,
-    patience_for,
     rounds_for_refit,
 )
 from boostrank.objectives.base import Objective
@@ -91,9 +91,9 @@ def _encoded_sets(options: Options, data: FitData, survey: Survey) -> EncodedSet
     fraction = 0.0 if data.has_validation else hold_out_fraction(options, survey.size)
     sets = data.encode(survey, fraction, options)
     if fraction > 0 and options.validation_fraction is None:
-        # Groups of unequal size can leave too few queries to stop on. Nobody asked for those.
-        n_held_out = sets.summary().n_validation_queries
-        if patience_for(options, n_held_out) is None:
+        # Nobody asked for these queries, and uneven groups or labels can make them of no use.
+        summary = sets.summary()
+        if not can_stop_on(options, summary.n_validation_queries, summary.n_ordered_queries):
             return sets.rejoined()
     return sets
 

@@ -40,6 +40,7 @@ class SetsSummary:
     """What a plan needs to know of the training and validation sets."""
 
     n_validation_queries: int
+    n_ordered_queries: int  # Of those, the ones with an order to get right
     validation_labels: np.ndarray  # A `label_digest`. It is empty without a validation set.
     # Whether the validation set, or without one the training set, has pairs and no labels.
     has_only_pairs: bool

@@ -8,11 +8,13 @@ from boostrank.core.queries import Queries
 from boostrank.estimators.training import defaults
 from boostrank.estimators.training.fast import recipe as fast_recipe
 from boostrank.estimators.training.options import Options
+from boostrank.estimators.training.value_loss import promises_values
 from boostrank.metrics.metric import Metric
 from boostrank.objectives.clicks.position_bias import PositionBias
 
 # More data bears more rounds. They grow as this power of the number of queries.
 REFIT_EXPONENT = 1.0
+_QUERIES_PER_ORDERED = 5  # Of the queries that stopping needs, one in so many must have an order.
 
 
 def hold_out_fraction(options: Options, size: defaults.Size) -> float:
@@ -42,6 +44,21 @@ def patience_for(options: Options, n_validation_queries: int) -> int | None:
     if rounds == "auto" and n_validation_queries >= recipe.QUERIES_TO_STOP_ON:
         return recipe.PATIENCE
     return None
+
+
+def count_ordered(queries: Queries) -> int:
+    """Count the queries that have two labels or a pair. In the others, any order is as good."""
+    is_ordered = queries.has_different_labels
+    if queries.pairs is not None:
+        is_ordered = is_ordered | (queries.pairs.distinct > 0)
+    return int(is_ordered.sum())
+
+
+def can_stop_on(options: Options, n_queries: int, n_ordered_queries: int) -> bool:
+    """Whether these held-out queries can choose the rounds. A loss needs no order in them."""
+    if not promises_values(options.objective):
+        n_queries = min(n_queries, _QUERIES_PER_ORDERED * n_ordered_queries)
+    return patience_for(options, n_queries) is not None
 
 
 def may_refit(options: Options) -> bool:

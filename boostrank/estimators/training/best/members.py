@@ -35,10 +35,7 @@ def seconds_to_save(trials: Sequence[Trial]) -> float:
 def choose_members(
     trials: Sequence[Trial], judge: Judge, choice_deadline: Deadline, deadline: Deadline
 ) -> list[tuple[Trial, float]]:
-    """Return trials with their weights, the heaviest first.
-
-    That is the first trial alone, unless an average is affordable and validates better.
-    """
+    """Return trials with their weights, the heaviest first. Failing others, it is the first."""
     first = trials[0]
     n_fixed = sum(trial.candidate in FIXED_LIST for trial in trials)
     offered = _best_first(trials[:n_fixed])
@@ -48,10 +45,8 @@ def choose_members(
     scores = [trial.scale * trial.scores for trial in offered]
     weights = bagged_weights(judge, scores, first.plan.options.seed, choice_deadline)
     kept = _affordable(offered, weights, _most_rounds(first), deadline.seconds_left())
-    if not kept:
-        return [(first, 1.0)]
-    average = np.average([scores[index] for index in kept], axis=0, weights=weights[kept])
-    if judge.merit(average) <= first.merit:
+    # An average makes up for the luck in its members' scores. A lone member has to earn its place.
+    if not kept or (len(kept) == 1 and offered[kept[0]].merit <= first.merit):
         return [(first, 1.0)]
     return [(offered[index], float(weights[index])) for index in kept]
 

@@ -23,6 +23,7 @@ from boostrank.estimators.training.plan import Plan, SetsSummary
 from boostrank.estimators.training.result import Trained
 from boostrank.estimators.training.survey import Survey
 from boostrank.estimators.training.text.encodings import blank_dropped, with_cluster_encodings
+from boostrank.estimators.training.validation import count_ordered
 from boostrank.estimators.training.value_loss import ValueLoss
 from boostrank.hosts.contract import Encoded, TreeModel
 from boostrank.hosts.dask.cluster import Client
@@ -111,6 +112,7 @@ class ClusterSets:
         validation = self.validation
         return SetsSummary(
             n_validation_queries=0 if validation is None else validation.n_queries,
+            n_ordered_queries=0 if validation is None else _count_ordered(validation),
             validation_labels=np.zeros(0) if validation is None else labels_of(validation),
             has_only_pairs=False,
             training=None,
@@ -179,6 +181,10 @@ def encode_frame(client: Client, source: FrameWithRoles, schema: Schema) -> Enco
 def labels_of(encoded: EncodedPartitions) -> np.ndarray:
     """Return a `label_digest` of all the parts."""
     return np.concatenate(encoded.gather(lambda part: label_digest(part.queries.labels)))
+
+
+def _count_ordered(encoded: EncodedPartitions) -> int:
+    return sum(encoded.gather(lambda part: count_ordered(part.queries)))
 
 
 def _weighted_partitions(client: Client, source: FrameWithRoles) -> Partitions:
