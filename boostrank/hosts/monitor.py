@@ -102,6 +102,7 @@ class Monitor:
         self._loss = loss
         self._latest_loss: float | None = None
         self._stopping = stopping
+        self._n_rounds = n_rounds
         self._deadline = deadline
         self._started = deadline.clock()
         self._bar = tqdm(total=n_rounds, unit="round") if verbose else None
@@ -130,7 +131,8 @@ class Monitor:
             self.values.append(float(value))
             if self._stopping is not None and self._stopping.record(value, self._latest_loss):
                 return True
-        return self.is_out_of_time()
+        is_last_round = len(self.seconds) == self._n_rounds
+        return not is_last_round and self.is_out_of_time()
 
     def is_out_of_time(self) -> bool:
         """Whether the deadline has passed, in which case the caller must stop."""

@@ -49,6 +49,14 @@ def test_the_loop_grows_the_trees_that_xgboost_would(simulator, objective, parts
     np.testing.assert_allclose(history(ours), history(theirs), atol=1e-6)
 
 
+def test_a_search_on_rows_that_are_on_the_gpu_equals_one_on_the_cpu(simulator, parts):
+    train = parts[0].take(parts[0].qid < 40)
+    options = {"effort": "best", "n_estimators": 2, "validation_fraction": 0.3}
+    ours = ranker("mse", **options).fit(simulator.put(train.X), train.y, train.qid)
+    theirs = ranker("mse", **options, device=None).fit(train.X, train.y, train.qid)
+    np.testing.assert_allclose(ours.predict(train.X), theirs.predict(train.X), atol=1e-5)
+
+
 @pytest.mark.parametrize("objective", ["auto", "listnet", "mse", "multiclass"])
 def test_validation_follows_the_model_which_ranks_as_well_as_the_cpus(device, objective, parts):
     options = {"n_estimators": 60, "learning_rate": 0.3, "early_stopping_rounds": 5}

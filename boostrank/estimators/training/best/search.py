@@ -91,6 +91,7 @@ class _Search:
         _check_can_average(plan)
         self._options = options
         self._deadline = deadline
+        self._needs_refit = not data.has_validation  # With X_val, a trial sees all the queries.
         self._seconds_for_choice = _SHARE_FOR_CHOICE * (options.time_budget or 0)
         self._runner = TrialRunner(self._folds, plan, other_labels)
         self._plain_plan = plan
@@ -123,7 +124,7 @@ class _Search:
     def whole_sets(self) -> LocalSets:
         """Return all the training queries, as the final model reads them."""
         sets = self._folds[0].sets()
-        return sets.rejoined() if sets.source.validation is None else sets
+        return sets.rejoined() if self._needs_refit else sets
 
     def train_average(self, sets: LocalSets) -> Trained:
         """Choose the members, train them on all the queries, and join them."""
@@ -137,7 +138,9 @@ class _Search:
             trial.plan = trial.plan.with_rounds(trained.model.n_rounds)
             members.append(Member(cast(TreeModel, trained.model), trial.weight, trial.scale))
         _, _, heaviest = finished[0]
-        if heaviest.ran_out_of_time or cast(Trained, self.trials[0].first_fold).ran_out_of_time:
+        first_fold = cast(Trained, self.trials[0].first_fold)
+        chose_rounds_early = first_fold.ran_out_of_time and bool(first_fold.validation_scores)
+        if heaviest.ran_out_of_time or chose_rounds_early:
             self.notes.append(
                 "time_budget was too short to finish even one model, so the model has fewer rounds "
                 'than it could use. Raise it, or use effort="fast".'
@@ -187,8 +190,7 @@ class _Search:
             seconds_to_save(self.trials) + self._seconds_for_choice
         )
         seconds_left = deadline.seconds_left()
-        needs_refit = self._folds[0].sets().source.validation is None
-        if not needs_refit or not 0 < seconds_left < math.inf:
+        if not self._needs_refit or not 0 < seconds_left < math.inf:
             return deadline
         refit_share = _REFIT_PER_FOLD / (len(self._folds) + _REFIT_PER_FOLD)
         return deadline.earlier_by(refit_share * seconds_left)
@@ -205,7 +207,7 @@ class _Search:
         """Add to each member its model of all the queries. Only the first may be unfinished."""
         # A linear model takes the form of trees that were trained on the same queries.
         chosen = sorted(chosen, key=lambda member: member[0].candidate.is_linear)
-        if sets.validation is not None:  # With X_val, the trials have seen all the queries.
+        if not self._needs_refit:
             return [(trial, weight, cast(Trained, trial.first_fold)) for trial, weight in chosen]
         deadline = self._deadline
         if len(chosen) > 1:
