@@ -68,12 +68,12 @@ def _rate_of(plan: Plan) -> float:
 # They err in different ways, which is what an average gains from. The most useful come first.
 FIXED_LIST = (
     Candidate(),
-    Candidate("xendcg", leaves_factor=0.5),
+    Candidate("xendcg", leaves_factor=0.5, splits_at_random=False),
+    Candidate("lambdarank", row_share=0.6, splits_at_random=False),
     Candidate("lambdarank", leaves_factor=2, feature_share=0.5, splits_at_random=True),
-    Candidate("auto", leaves_factor=3, feature_share=0.4, splits_at_random=True),
     Candidate("listnet", is_linear=True),
-    Candidate("auto", leaves_factor=0.4, length_factor=0.4, row_share=0.6),
-    Candidate("lambdarank", row_share=0.6),
-    Candidate("listnet", leaves_factor=0.5, length_factor=0.5),
-    Candidate("query_mse", feature_share=0.3),
+    Candidate("auto", leaves_factor=0.4, length_factor=0.4, row_share=0.6, splits_at_random=False),
+    Candidate("auto", leaves_factor=3, feature_share=0.4, splits_at_random=True),
+    Candidate("yetirank"),
+    Candidate("query_mse", feature_share=0.3, splits_at_random=False),
 )
