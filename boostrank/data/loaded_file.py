@@ -22,4 +22,5 @@ class LoadedFile:
     notation: Notation = field(default_factory=Notation)  # How a table's text spelled its numbers.
     durations: Sequence[str] = ()  # Features that the file stores as durations.
     columns: Sequence[str] = ()  # Every column, if the file has no header.
+    n_written: Sequence[int] = ()  # For each column of LETOR text, the rows that do not omit it.
     notes: list[str] = field(default_factory=list)  # What the user should know about the reading.

@@ -65,9 +65,11 @@ def require_no_columns(path: object, layout: Layout) -> None:
 
 
 def _load_letor(path: PathLike, layout: Layout) -> LoadedFile:
-    from boostrank.data.letor.reader import read_letor  # It loads numba, which tables do not need.
+    # It loads numba, which tables do not need.
+    from boostrank.data.letor.reader import read_and_count
 
     require_no_columns(path, layout)
-    data = read_letor(path, zero_based=bool(layout.zero_based), n_jobs=layout.n_jobs)
+    data, n_written = read_and_count(path, None, bool(layout.zero_based), layout.n_jobs)
     values = {"qid": data.qid, "label": data.y, "weight": data.weight, "position": data.position}
-    return LoadedFile(data.X, {role: given for role, given in values.items() if given is not None})
+    present = {role: given for role, given in values.items() if given is not None}
+    return LoadedFile(data.X, present, n_written=n_written.tolist())

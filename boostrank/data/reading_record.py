@@ -98,7 +98,8 @@ def load_like(
     if is_table and not features.names:
         raise ValueError(
             f"This model was fitted on unnamed columns, so it needs a LETOR file, which {path} "
-            "is not."
+            "is not. To score a table, fit on one, or name the columns of a host's model with "
+            "Ranker.from_booster(model, names=[...]).save(path)."
         )
     if "label" in roles:
         required = ["qid", "label"]

@@ -75,7 +75,7 @@ class BaseRanker(BaseEstimator):
 
         Parameters
         ----------
-        X : array-like or data frame
+        X : array-like, data frame or list of dicts
             The rows to rank, with the features that ``fit`` was given.
         qid : array-like, optional
             Each row's query id. By default the ids are read from ``qid_column``.

@@ -58,8 +58,8 @@ class Ranker(FittedRanker):
         One of boostrank's objectives, the name of one, or a host's built-in objective such as
         ``"lightgbm:lambdarank"``.
     backend : {"lightgbm", "xgboost", "linear"}, optional
-        What learns the model. By default it is LightGBM, or the host of a built-in objective, or
-        XGBoost for a GPU.
+        What learns the model. By default it is LightGBM, or the host of a built-in objective or
+        of ``init_model``, or XGBoost for a GPU.
     effort : {"balanced", "fast", "best"}, default "balanced"
         What the settings that you leave open are chosen for. ``"fast"`` chooses them for time: it
         stops sooner, shows each tree fewer features, and on large data, fewer rows. A linear model
@@ -391,9 +391,9 @@ class Ranker(FittedRanker):
             time_val,
         )
         with kept_interrupts():  # Freeing the old booster can swallow Ctrl-C too.
-            options = self._options()
-            deadline = deadline_of(options)
             earlier = None if init_model is None else _result_of(init_model)
+            options = self._options(None if earlier is None else earlier.backend)
+            deadline = deadline_of(options)
             data = LocalData.of(training, validation, options)
             if options.effort != "best":
                 result = run_pipeline(options, data, self._other_labels, earlier)
@@ -415,10 +415,12 @@ class Ranker(FittedRanker):
             raise AttributeError('Only a ranker that was fitted with effort="best" has trials_.')
         return pd.DataFrame(self.trial_records_).rename_axis("trial")
 
-    def _options(self) -> Options:
+    def _options(self, earlier_backend: str | None = None) -> Options:
         """Return the parameters, checked. scikit-learn allows no checks before ``fit``."""
         seed = seed_of(self.random_state)
-        backend, objective = backend_and_objective(self.backend, self.objective, self.device, seed)
+        backend, objective = backend_and_objective(
+            self.backend, self.objective, self.device, seed, earlier_backend
+        )
         trees = TreeOptions(
             n_estimators=self.n_estimators,
             learning_rate=self.learning_rate,
@@ -476,4 +478,7 @@ def _result_of(init_model: Ranker | PathLike) -> FitResult:
             return saved.stages[0].result
     elif isinstance(init_model, Ranker) and init_model.__sklearn_is_fitted__():
         return init_model._result()
-    raise TypeError("init_model must be a fitted Ranker, or the path of a saved one.")
+    raise TypeError(
+        "init_model must be a fitted Ranker, or the path of a saved one. For a model of LightGBM "
+        "or XGBoost, pass Ranker.from_booster(model)."
+    )

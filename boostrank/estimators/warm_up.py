@@ -9,11 +9,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from scipy import sparse
 
 from boostrank.core.runtime.threads import Threads
 from boostrank.core.typing import Features
 from boostrank.estimators.base import ranks_within
-from boostrank.estimators.features.columns import ArrayColumns
+from boostrank.estimators.features.columns import ArrayColumns, SparseColumns
 from boostrank.estimators.features.schema import Schema
 from boostrank.hosts.contract import Model
 from boostrank.hosts.trees import BoostedTrees
@@ -21,7 +22,9 @@ from boostrank.hosts.trees import BoostedTrees
 # Text ids that are out of order take the longest route through the grouping of rows.
 _IDS = ["a", "b"] * 16
 _REPEATS = 10  # Python optimises a function only after several calls.
-_MOST_FRAME_COLUMNS = 1000  # A wider model would make loading slow, and is not served by frames.
+# A wider model is not served by frames, and many rows of it would take much time and memory.
+_MOST_NARROW_COLUMNS = 1000
+_MOST_DENSE_COLUMNS = 1 << 16
 
 
 def warm_up(
@@ -30,30 +33,38 @@ def warm_up(
     """Call ``predict`` with rows of every common kind, and their query ids."""
     if isinstance(model, BoostedTrees):
         model.prepare()
-        if schema.imported_from == "lightgbm":
+        if schema.reads_float64:
             model.prepare(np.float64)
     _ = Threads().count  # The first count searches the loaded libraries.
     ranks_within(np.zeros(len(_IDS)), _IDS)
-    for X in _made_up_requests(schema, len(_IDS)):
-        predict(X, _IDS)
+    if _width(schema) <= _MOST_NARROW_COLUMNS:
+        for X in _made_up_requests(schema, len(_IDS)):
+            predict(X, _IDS)
     # One row is so quick that it feels even a cold processor cache, so it comes last.
     for X in _made_up_requests(schema, 1):
         for _ in range(_REPEATS):
             predict(X, _IDS[:1])
 
 
+def _width(schema: Schema) -> int:
+    return len(schema.names) if schema.by_name else schema.input_width
+
+
 def _made_up_requests(schema: Schema, n_rows: int) -> list[Features]:
+    width = _width(schema)
+    names = schema.names if schema.by_name else None  # Without them, the ranker would warn.
     requests: list[Features] = []
-    if len(schema.names) <= _MOST_FRAME_COLUMNS:
+    if width <= _MOST_NARROW_COLUMNS:
         rows = [_made_up_row(schema)] * n_rows
         if schema.by_name:
             requests += [pa.Table.from_pylist(rows), pd.DataFrame(rows)]
         requests.append(rows)
-    width = len(schema.names) if schema.by_name else schema.input_width
-    for dtype in (np.float64,) if schema.knots else (np.float64, np.float32):
-        array = np.full((n_rows, width), np.nan, dtype)
-        # Without the names, a model that has them would warn.
-        requests.append(ArrayColumns(array, schema.names) if schema.by_name else array)
+    elif not schema.vocabularies:
+        requests.append(SparseColumns(sparse.eye(n_rows, width, format="csr"), names))
+    if width <= _MOST_DENSE_COLUMNS:
+        for dtype in (np.float64,) if schema.knots else (np.float64, np.float32):
+            array = np.full((n_rows, width), np.nan, dtype)
+            requests.append(array if names is None else ArrayColumns(array, names))
     return requests
 
 

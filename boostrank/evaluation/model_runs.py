@@ -105,7 +105,7 @@ def score_file(
     data = load_like(path, layout, features, records, roles, model.needs_qid)
     _check_durations(data, records[0], path)
     if isinstance(model, Ranker) and model.schema_.imported_from and isinstance(data.X, np.ndarray):
-        data.X = as_host_reads(data.X, model.schema_, model.model_, path, layout.zero_based)
+        data.X = as_host_reads(data, model.schema_, model.model_, path, layout.zero_based)
     return model.predict(data.X, qid=data.values.get("qid")), data
 
 
@@ -149,7 +149,7 @@ def _features_of(model: SavedRanker) -> ModelInputs:
         schema = stage.schema_
         names += list(stage.feature_names_)
         text += list(stage.categories_)
-        reads_float64 = stage.backend_ == "linear" or schema.imported_from == "lightgbm"
+        reads_float64 = stage.backend_ == "linear" or schema.reads_float64
         exact = schema.numeric if reads_float64 else [*schema.knots, *schema.large]
         float64 += [schema.names[feature] for feature in exact]
     return ModelInputs(names=list(dict.fromkeys(names)), text=text, float64=float64)

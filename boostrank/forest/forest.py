@@ -12,7 +12,7 @@ An output's raw score is its base score plus the values of the row's leaves. The
 tree by tree, in the type of `Nodes.value`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -69,8 +69,6 @@ class Forest:
     n_features: int
     reads_float32: bool  # XGBoost rounds its input to float32. LightGBM takes it as it is.
     truncates_negatives: bool  # LightGBM takes a value between -1 and 0 for category 0.
-    # The rounds of a LightGBM random forest. Its plain ``predict`` divides the raw score by them.
-    averaged_over: int = 1
 
     @property
     def n_trees(self) -> int:
@@ -112,9 +110,11 @@ def levels(nodes: Nodes, roots: np.ndarray) -> list[np.ndarray]:
         found.append(np.column_stack([nodes.left[splits], nodes.right[splits]]).ravel())
 
 
-def arranged(nodes: Nodes, tree_starts: np.ndarray) -> tuple[Nodes, np.ndarray]:
-    """Put nodes in a `Forest`'s order, without any that were pruned. Return the new starts too."""
-    reached = np.concatenate(levels(nodes, tree_starts[:-1]))
+def arranged(forest: Forest) -> Forest:
+    """Put the nodes in order, without any that were pruned. `check_forest` must have passed."""
+    nodes = forest.nodes
+    tree_starts = forest.tree_starts
+    reached = np.concatenate(levels(nodes, forest.roots))
     tree = np.searchsorted(tree_starts, reached, side="right") - 1
     order = reached[np.argsort(tree, kind="stable")]
     new_number = np.full(len(nodes.left), NONE)
@@ -125,7 +125,7 @@ def arranged(nodes: Nodes, tree_starts: np.ndarray) -> tuple[Nodes, np.ndarray]:
         left=np.where(kept.is_leaf, NONE, new_number[kept.left]),
         right=np.where(kept.is_leaf, NONE, new_number[kept.right]),
     )
-    return renumbered, starts_of(np.bincount(tree))
+    return replace(forest, nodes=renumbered, tree_starts=starts_of(np.bincount(tree)))
 
 
 def starts_of(sizes: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from boostrank.forest.checks import are_within, check_forest, reading_fields, require
 from boostrank.forest.forest import (
     NONE,
     ZERO,
@@ -23,30 +24,43 @@ _DEFAULT_LEFT = 2
 _ZERO_IS_MISSING = 4
 _NAN_IS_MISSING = 8
 
+_FIELDS_OF_SPLITS = ("split_feature", "threshold", "decision_type", "left_child", "right_child")
+
 
 def read_forest(text: str) -> Forest:
-    """Return a model's trees, or raise `UnsupportedModelError`."""
-    header, trees = _sections(text)
-    if _numbers(trees, "is_linear", int).any():
-        raise UnsupportedModelError(
-            "The model was trained with linear_tree, so its leaves hold formulas and not numbers."
+    """Return a model's trees, or raise `DamagedModelError` or else `UnsupportedModelError`."""
+    _, trees = _sections(text)
+    with reading_fields():
+        _check_lengths(trees)
+        nodes, tree_starts = _nodes(trees)
+        n_outputs = int(header_field(text, "num_tree_per_iteration"))
+        require(n_outputs > 0, "it has no outputs")
+        forest = Forest(
+            nodes=nodes,
+            tree_starts=tree_starts,
+            tree_outputs=np.arange(len(tree_starts) - 1) % n_outputs,
+            category_sets=_category_sets(trees),
+            base_scores=np.zeros(n_outputs),  # LightGBM keeps its start in the first tree's leaves.
+            n_features=int(header_field(text, "max_feature_idx")) + 1,
+            reads_float32=False,
+            truncates_negatives=True,
         )
-    nodes, tree_starts = arranged(*_nodes(trees))
-    n_trees = len(tree_starts) - 1
-    (n_outputs,) = _numbers(header, "num_tree_per_iteration", int).tolist()
-    (last_feature,) = _numbers(header, "max_feature_idx", int).tolist()
-    is_random_forest = "average_output" in header.splitlines()
-    return Forest(
-        nodes=nodes,
-        tree_starts=tree_starts,
-        tree_outputs=np.arange(n_trees) % n_outputs,
-        category_sets=_category_sets(trees),
-        base_scores=np.zeros(n_outputs),  # LightGBM keeps its start in the first tree's leaves.
-        n_features=last_feature + 1,
-        reads_float32=False,
-        truncates_negatives=True,
-        averaged_over=max(n_trees // n_outputs, 1) if is_random_forest else 1,
-    )
+        check_forest(forest)
+        if _numbers(trees, "is_linear", int).any():
+            _check_formulas(trees, forest.n_features)
+            raise UnsupportedModelError(
+                "The model was trained with linear_tree, so its leaves hold formulas and not "
+                "numbers."
+            )
+    return arranged(forest)
+
+
+def header_field(text: str, field: str) -> str:
+    """Return the value of a line above the trees, or "" if there is no such line."""
+    header, _, _ = text.partition(TREE_START)
+    values = _lines(header, field)
+    require(len(values) <= 1, f"it gives {field} more than once")
+    return values[0] if values else ""
 
 
 def read_splits(text: str) -> tuple[np.ndarray, np.ndarray]:
@@ -76,6 +90,38 @@ def _numbers(text: str, field: str, dtype: type) -> np.ndarray:
     return np.array(" ".join(_lines(text, field)).split(), dtype)
 
 
+def _lengths(text: str, field: str) -> list[int]:
+    """Return how many numbers each of a field's lines has."""
+    return [len(line.split()) for line in _lines(text, field)]
+
+
+def _check_lengths(trees: str) -> None:
+    """Raise unless each tree lists all its nodes. Otherwise it would be given another tree's."""
+    n_leaves = _numbers(trees, "num_leaves", int)
+    n_trees = trees.count(TREE_START) + 1 if trees else 0
+    require(len(n_leaves) == n_trees, "not every tree gives num_leaves once")
+    for field in (*_FIELDS_OF_SPLITS, "leaf_value"):
+        expected = n_leaves if field == "leaf_value" else n_leaves - 1
+        require(_lengths(trees, field) == expected.tolist(), f"a tree's {field} has the wrong size")
+    n_sets = _numbers(trees, "num_cat", int)
+    require(len(n_sets) == n_trees and (n_sets >= 0).all(), "not every tree gives num_cat once")
+    n_boundaries = n_sets[n_sets > 0] + 1
+    require(_lengths(trees, "cat_boundaries") == n_boundaries.tolist(), "a tree's sets are uneven")
+
+
+def _check_formulas(trees: str, n_features: int) -> None:
+    """Raise unless linear leaves read only the model's features, since LightGBM does not check."""
+    features = _numbers(trees, "leaf_features", int)
+    require(are_within(features, 0, n_features), "a leaf reads a feature that the model lacks")
+    n_terms = [np.array(line.split(), int) for line in _lines(trees, "num_features")]
+    totals = [of_tree.sum() for of_tree in n_terms]
+    require(
+        all((of_tree >= 0).all() for of_tree in n_terms)
+        and _lengths(trees, "leaf_features") == _lengths(trees, "leaf_coeff") == totals,
+        "a leaf's formula has the wrong size",
+    )
+
+
 def _nodes(trees: str) -> tuple[Nodes, np.ndarray]:
     """Return each tree's splits and then its leaves, and where each tree starts."""
     n_leaves = _numbers(trees, "num_leaves", int)
@@ -95,6 +141,8 @@ def _nodes(trees: str) -> tuple[Nodes, np.ndarray]:
 
     def children(field: str) -> np.ndarray:
         child = _numbers(trees, field, int)  # A split's number, or ``~leaf`` for a leaf
+        is_in_tree = are_within(child, -n_leaves[tree_of_split], n_splits[tree_of_split])
+        require(is_in_tree, "a split leads out of its tree")
         return np.where(child < 0, first_leaf + ~child, root + child)
 
     written = _numbers(trees, "threshold", float)
@@ -106,7 +154,10 @@ def _nodes(trees: str) -> tuple[Nodes, np.ndarray]:
     missing_left = np.where(has_default, (kind & _DEFAULT_LEFT) != 0, threshold >= 0)
     zero_is_missing = (kind & _ZERO_IS_MISSING) != 0
     # A split by category has the number of its set, within its tree, in place of a threshold.
-    first_set = starts_of(_numbers(trees, "num_cat", int))[tree_of_split]
+    n_sets = _numbers(trees, "num_cat", int)
+    has_own_set = are_within(written[by_category], 0, n_sets[tree_of_split[by_category]])
+    require(has_own_set, "a split lacks its set of categories")
+    first_set = starts_of(n_sets)[tree_of_split]
     category_set = np.where(by_category, first_set + written, NONE).astype(int)
     value = np.zeros(len(is_split))
     value[~is_split] = _numbers(trees, "leaf_value", float)
@@ -138,5 +189,7 @@ def _category_sets(trees: str) -> list[np.ndarray]:
         packed = np.array(words.split(), "<u4").view(np.uint8)
         bits = np.unpackbits(packed, bitorder="little")
         first_bits = 32 * np.array(boundaries.split(), int)
+        is_in_order = first_bits[0] == 0 and (np.diff(first_bits) >= 0).all()
+        require(is_in_order and first_bits[-1] == len(bits), "a tree's sets are uneven")
         sets += map(np.flatnonzero, np.split(bits, first_bits[1:-1]))
     return sets

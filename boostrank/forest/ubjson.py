@@ -54,16 +54,23 @@ class _Reader:
         if self._skips("$"):  # The type of every element follows, and then their number.
             layout = _NUMBERS[self._marker()]
             self._skips("#")
-            return np.frombuffer(self._take(self.value() * layout.size), layout.format)
+            return np.frombuffer(self._take(self._length() * layout.size), layout.format)
         if self._skips("#"):
-            return [self.value() for _ in range(self.value())]
+            return [self.value() for _ in range(self._length())]
         elements = []
         while not self._skips("]"):
             elements.append(self.value())
         return elements
 
     def _string(self) -> str:
-        return self._take(self.value()).decode()
+        return self._take(self._length()).decode()
+
+    def _length(self) -> int:
+        """Read a count of bytes or of elements. A negative one would lead back, and never end."""
+        length = self.value()
+        if not isinstance(length, int) or not 0 <= length <= len(self._content) - self._position:
+            raise ValueError(f"The length before byte {self._position} is impossible.")
+        return length
 
     def _marker(self) -> int:
         self._position += 1
@@ -79,4 +86,6 @@ class _Reader:
     def _take(self, n_bytes: int) -> bytes:
         start = self._position
         self._position += n_bytes
+        if self._position > len(self._content):
+            raise ValueError("The content ends early.")
         return self._content[start : self._position]

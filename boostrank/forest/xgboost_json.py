@@ -1,11 +1,11 @@
 """Read the trees in an XGBoost model, saved as JSON or as UBJSON."""
 
 import json
-from typing import Any, TypeAlias
 
 import numpy as np
 
 from boostrank.forest import ubjson
+from boostrank.forest.checks import are_within, check_forest, reading_fields, require
 from boostrank.forest.forest import (
     NONE,
     Forest,
@@ -14,29 +14,20 @@ from boostrank.forest.forest import (
     arranged,
     starts_of,
 )
+from boostrank.forest.typing import JsonObject
 
-JsonObject: TypeAlias = dict[str, Any]
-
-_NO_CHILD = -1
+NO_CHILD = -1
 _BY_CATEGORY = 1
-_TREE_OF_ZERO = {
-    "base_weights": [0.0],
-    "categories": [],
-    "categories_nodes": [],
-    "categories_segments": [],
-    "categories_sizes": [],
-    "default_left": [0],
-    "id": 0,
-    "left_children": [_NO_CHILD],
-    "loss_changes": [0.0],
-    "parents": [2**31 - 1],
-    "right_children": [_NO_CHILD],
-    "split_conditions": [0.0],
-    "split_indices": [0],
-    "split_type": [0],
-    "sum_hessian": [0.0],
-    "tree_param": {"num_feature": "1", "num_nodes": "1", "size_leaf_vector": "1"},
-}
+_N_CODES = 2**24  # XGBoost takes no higher category, since float32 could not tell it from the next.
+_FIELDS_OF_NODES = (
+    "default_left",
+    "left_children",
+    "parents",
+    "right_children",
+    "split_conditions",
+    "split_indices",
+    "split_type",
+)
 
 
 def read_document(content: bytes) -> JsonObject:
@@ -45,11 +36,11 @@ def read_document(content: bytes) -> JsonObject:
     return json.loads(content) if is_json else ubjson.loads(content)
 
 
+@reading_fields()
 def read_forest(document: JsonObject, base_scores: np.ndarray) -> Forest:
-    """Return a model's trees, or raise `UnsupportedModelError`.
+    """Return a model's trees, or raise `UnsupportedModelError` or `DamagedModelError`.
 
-    ``base_scores`` are the raw scores before the first tree. The file has them only on the scale
-    of its objective's predictions, so XGBoost is asked for those of `base_score_model`.
+    ``base_scores`` are the raw scores before the first tree, which the file does not give.
     """
     model = tree_model(document)
     trees = model["trees"]
@@ -58,6 +49,8 @@ def read_forest(document: JsonObject, base_scores: np.ndarray) -> Forest:
             'The model was trained with multi_strategy="multi_output_tree", so its leaves hold '
             "vectors and not numbers."
         )
+    for number, tree in enumerate(trees):
+        _check_tree(tree, number)
     sizes = np.array([len(tree["left_children"]) for tree in trees], int)
     tree_outputs = np.array(model["tree_info"], int)
     base_scores = base_scores.astype(np.float32)
@@ -65,6 +58,7 @@ def read_forest(document: JsonObject, base_scores: np.ndarray) -> Forest:
 
     weights = tree_weights(document)
     if len(weights) > 0:
+        require(len(weights) == len(trees), "not every tree has one weight")
         value = nodes.value
         if "gbtree" in document["learner"]["gradient_booster"]:
             # Releases with a separate dart booster score a tree with the base score, and then take
@@ -73,10 +67,9 @@ def read_forest(document: JsonObject, base_scores: np.ndarray) -> Forest:
             value = (value + base_score) - base_score
         nodes = nodes._replace(value=value * np.repeat(weights, sizes))
 
-    nodes, tree_starts = arranged(nodes, starts_of(sizes))
-    return Forest(
+    forest = Forest(
         nodes=nodes,
-        tree_starts=tree_starts,
+        tree_starts=starts_of(sizes),
         tree_outputs=tree_outputs,
         category_sets=[codes for tree in trees for codes in _category_sets(tree)],
         base_scores=base_scores,
@@ -84,6 +77,8 @@ def read_forest(document: JsonObject, base_scores: np.ndarray) -> Forest:
         reads_float32=True,
         truncates_negatives=False,
     )
+    check_forest(forest)
+    return arranged(forest)
 
 
 def tree_model(document: JsonObject) -> JsonObject:
@@ -101,24 +96,29 @@ def tree_weights(document: JsonObject) -> np.ndarray:
     return np.array(weights, np.float32)
 
 
-def base_score_model(document: JsonObject) -> bytes:
-    """Return the file of a model of one feature that predicts this model's base scores."""
-    learner = document["learner"]
-    # With no tree at all, XGBoost would leave the base score on the scale of its predictions.
-    one_tree = {
-        "gbtree_model_param": {"num_parallel_tree": "1", "num_trees": "1"},
-        "iteration_indptr": [0, 1],
-        "tree_info": [0],
-        "trees": [_TREE_OF_ZERO],
-    }
-    bare_learner = {
-        "attributes": {},
-        "gradient_booster": {"name": "gbtree", "model": one_tree},
-        "learner_model_param": learner["learner_model_param"] | {"num_feature": "1"},
-        "objective": learner["objective"],
-    }
-    bare = {"learner": bare_learner, "version": document["version"]}
-    return json.dumps(bare, default=np.ndarray.tolist).encode()
+def _check_tree(tree: JsonObject, number: int) -> None:
+    """Raise unless a tree's lists agree. XGBoost itself follows the id and the parents blindly."""
+    require(tree["id"] == number, "its trees are not numbered in order")
+    n_nodes = int(tree["tree_param"]["num_nodes"])
+    for field in _FIELDS_OF_NODES:
+        require(len(tree[field]) == n_nodes, f"a tree's {field} has the wrong size")
+    require(are_within(np.asarray(tree["parents"][1:]), 0, n_nodes), "a node has no parent")
+    is_leaf = np.asarray(tree["left_children"]) == NO_CHILD
+    require((np.asarray(tree["right_children"])[is_leaf] <= 0).all(), "a split has only one child")
+
+    with_set = np.flatnonzero(np.asarray(tree["split_type"]) == _BY_CATEGORY)
+    if len(with_set) == 0 and len(tree["categories_segments"]) == 0:
+        return
+    sizes = np.asarray(tree["categories_sizes"], int)
+    starts = np.append(tree["categories_segments"], len(tree["categories"]))
+    require(
+        np.array_equal(tree["categories_nodes"], with_set)
+        and len(sizes) == len(with_set)
+        and (sizes >= 0).all()
+        and np.array_equal(starts, starts_of(sizes)),
+        "a tree's sets are uneven",
+    )
+    require(are_within(np.asarray(tree["categories"]), 0, _N_CODES), "a category is out of range")
 
 
 def _nodes(trees: list[JsonObject], sizes: np.ndarray) -> Nodes:
@@ -129,7 +129,7 @@ def _nodes(trees: list[JsonObject], sizes: np.ndarray) -> Nodes:
     root = np.repeat(starts_of(sizes)[:-1], sizes)
     yes = joined("left_children", int)
     no = joined("right_children", int)
-    is_leaf = yes == _NO_CHILD
+    is_leaf = yes == NO_CHILD
     condition = joined("split_conditions", np.float32)  # A split's threshold, or a leaf's value
 
     # XGBoost sends a row left if x < condition, which for float32 is x <= the number before it.

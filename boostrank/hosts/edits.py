@@ -10,23 +10,24 @@ _COUNT = "_n_edits"
 
 def edit_count(booster: object, methods_that_edit: Sequence[str]) -> int:
     """Return how often a booster was edited since this was first asked."""
-    if _COUNT not in vars(booster):
+    attributes = booster.__dict__
+    if _COUNT not in attributes:
         _watch(booster, methods_that_edit)
-    return vars(booster)[_COUNT]
+    return attributes[_COUNT]
 
 
 def _watch(booster: object, methods_that_edit: Sequence[str]) -> None:
     """Wrap the object's methods. A subclass would confuse tools that go by the exact class."""
+    added: dict[str, object] = {_COUNT: 0}
+    for name in methods_that_edit:
+        added[name] = MethodType(_counted(getattr(type(booster), name)), booster)
 
     def state_without_watch(booster: object) -> dict[str, object]:
         # A copy that took over the wrapped methods would edit the original with them.
         state: Any = type(booster).__getstate__(booster)
         return {name: value for name, value in state.items() if name not in added}
 
-    wrappers = {name: _counted(getattr(type(booster), name)) for name in methods_that_edit}
-    wrappers["__getstate__"] = state_without_watch
-    added: dict[str, object] = {name: MethodType(call, booster) for name, call in wrappers.items()}
-    added[_COUNT] = 0
+    added["__getstate__"] = MethodType(state_without_watch, booster)
     vars(booster).update(added)
 
 

@@ -1,9 +1,11 @@
 """What a host tells of a model that it trained without boostrank."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import NamedTuple, TypeAlias
 
+from boostrank.forest.checks import DamagedModelError, reading_fields
 from boostrank.hosts.contract import TreeModel
 
 Category: TypeAlias = str | int | float | bool
@@ -72,9 +74,27 @@ def several_outputs_error(n_outputs: int) -> ValueError:
     )
 
 
+def mismatch_error(name: str) -> ValueError:
+    """Return the error for given categories that contradict the model's own."""
+    return ValueError(
+        f"The categories given for {name!r} are not those that the model has stored. "
+        f"{HOW_TO_GIVE_CATEGORIES}"
+    )
+
+
 def damage_error(source: str, cause: str) -> ValueError:
     """Return the error for a model file that must not reach a host's parser, which could crash."""
     return ValueError(f"{source} is cut short or damaged: {cause}. Copy it again, as binary.")
+
+
+@contextmanager
+def checking(source: str) -> Iterator[None]:
+    """Name the file in the error for any damage that reading its fields brings to light."""
+    try:
+        with reading_fields():
+            yield
+    except DamagedModelError as error:
+        raise damage_error(source, error.cause) from None
 
 
 def check_codes_are_listed(name: str, n_codes: int, categories: list[Category]) -> None:

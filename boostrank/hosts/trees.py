@@ -46,6 +46,14 @@ class BoostedTrees(ABC):
             return self._predict_with_host(X, n_threads)
         return scorer.predict(X, n_threads)
 
+    def split_points(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return every numeric split's feature and threshold."""
+        scorer = self._reading().scorer
+        if scorer is None:
+            return self._written_split_points()
+        nodes = scorer.forest.nodes
+        return nodes.feature[nodes.is_numeric], nodes.threshold[nodes.is_numeric]
+
     @abstractmethod
     def _version(self) -> object:
         """Return something that changes whenever the booster does."""
@@ -53,6 +61,10 @@ class BoostedTrees(ABC):
     @abstractmethod
     def _read_forest(self) -> Forest:
         """Return the booster's trees, or raise `UnsupportedModelError`."""
+
+    @abstractmethod
+    def _written_split_points(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return `split_points` from the host's file, for a model that is no `Forest`."""
 
     @abstractmethod
     def _predict_with_host(self, X: Matrix, n_threads: int) -> np.ndarray:

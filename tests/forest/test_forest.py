@@ -50,14 +50,6 @@ def test_every_node_but_a_root_is_the_child_of_an_earlier_one_in_its_tree(backen
     assert sorted(reached) == list(range(len(nodes.left)))
 
 
-def test_a_random_forests_prediction_is_its_average():
-    model = model_of("lightgbm", "random forest")
-    X, _ = training_rows()
-    averages = model.predict(X, 1) / model.forest.averaged_over
-    np.testing.assert_array_equal(averages, model.booster.predict(X, num_threads=1))
-    assert model_of("lightgbm", "plain").forest.averaged_over == 1
-
-
 @pytest.mark.parametrize("kind", ["plain", "dart", "classes"])
 def test_json_and_ubjson_give_the_same_forest(kind):
     model = model_of("xgboost", kind)

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import tracemalloc
 
 import lightgbm as lgb
 import numpy as np
@@ -165,12 +166,48 @@ def test_it_goes_to_a_search_engine_with_its_names(estimator, engine, tmp_path):
 
 def test_training_continues_from_its_scores(estimator):
     earlier = from_booster(estimator)
-    options = {"backend": earlier.backend_, "n_estimators": 5, "n_jobs": 1}
+    options = {"n_estimators": 5, "n_jobs": 1}
     idle = br.Ranker(learning_rate=1e-9, **options).fit(FRAME, GRADES, QID, init_model=earlier)
     np.testing.assert_allclose(idle.predict(NEW_FRAME), estimator.predict(NEW_FRAME), atol=1e-5)
     later = br.Ranker(**options).fit(NEW_FRAME, NEW_GRADES, QID, init_model=earlier)
     assert later.best_iteration_ == 17
     assert later.score(NEW_FRAME, NEW_GRADES, QID) > earlier.score(NEW_FRAME, NEW_GRADES, QID)
+
+
+def test_a_hosts_model_in_place_of_a_ranker_is_sent_to_from_booster(estimator, tmp_path):
+    path = tmp_path / "model.json"
+    booster_of(estimator).save_model(path)
+    with pytest.raises(ValueError, match="from_booster"):
+        br.load(path)
+    for init_model in (path, estimator):
+        with pytest.raises((TypeError, ValueError), match="from_booster"):
+            br.Ranker().fit(FRAME, GRADES, QID, init_model=init_model)
+
+
+def test_training_on_the_other_host_is_told_which_to_use(host):
+    earlier = from_booster(fit_ranker(host, X))
+    other = "xgboost" if host == "lightgbm" else "lightgbm"
+    with pytest.raises(ValueError, match=f"Set backend='{host}'"):
+        br.Ranker(backend=other).fit(X, GRADES, QID, init_model=earlier)
+
+
+def test_one_code_in_place_of_a_word_is_refused(estimator):
+    row = NEW_FRAME[1:2].assign(genre=1)
+    for rows in (row, row.to_dict("records")):
+        with pytest.raises(ValueError, match="Pass the text itself"):
+            from_booster(estimator).predict(rows)
+
+
+def test_linear_trees_say_that_they_cannot_be_explained():
+    model = lgb.LGBMRegressor(**LIGHTGBM, linear_tree=True).fit(X, GRADES)
+    with pytest.raises(ValueError, match="linear_tree"):
+        from_booster(model).explain(X, QID)
+
+
+def test_our_note_of_complete_rows_is_not_believed_in_a_model_that_comes_back():
+    booster = booster_of(fit_ranker("xgboost", X))
+    booster.set_attr(saw_missing_values="no")
+    assert from_booster(booster).booster_.attr("saw_missing_values") is None
 
 
 def test_lightgbm_keeps_every_digit():
@@ -180,6 +217,8 @@ def test_lightgbm_keeps_every_digit():
     ranker = from_booster(model)
     for rows in (NEW_X, rounded, sparse.csr_matrix(NEW_X), NEW_X.tolist()):
         assert_same(ranker.predict(rows), model.booster_.predict(rows))
+    for rows in (NEW_X.astype(">f8"), np.ascontiguousarray(NEW_X)):
+        assert_same(ranker.predict(rows), model.booster_.predict(NEW_X))
 
 
 def test_timestamps_score_exactly_and_go_only_to_runtimes_that_can_hold_them(rng, tmp_path):
@@ -324,6 +363,41 @@ def test_each_host_keeps_its_reading_of_an_omitted_entry(host):
     assert (model.predict(rows) != model.predict(dense)).any() == (host == "xgboost")
 
 
+@pytest.mark.parametrize("missing", [np.nan, -1.0])
+def test_xgboost_tells_omitted_entries_from_stored_zeros_throughout(missing, rng):
+    dense = rng.choice([np.nan, 0, -1, 2], (N_ROWS, 2))
+    stored = np.nonzero(~np.isnan(dense))
+    rows = sparse.csr_matrix((dense[stored], stored), dense.shape)
+    labels = np.isnan(dense).sum(axis=1) + 3 * (dense[:, 0] == 0)
+    model = xgb.XGBRegressor(**XGBOOST, missing=missing).fit(rows, labels)
+    ranker = from_booster(model)
+    expected = model.predict(rows)
+    for container in (sparse.csr_matrix, sparse.csr_array, sparse.csc_matrix):
+        assert_same(ranker.predict(container(rows)), expected)
+    np.testing.assert_array_equal(ranker.explain(rows, QID), ranker.explain(dense, QID))
+    shuffled_ids = rng.permutation(QID)
+    later = br.Ranker("mse", n_estimators=3, validation_fraction=0.2, n_jobs=1)
+    on_sparse = later.fit(rows, GRADES, shuffled_ids, init_model=ranker).predict(rows)
+    assert_same(on_sparse, later.fit(dense, GRADES, shuffled_ids, init_model=ranker).predict(dense))
+
+
+def test_a_wide_model_is_never_given_dense_rows():
+    width = 1 << 17
+    rows = sparse.random(N_ROWS, 5, density=0.8, format="csr", random_state=0)
+    rows.resize((N_ROWS, width))
+    options = {"nthread": 1, "tree_method": "exact"}
+    booster = xgb.train(options, xgb.DMatrix(rows, GRADES), 2)
+    from_booster(fit_ranker("xgboost", X))  # Loading the kernels is not to be counted.
+    tracemalloc.start()
+    try:
+        scores = from_booster(booster).predict(sparse.vstack([rows] * 20, "csr"))
+        _, peak_bytes = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert_same(scores, np.tile(booster.inplace_predict(rows), 20))
+    assert peak_bytes < 200 * width  # Most of it is each feature's name and number.
+
+
 def test_integer_categories_stay_the_hosts_own(host, rng, tmp_path):
     codes = rng.choice([0, 1, 2, 5, 40], N_ROWS)
     rows = np.column_stack([codes, X])
@@ -382,8 +456,9 @@ def test_a_list_that_fits_two_features_must_be_placed_by_the_user(rng):
 
 
 def test_categories_that_contradict_the_stored_ones_are_refused(estimator):
-    with pytest.raises(ValueError, match="stored"):
-        from_booster(estimator, categories={"genre": sorted(GENRES)})
+    for wrong in (sorted(GENRES), list("abcdef")):
+        with pytest.raises(ValueError, match=r"given for 'genre' are not .* stored"):
+            from_booster(estimator, categories={"size": SIZES, "genre": wrong})
     with pytest.raises(ValueError, match="A column in categories"):
         from_booster(estimator, categories={"gnere": GENRES})
 

@@ -104,6 +104,45 @@ def test_xgboost_must_be_told_what_an_omitted_feature_means(run, rng, container,
     np.testing.assert_array_equal(predicted(run, "model.brk rows.txt"), model.predict(container(X)))
 
 
+@pytest.mark.parametrize("last_line", ["0 qid:1 2:1", "0 qid:1 1:1\n"])
+def test_an_omission_is_noticed_in_the_last_line_of_a_long_file(run, rng, last_line):
+    X = rng.integers(1, 9, (200, 2)).astype(float)
+    model = train("xgboost", X, X.sum(axis=1))
+    write_letor(X)
+    complete = Path("rows.txt").read_text() * 600  # It is parsed in several pieces.
+    Path("rows.txt").write_text(complete)
+    expected = np.tile(model.predict(X), 600)
+    np.testing.assert_array_equal(predicted(run, "model.json rows.txt"), expected)
+    Path("rows.txt").write_text(complete + last_line)
+    assert "omits some features" in run("predict model.json rows.txt", status=1).err
+
+
+def test_a_feature_that_no_tree_uses_may_be_omitted(run, rng):
+    X = rng.integers(1, 9, (200, 3)) * [1.0, 0.0, 1.0]
+    model = train("xgboost", X, X.sum(axis=1))
+    write_letor(X, omit_zeros=True)
+    np.testing.assert_array_equal(predicted(run, "model.json rows.txt"), model.predict(X))
+
+
+def test_written_zeros_are_not_to_be_made_missing(run, rng):
+    X = rng.integers(0, 3, (200, 2)).astype(float)
+    train("xgboost", X, X.sum(axis=1))
+    Path("rows.txt").write_text("0 qid:1 1:0 2:1\n0 qid:1 2:1\n")
+    message = run("predict model.json rows.txt", status=1).err
+    assert "with the value nan" in message
+    assert "missing=0" not in message
+
+
+def test_a_model_without_names_takes_a_table_once_it_has_them(run, host, rng):
+    table = pd.DataFrame(rng.integers(0, 9, (200, 2)), columns=["a", "b"])
+    model = train(host, table.to_numpy(), table.sum(axis=1) + rng.normal(size=200))
+    table.to_csv("rows.csv", index=False)
+    assert "names=[...]" in run("predict model.json rows.csv", status=1).err
+    br.Ranker.from_booster("model.json", names=["a", "b"]).save("model.brk")
+    expected = model.predict(table.to_numpy())
+    np.testing.assert_array_equal(predicted(run, "model.brk rows.csv"), expected)
+
+
 def test_a_damaged_model_is_not_taken_for_judgments(run, data):
     train("lightgbm", data.X, data.y)
     write_letor(data.X[:5])

@@ -121,7 +121,7 @@ def test_a_category_may_have_any_type(ranker):
 @pytest.mark.parametrize(
     "value",
     [
-        *["high", "", "1,5", [1.0], {"a": 1}, 1j, np.inf, 1e39, 10**400],
+        *["high", "", "1,5", "1_0", b"1_0", [1.0], {"a": 1}, 1j, np.inf, 1e39, 10**400],
         *[date(2020, 1, 1), timedelta(1), np.datetime64(5, "ns"), np.timedelta64(5, "ns")],
     ],
     ids=lambda value: repr(value)[:20],
@@ -129,6 +129,27 @@ def test_a_category_may_have_any_type(ranker):
 def test_a_bad_number_is_refused_by_its_name(ranker, value):
     with pytest.raises((TypeError, ValueError), match="Column 'age'"):
         ranker.predict([ROW, ROW | {"age": value}])
+
+
+@pytest.mark.parametrize("n_rows", [1, 1000])
+@pytest.mark.parametrize("container", [pd.DataFrame, pa.Table.from_pylist])
+def test_text_in_a_frames_numeric_column_is_read_as_in_a_dict(ranker, container, n_rows):
+    rows = [ROW | {"age": "10"}] * n_rows + [ROW | {"age": None}]
+    np.testing.assert_array_equal(ranker.encode(container(rows))[-2:, 1], [10, np.nan])
+    with pytest.raises(ValueError, match=r"Column 'age'.*'1_0'"):
+        ranker.predict(container([*rows, ROW | {"age": "1_0"}]))
+
+
+def test_even_one_code_in_place_of_a_word_is_refused(table):
+    model = br.Ranker(qid_column="query", n_estimators=2, text_encoding="categories", n_jobs=1)
+    model.fit(table, table["label"])
+    row = table.iloc[0].to_dict() | {"kind": "good"}
+    for code in (1, 0.0, np.int8(2), True):
+        for rows in ([row | {"kind": code}], [row, row | {"kind": code}]):
+            with pytest.raises(ValueError, match=r"'kind'.* Pass the text itself"):
+                model.predict(rows)
+    new_categories = model.encode([row | {"kind": value} for value in ("1", 8841, np.nan)])
+    assert np.isnan(new_categories[:, -1]).all()
 
 
 def test_a_list_is_no_category(ranker):
@@ -161,6 +182,12 @@ def test_rows_of_the_wrong_shape_are_explained(ranker):
         ranker.predict(ROW)
     with pytest.raises(TypeError, match="Row 1 of X is a list"):
         ranker.predict([ROW, [1.5, 3, "drama"]])
+
+
+@pytest.mark.parametrize("body", [None, "abc", 5, [None], ["abc"], [1.5, 3], iter([ROW])])
+def test_what_is_no_list_of_rows_is_told_what_to_be(ranker, body):
+    with pytest.raises((TypeError, ValueError), match=r"must be .*dict"):
+        ranker.predict(body)
 
 
 def test_the_order_of_keys_never_stands_in_for_names(data):

@@ -68,8 +68,6 @@ def post(port, body):
 
 
 def test_the_manuals_service_answers_from_forked_workers(ranker, table, tmp_path):
-    pytest.importorskip("flask")
-    pytest.importorskip("gunicorn")
     queries = [rows for _, rows in table.groupby("query")][:16]
     bodies = [rows.astype(object).where(rows.notna(), None).to_dict("records") for rows in queries]
     with running_service(tmp_path) as port, ThreadPoolExecutor(4) as clients:

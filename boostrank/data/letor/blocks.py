@@ -33,6 +33,7 @@ class RowBlock(NamedTuple):
 
     features: np.ndarray | None  # None if they are too sparse to hold.
     n_columns: int
+    n_written: np.ndarray  # For each column, the number of rows that do not omit it.
     labels: np.ndarray
     run_first_rows: np.ndarray
     run_ids: list[bytes]
@@ -75,6 +76,7 @@ def parse_block(
     return RowBlock(
         features=features,
         n_columns=result.n_columns,
+        n_written=buffers.n_written[: result.n_columns],
         labels=buffers.labels[: result.n_rows],
         run_first_rows=buffers.run_first_row[: result.n_runs],
         run_ids=[bytes(piece[start:end]) for start, end in zip(id_starts, id_ends, strict=True)],

@@ -53,6 +53,7 @@ class ParseBuffers(NamedTuple):
     run_id_start: np.ndarray  # The offsets of the run's id in the text.
     run_id_end: np.ndarray
     last_row_of_column: np.ndarray  # It is counted from 1, so that 0 means no row yet.
+    n_written: np.ndarray  # For each column, the number of rows that do not omit it.
 
 
 class ParseResult(NamedTuple):
@@ -74,6 +75,7 @@ def allocate_buffers(max_rows: int, width: int) -> ParseBuffers:
         run_id_start=np.empty(max_rows, np.int64),
         run_id_end=np.empty(max_rows, np.int64),
         last_row_of_column=np.zeros(MAX_FEATURE_ID + 1, np.int32),
+        n_written=np.zeros(MAX_FEATURE_ID + 1, np.int32),
     )
 
 
@@ -173,6 +175,7 @@ def _read_features(
         if out.last_row_of_column[np.uint64(column)] == row + 1:
             return Fault.REPEATED_ID, at, width
         out.last_row_of_column[np.uint64(column)] = row + 1
+        out.n_written[np.uint64(column)] += 1
 
         value, end = read_number(text, colon + ONE)
         if end == colon + ONE or _FLOAT32_OVERFLOW <= abs(value) < np.inf:

@@ -64,6 +64,14 @@ def read_letor(
         ``weight`` and ``position`` are None unless there are side files. If there are, pass them on
         to ``fit``.
     """
+    data, _ = read_and_count(path, n_features, zero_based, n_jobs)
+    return data
+
+
+def read_and_count(
+    path: PathLike | zipfile.Path, n_features: int | None, zero_based: bool, n_jobs: int | None
+) -> tuple[RankingData, np.ndarray]:
+    """Return what `read_letor` does, and for each column the number of rows that do not omit it."""
     source = path if isinstance(path, zipfile.Path) else Path(path)
     if n_features is not None:
         n_features = whole_number("n_features", n_features, 1, MAX_FEATURE_ID)
@@ -72,7 +80,7 @@ def read_letor(
     collector = _BlockCollector(source, n_features)
     with _opened(source) as stream:
         _parse_all(_pieces_of(stream, source), first_feature_id, collector, n_threads)
-    return collector.finish()
+    return collector.finish(), collector.n_written[: collector.width]
 
 
 @contextmanager
@@ -129,6 +137,7 @@ class _BlockCollector:
         self._source = source
         self._n_features = n_features
         self._features = MatrixBuilder(width=n_features or 0)
+        self.n_written = np.zeros(MAX_FEATURE_ID + 1, np.int64)
         self._labels: list[np.ndarray] = []
         self._run_first_rows: list[np.ndarray] = []
         self._run_ids: list[bytes] = []
@@ -158,6 +167,7 @@ class _BlockCollector:
                 "Read it with sklearn.datasets.load_svmlight_file; Ranker takes sparse matrices."
             )
         self._features.append(block.features)
+        self.n_written[: block.n_columns] += block.n_written
         self._labels.append(block.labels.copy())  # A view would keep its whole buffer alive.
         self._run_first_rows.append(first_row + block.run_first_rows)
         self._run_ids += block.run_ids

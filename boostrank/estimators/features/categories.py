@@ -47,7 +47,7 @@ class Vocabulary:
         self._name = name
         self._categories = categories
         self._matches_spellings = matches_spellings
-        self._is_exact = is_exact
+        self.is_exact = is_exact
         self._code_of = {text: code for code, text in enumerate(categories)}
 
     def codes(self, values: Sequence[object]) -> list[float]:
@@ -56,11 +56,22 @@ class Vocabulary:
             return [np.nan] * len(values)
         codes = [self._code(value) for value in values]
         if all(map(math.isnan, codes)) and self._are_encoded_words(values):
-            raise ValueError(
-                f"Column {self._name!r} holds {values[0]!r}, but the model was fitted on text such "
-                f"as {self._categories[0]!r}. Pass the text itself, not codes or truth values."
-            )
+            raise self._code_error(values[0])
         return codes
+
+    def refuse_any_code(self, values: Sequence[object]) -> None:
+        """Raise for even one number that could be a code, if the categories are all words.
+
+        `codes` needs several to be sure, since a file's reader makes a number of a new category of
+        digits. That does not happen to a dict, and a host refuses such a column.
+        """
+        if not self._categories or not self._holds_only_words:
+            return
+        for value in values:
+            if not isinstance(value, int | float):
+                continue
+            if self._could_be_code(value) and math.isnan(self._code(value)):
+                raise self._code_error(value)
 
     def are_codes(self, numbers: Sequence[float]) -> bool:
         """Whether each of these numbers is the code of some category."""
@@ -86,14 +97,14 @@ class Vocabulary:
         return sorted(new)
 
     def _text(self, value: object) -> str:
-        return value if self._is_exact and isinstance(value, str) else as_text(value)
+        return value if self.is_exact and isinstance(value, str) else as_text(value)
 
     def _code(self, value: object) -> float:
         """Return a value's code, or NaN for a new category."""
         text = self._text(value)
         if text in self._code_of:
             return self._code_of[text]
-        if not self._matches_spellings or (self._is_exact and isinstance(value, str)):
+        if not self._matches_spellings or (self.is_exact and isinstance(value, str)):
             return np.nan
         is_number = isinstance(value, Number)
         matches = self._by_spelling.get(_plain_spelling(text, is_number), [])
@@ -116,10 +127,19 @@ class Vocabulary:
             return True
         if not all(number.is_integer() for number in numbers):
             return len(numbers) > FEW_CATEGORIES
-        # Codes count from 0 or from 1, with -1 for a missing value.
-        n_known = len(self._categories)
-        could_be_codes = min(numbers) >= -1 and max(numbers) <= n_known
-        return could_be_codes and len(numbers) >= min(_CONVINCING_CODES, n_known / 2)
+        could_be_codes = all(map(self._could_be_code, numbers))
+        return could_be_codes and len(numbers) >= min(_CONVINCING_CODES, len(self._categories) / 2)
+
+    def _could_be_code(self, number: float) -> bool:
+        """Codes count from 0 or from 1, with -1 for a missing value."""
+        return -1 <= number <= len(self._categories) and number == int(number)
+
+    def _code_error(self, value: object) -> ValueError:
+        return ValueError(
+            f"Column {self._name!r} holds {value!r}, but the model was fitted on text such as "
+            f"{self._categories[0]!r}. Pass the text itself, not codes or truth values. A category "
+            "that is all digits must be text too."
+        )
 
     @cached_property
     def _by_spelling(self) -> dict[str | float, list[int]]:

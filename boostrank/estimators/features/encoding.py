@@ -1,6 +1,7 @@
 """Turn the columns of ``X`` into the matrix of numbers that a model reads."""
 
 from collections.abc import Collection, Sequence
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -11,6 +12,7 @@ from boostrank.estimators.features.columns import (
     ArrayColumns,
     Columns,
     DeviceColumns,
+    RecordColumns,
     SparseColumns,
 )
 from boostrank.estimators.features.precision import KnotScale
@@ -40,8 +42,13 @@ class Encoder:
         self._scales = scales
         self._dtype = dtype
         self._dropped = dropped
-        self._numeric = [feature for feature in range(len(names)) if feature not in vocabularies]
-        self._is_numeric = np.isin(np.arange(len(names)), self._numeric)
+        self._is_numeric = np.ones(len(names), bool)
+        self._is_numeric[list(vocabularies)] = False
+
+    @cached_property
+    def _numeric(self) -> list[int]:
+        """The features that are not text. Sparse rows, which can be very wide, never need them."""
+        return np.flatnonzero(self._is_numeric).tolist()
 
     def check(self, columns: Columns, sources: list[int]) -> None:
         """Raise for columns whose type cannot hold what the model learned from."""
@@ -118,6 +125,8 @@ class Encoder:
                 replaced[feature] = np.full(columns.n_rows, np.nan, np.float32)
                 continue
             value_of_row, distinct = columns.factorize(sources[feature])
+            if vocabulary.is_exact or isinstance(columns, RecordColumns):
+                vocabulary.refuse_any_code(distinct)
             # A missing value has the index -1, and so takes the NaN at the end.
             codes = np.array([*vocabulary.codes(distinct), np.nan], np.float32)
             replaced[feature] = codes[value_of_row]

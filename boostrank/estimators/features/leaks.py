@@ -14,7 +14,7 @@ from scipy import special
 
 from boostrank.core.queries import Queries
 from boostrank.estimators.features.categories import as_text
-from boostrank.estimators.features.columns import Columns, column_name
+from boostrank.estimators.features.columns import MAX_NAMES_SHOWN, Columns, column_name
 from boostrank.estimators.features.near_labels import (
     Agreement,
     are_the_labels,
@@ -25,7 +25,6 @@ from boostrank.estimators.features.schema import DROP, Schema
 
 _SCREENED_PAIRS = 256
 _MAX_CATEGORIES = 32  # With many, such as item ids, each may have one label by being rare.
-_MAX_NAMES_SHOWN = 10
 
 # Each category, or None for a missing value, with the only label that it has.
 LabelledCategories: TypeAlias = set[tuple[str | None, float]]
@@ -112,7 +111,7 @@ def refuse_leaks(schema: Schema, parts: Sequence[Evidence], allowed: object) -> 
 
     def refuse(features: set[int], fault: str) -> None:
         names = [schema.names[feature] for feature in sorted(features)]
-        refused = [name for name in names if name not in allowed_names][:_MAX_NAMES_SHOWN]
+        refused = [name for name in names if name not in allowed_names][:MAX_NAMES_SHOWN]
         if refused:
             raise ValueError(
                 f"The feature {' and the feature '.join(map(repr, refused))} {fault}, so it was "

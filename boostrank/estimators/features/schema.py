@@ -214,6 +214,11 @@ class Schema:
         """The features that are not text."""
         return [feature for feature in range(len(self.names)) if feature not in self.vocabularies]
 
+    @property
+    def reads_float64(self) -> bool:
+        """Whether the trees compare values without rounding them, as imported LightGBM's do."""
+        return self.imported_from == "lightgbm"
+
     def text_encoding(self, feature: int) -> str:
         """Return how the model reads a text feature."""
         return self.text_encodings.get(feature, CATEGORIES)
@@ -269,14 +274,12 @@ class Schema:
 
         This shortcut matters for one row, which the trees score in a few microseconds.
         """
-        return (
-            type(X) is np.ndarray
-            and X.shape[1:] == self._shape_of_ready_row
-            and X.dtype == dtype
-            and X.size <= _FEW_CELLS
-            and X.flags.c_contiguous
-            and not np.count_nonzero(np.isinf(X))
-        )
+        if type(X) is not np.ndarray or X.shape[1:] != self._shape_of_ready_row:
+            return False
+        is_own_type = X.dtype == dtype or (self.reads_float64 and X.dtype == np.float64)
+        if not is_own_type or X.size > _FEW_CELLS or not X.flags.c_contiguous:
+            return False
+        return True not in np.isinf(X).tobytes()  # For one row, NumPy's `any` takes far longer.
 
     @cached_property
     def _shape_of_ready_row(self) -> tuple[int] | None:
@@ -295,7 +298,8 @@ class Schema:
         if self.imported_from is None:
             return None
         vocabularies = {feature: self._vocabulary(feature) for feature in self.vocabularies}
-        return HostEncoder(self.names, vocabularies, self.imported_from, self.missing_value)
+        widest = np.float64 if self.reads_float64 else np.float32
+        return HostEncoder(self.names, vocabularies, self.imported_from, widest, self.missing_value)
 
     @cached_property
     def _float32_encoder(self) -> Encoder:

@@ -36,16 +36,12 @@ def adopt(
 ) -> Adopted:
     """Copy a booster, an estimator or a file. `Ranker.from_booster` describes the arguments."""
     plain = read_plain_model(model)
-    objective: Objective | str = f"{plain.backend}:{plain.objective or 'custom'}"
-    params = {"objective": str(objective) if plain.objective else "auto", "backend": plain.backend}
-    if plain.gives_log_odds:  # Ours is the same loss, and brings predict_proba.
-        objective = Logistic()
-        params["objective"] = "logistic"
+    parameter, fitted_objective = _objectives(plain)
     result = FitResult(
         model=plain.model,
         schema=_schema(plain, names, categories or {}, missing),
         backend=plain.backend,
-        objective=objective,
+        objective=fitted_objective,
         metric=None,
         settings={"n_outputs": 1},
         relative_features=False,
@@ -53,7 +49,17 @@ def adopt(
         evals_result={},
         propensities=None,
     )
-    return Adopted(params, result)
+    return Adopted({"objective": parameter, "backend": plain.backend}, result)
+
+
+def _objectives(plain: PlainModel) -> tuple[str, Objective | str]:
+    """Return the ranker's ``objective``, for a later fit, and the ``objective_`` of this model."""
+    if plain.gives_log_odds:  # Ours is the same loss, and brings predict_proba.
+        return "logistic", Logistic()
+    if plain.objective is None:  # The user's own function is not in the model.
+        return "auto", f"{plain.backend}:custom"
+    built_in = f"{plain.backend}:{plain.objective}"
+    return built_in, built_in
 
 
 def _schema(
@@ -97,8 +103,10 @@ def _checked_names(names: Iterable[str], plain: PlainModel) -> list[str]:
         )
     own_feature = {name: feature for feature, name in enumerate(plain.names or ())}
     for feature, name in enumerate(listed):
-        own = own_feature.get(name, own_feature.get(name.replace(" ", "_"), feature))
-        if own != feature:
+        own = own_feature.get(name)
+        if own is None:
+            own = own_feature.get(name.replace(" ", "_"))
+        if own is not None and own != feature:
             raise ValueError(
                 f"names has {name!r} as feature {feature}, but it is the model's feature {own}. "
                 "List the names in the model's order."

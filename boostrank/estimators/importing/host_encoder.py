@@ -10,7 +10,7 @@ from boostrank.core.typing import Matrix
 from boostrank.estimators.features.categories import Vocabulary
 from boostrank.estimators.features.columns import ArrayColumns, Columns
 from boostrank.estimators.features.encoding import Encoder
-from boostrank.hosts.contract import dense
+from boostrank.forest.scoring.matrices import SparseWithMissing
 from boostrank.hosts.plain_model import HOW_TO_GIVE_CATEGORIES
 
 
@@ -19,6 +19,7 @@ class HostEncoder:
 
     Both hosts look up the categories of a frame, but take an array of numbers to hold their codes.
     XGBoost rounds everything to float32, and LightGBM only an array that is not float64.
+    ``widest`` is the type that the host reads a frame in.
     """
 
     def __init__(
@@ -26,9 +27,9 @@ class HostEncoder:
         names: Sequence[str],
         vocabularies: dict[int, Vocabulary],
         host: str,
+        widest: type,
         missing_value: float | None,
     ) -> None:
-        widest = np.float32 if host == "xgboost" else np.float64
         self._host = host
         self._missing_value = missing_value
         self._text_features = set(vocabularies)
@@ -52,15 +53,16 @@ class HostEncoder:
     def encode(
         self, columns: Columns, sources: list[int], order: np.ndarray | None, n_blank: int
     ) -> Matrix:
-        """Return the matrix, with NaN wherever the host saw a missing value."""
+        """Return the matrix, in which a value is missing wherever the host would take it to be."""
         matrix = self._encoder_for(columns).encode(columns, sources, order, n_blank)
         if self._host == "xgboost" and sparse.issparse(matrix):
-            matrix = _with_omitted_as_missing(matrix)
+            matrix = SparseWithMissing(matrix)
         if self._missing_value is None:
             return matrix
         with working_beside(matrix):
             matrix = matrix.copy()  # It may be the caller's own.
-            matrix[matrix == np.float32(self._missing_value)] = np.nan
+            values: Matrix = matrix.data if sparse.issparse(matrix) else matrix
+            values[values == np.float32(self._missing_value)] = np.nan
         return matrix
 
     def needs_no_copy(self, columns: Columns) -> bool:
@@ -70,12 +72,5 @@ class HostEncoder:
     def _encoder_for(self, columns: Columns) -> Encoder:
         if not isinstance(columns, ArrayColumns):
             return self._for_frames
-        return self._for_float64_arrays if columns.dtype == np.float64 else self._for_other_arrays
-
-
-def _with_omitted_as_missing(matrix: sparse.csr_matrix) -> np.ndarray:
-    array = dense(matrix, "This XGBoost model takes omitted entries for missing values")
-    entries = matrix.tocoo()
-    array.fill(np.nan)
-    array[entries.row, entries.col] = entries.data
-    return array
+        is_float64 = columns.dtype.type is np.float64  # In either order of bytes
+        return self._for_float64_arrays if is_float64 else self._for_other_arrays

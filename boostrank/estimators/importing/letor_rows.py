@@ -4,25 +4,22 @@ boostrank counts features from 1, rounds to float32 and takes an omitted feature
 own readers count from 0, LightGBM keeps every digit, and XGBoost takes an omission for missing.
 """
 
-import re
-from pathlib import Path
+from collections.abc import Sequence
 
 import numpy as np
-import pyarrow as pa
 
 from boostrank.core.atomic_write import PathLike
 from boostrank.core.tabular.float32 import as_float32
+from boostrank.data.loaded_file import LoadedFile
 from boostrank.estimators.features.schema import Schema
 from boostrank.hosts.contract import Model
 
-_SAMPLED_BYTES = 1 << 18
-_FEATURE_ID = re.compile(rb"\s(\d+):")
-
 
 def as_host_reads(
-    X: np.ndarray, schema: Schema, model: Model, path: PathLike, zero_based: bool | None
+    data: LoadedFile, schema: Schema, model: Model, path: PathLike, zero_based: bool | None
 ) -> np.ndarray:
     """Return the rows to score, or raise if the file could mean either of two things."""
+    X = np.asarray(data.X)
     used = np.flatnonzero(model.importances())
     # Without the option, the file's id 1 was put in column 0, and the last column was padded.
     if zero_based is None and 0 not in used and not X[:, -1].any():
@@ -32,7 +29,7 @@ def as_host_reads(
             "file, and otherwise --no-zero-based."
         )
     if schema.imported_from == "xgboost" and schema.missing_value is None:
-        _refuse_omissions(path, used if zero_based else used + 1)
+        _refuse_omissions(X, data.n_written, used, path)
     if schema.large:
         raise ValueError(
             f"The model reads more digits of {schema.names[schema.large[0]]!r} than are kept of "
@@ -41,21 +38,24 @@ def as_host_reads(
     return _with_written_digits(X, model) if schema.learned_float64 else X
 
 
-def _refuse_omissions(path: PathLike, feature_ids: np.ndarray) -> None:
-    """Raise if one of the file's first lines omits a feature that the model uses."""
-    if not Path(path).is_file():  # A pipe cannot be read again.
+def _refuse_omissions(
+    X: np.ndarray, n_written: Sequence[int], used: np.ndarray, path: PathLike
+) -> None:
+    """Raise if any line omits a feature that the model uses."""
+    counts = np.zeros(X.shape[1], int)  # The file may be narrower than the model, or wider.
+    counts[: len(n_written)] = n_written[: len(counts)]
+    if (counts[used] == len(X)).all():
         return
-    with pa.input_stream(str(path)) as stream:  # It unpacks a name that ends in .gz.
-        *whole_lines, _ = stream.read(_SAMPLED_BYTES).split(b"\n")
-    wanted = set(feature_ids.tolist())
-    for line in whole_lines:
-        written = set(map(int, _FEATURE_ID.findall(line.partition(b"#")[0])))
-        if written and not wanted <= written:
-            raise ValueError(
-                f"{path} omits some features, which the XGBoost model could have learned as zeros "
-                "or as missing. Save it with Ranker.from_booster(model, missing=...).save(path), "
-                "with missing=0 if it learned from sparse rows, or missing=numpy.nan if from dense."
-            )
+    writes_zeros = any(counts[feature] > np.count_nonzero(X[:, feature]) for feature in used)
+    if writes_zeros:  # With missing=0, those would be missing too.
+        if_sparse = "write each omitted feature with the value nan"
+    else:
+        if_sparse = "do the same with missing=0"
+    raise ValueError(
+        f"{path} omits some features, which the XGBoost model could have learned as zeros or as "
+        "missing. If it learned from dense rows, save it with Ranker.from_booster(model, "
+        f"missing=numpy.nan).save(path). If it learned from sparse rows or a file, {if_sparse}."
+    )
 
 
 def _with_written_digits(X: np.ndarray, model: Model) -> np.ndarray:

@@ -13,6 +13,7 @@ import numpy as np
 
 from boostrank import __version__
 from boostrank.core.atomic_write import PathLike, write_atomically
+from boostrank.data.file_kinds import is_host_model
 from boostrank.estimators.features.schema import Schema
 from boostrank.estimators.saving import format_1, names
 from boostrank.estimators.saving.json_values import Decoded, Json, fields_from_json, fields_to_json
@@ -91,6 +92,11 @@ def _checked_body(path: PathLike) -> tuple[int, bytes]:
     """Return a file's format, and all that follows its first line."""
     with Path(path).open("rb") as file:
         first_line = _FIRST_LINE.fullmatch(file.readline(_LONGEST_FIRST_LINE))
+        if not first_line and is_host_model(path):
+            raise ValueError(
+                f"{path} is not a boostrank model. If save_model of LightGBM or XGBoost wrote it, "
+                "open it with Ranker.from_booster."
+            )
         if not first_line:
             raise ValueError(f"{path} is not a boostrank model, or its start is damaged.")
         version = int(first_line["version"])

@@ -197,9 +197,16 @@ def _checked_sample(sample: float, backend: str) -> float:
 
 
 def backend_and_objective(
-    backend: str | None, objective: Objective | str, device: str | None, seed: int
+    backend: str | None,
+    objective: Objective | str,
+    device: str | None,
+    seed: int,
+    earlier_backend: str | None = None,
 ) -> tuple[str, Objective | str]:
-    """Return the backend, and our objective or the bare name of the host's built-in."""
+    """Return the backend, and our objective or the bare name of the host's built-in.
+
+    ``earlier_backend`` is that of a model to add rounds to.
+    """
     backend = choice("backend", backend, [None, *BACKENDS])
     if isinstance(objective, str) and objective.startswith(NOT_SAVED):
         raise ValueError(
@@ -207,7 +214,7 @@ def backend_and_objective(
         )
     if isinstance(objective, str) and ":" in objective:
         return _host_and_built_in(objective, backend)
-    default_backend = "xgboost" if _is_gpu(device) else "lightgbm"
+    default_backend = "xgboost" if _is_gpu(device) or earlier_backend == "xgboost" else "lightgbm"
     return backend or default_backend, resolve(objective, seed)
 
 

@@ -108,16 +108,23 @@ def _plan_of_refit(plan: Plan, trained: Trained, sets: SetsSummary) -> Plan:
 
 
 def _check_can_continue(earlier: FitResult, options: Options) -> None:
-    was_multiclass = earlier.n_outputs > 1
-    if (
-        options.backend == "linear"
-        or options.backend != earlier.backend
-        or options.relative_features != earlier.relative_features
-        or options.is_multiclass != was_multiclass
-    ):
+    if "linear" in (options.backend, earlier.backend):
+        raise ValueError("init_model is for adding trees to trees, so neither model can be linear.")
+    if options.backend != earlier.backend:
         raise ValueError(
-            "init_model needs the same tree backend and the same relative_features, and either "
-            "both objectives or neither must be multiclass."
+            f"init_model is a model of {earlier.backend}, but this fit would use "
+            f"{options.backend}. Set backend={earlier.backend!r}, with an objective and a device "
+            "that it supports."
+        )
+    if options.relative_features != earlier.relative_features:
+        raise ValueError(
+            f"init_model has relative_features={earlier.relative_features}. Set the same here."
+        )
+    was_multiclass = earlier.n_outputs > 1
+    if options.is_multiclass != was_multiclass:
+        raise ValueError(
+            "Only one of init_model and this ranker has the objective 'multiclass'. Either both "
+            "must have it, or neither."
         )
 
 

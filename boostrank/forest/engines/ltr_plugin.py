@@ -26,7 +26,7 @@ from boostrank.forest.engines.model import (
     sum_of_trees,
 )
 from boostrank.forest.engines.plain_trees import Node, Split, splits_of
-from boostrank.forest.xgboost_json import JsonObject
+from boostrank.forest.typing import JsonObject
 
 _NEGATED = "_negated"
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")  # In one of Lucene's expressions

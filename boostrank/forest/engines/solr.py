@@ -25,7 +25,7 @@ from boostrank.forest.engines.model import (
     sum_of_trees,
 )
 from boostrank.forest.engines.plain_trees import LARGEST, Node, Split, splits_of
-from boostrank.forest.xgboost_json import JsonObject
+from boostrank.forest.typing import JsonObject
 
 _SLACK = np.float32(1e-6)
 _UNMOVED_BY_SLACK = 64.0  # Every float32 of at least this size

@@ -19,7 +19,7 @@ from boostrank.forest.engines.model import (
     sum_of_trees,
 )
 from boostrank.forest.engines.plain_trees import LARGEST, Node, TextSplit, splits_of
-from boostrank.forest.xgboost_json import JsonObject
+from boostrank.forest.typing import JsonObject
 
 _BY_TEXT = "=="
 _SEPARATOR = "||"

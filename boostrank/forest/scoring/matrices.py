@@ -12,6 +12,19 @@ _MOST_BLOCKS = 64
 _UNUSED = -1
 
 
+class SparseWithMissing(sparse.csr_matrix):
+    """Sparse rows whose omitted entries are missing values and not zeros, as XGBoost reads them."""
+
+    def toarray(self, order: str | None = None, out: np.ndarray | None = None) -> np.ndarray:
+        """Return an array with NaN for each omitted entry."""
+        array = super().toarray(order, out)
+        is_omitted = np.ones(self.shape, bool)
+        entries = self.tocoo()
+        is_omitted[entries.row, entries.col] = False
+        array[is_omitted] = np.nan
+        return array
+
+
 class MatrixReader:
     """Reads the features that a forest's scales use."""
 
@@ -31,6 +44,9 @@ class MatrixReader:
             copy = self._dense_copy(X.tocsr(), first, n_rows, dtype)
             return _rows_of(copy, 0, self._copied_column_of_scale)
         flags = X.flags
+        if first == 0 and type(X) is np.ndarray and X.dtype is dtype and flags.carray:
+            # The usual request. For one row, the general case would take as long as small trees.
+            return Rows(X.ravel(), X.shape[1], 1, self._feature_of_scale)
         if X.dtype == dtype and flags.forc and flags.aligned:
             return _rows_of(X, first, self._feature_of_scale)
         with np.errstate(over="ignore"):  # The hosts, too, read such a value as infinite.
@@ -48,6 +64,9 @@ class MatrixReader:
         is_used = column != _UNUSED
         cell = column[is_used] * n_rows + row[is_used]
         copy = np.zeros(len(self._used) * n_rows, dtype)
+        if isinstance(X, SparseWithMissing):
+            copy.fill(np.nan)
+            copy[cell] = 0
         np.add.at(copy, cell, X.data[entries][is_used].astype(dtype))  # Repeated entries add up.
         return copy.reshape((n_rows, len(self._used)), order="F")
 

@@ -84,12 +84,13 @@ class Scorer:
     def predict(self, X: Matrix, n_threads: int) -> np.ndarray:
         """Return raw scores as float64: one for each row, or a row of them for several outputs."""
         n_features = self.forest.n_features
-        if X.shape[1:] != (n_features,):  # The kernel would read past a row's end.
+        shape = X.shape
+        if len(shape) != 2 or shape[1] != n_features:  # The kernel would read past a row's end.
             raise ValueError(
                 f"The model takes a matrix with {n_features} columns, but this one has shape "
-                f"{X.shape}."
+                f"{shape}."
             )
-        n_rows = X.shape[0]
+        n_rows = shape[0]
         scores = np.empty((n_rows, self._n_outputs))
         if n_rows <= BLOCK_ROWS:
             self._score(X, 0, scores)
@@ -119,13 +120,13 @@ class Scorer:
 
     def _score(self, X: Matrix, first: int, scores: np.ndarray) -> None:
         """Fill ``scores``, for the rows from ``first`` on."""
-        route = self._routes.get(X.dtype) or self._add_route(X.dtype)
-        rows = self._reader.rows(X, first, len(scores), route.dtype)
+        dtype, scales, score_blocks = self._routes.get(X.dtype) or self._add_route(X.dtype)
+        rows = self._reader.rows(X, first, len(scores), dtype)
         try:
             scratch = self._idle_scratch.pop()
         except IndexError:
             scratch = self._new_scratch()
-        route.score_blocks(route.scales, self._trees, rows, scratch, scores)
+        score_blocks(scales, self._trees, rows, scratch, scores)
         self._idle_scratch.append(scratch)
 
     def _add_route(self, given: np.dtype) -> _Route:

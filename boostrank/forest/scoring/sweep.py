@@ -117,6 +117,8 @@ def _find_leaves(steps: np.ndarray, columns: np.ndarray, has_categories: bool) -
         if has_categories:
             column = column & step["mask"]
         goes_right = column > step["limit"]
+        # For the split of leaf k, this is leaf > k in a row that goes left, and leaf >= k in one
+        # that goes right. Counting a true comparison as 1 spares an instruction and any branch.
         moves_up = leaf > step["leaf"] - goes_right
         leaf = leaf + moves_up
     return leaf - _FIRST_LEAF

@@ -19,7 +19,7 @@ from boostrank.core.simd.lanes import Emitter, Lanes, LanesType, define, native
 
 # Four registers with AVX2. With fewer, each instruction would have to wait for the one before it.
 BLOCK_ROWS = 128
-# AVX-512's wider comparisons go through its mask registers, which made a sweep take twice as long.
+# AVX-512's wider comparisons go through its mask registers, which is slower.
 _PART_ROWS = 32
 
 Bytes: TypeAlias = Any  # A type that exists only inside compiled code

@@ -9,7 +9,12 @@ out. So each list is placed by the values that each feature had in training.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from boostrank.hosts.plain_model import HOW_TO_GIVE_CATEGORIES, Category, GivenCategories
+from boostrank.hosts.plain_model import (
+    HOW_TO_GIVE_CATEGORIES,
+    Category,
+    GivenCategories,
+    mismatch_error,
+)
 
 # How strongly each sign says that a list is a feature's own
 _GIVEN_BY_USER = 1000
@@ -40,8 +45,30 @@ def place_lists(
     names: Sequence[str],
 ) -> dict[int, list[Category]]:
     """Return the lists by feature. Raise unless one way to place them fits better than the rest."""
-    best = {0: _Placing(0, [()])}  # By the number of lists that are placed.
+    best = _best_placings(lists, ranges, given)
+    if len(lists) not in best:
+        _refuse_contradiction(lists, ranges, given, names)
+        raise ValueError(
+            f"No feature fits the categories {lists[max(best)][:_MAX_SHOWN]} that the model has "
+            "stored. Give them in categories=, under the name of their column."
+        )
+    way, *rivals = best[len(lists)].ways
+    for rival in rivals:
+        _refuse_tie(lists, way, rival, names)
+    return dict(zip(way, lists, strict=True))
+
+
+def _best_placings(
+    lists: Sequence[list[Category]], ranges: Sequence[FeatureRange], given: GivenCategories
+) -> dict[int, _Placing]:
+    """Return, for each number of leading lists that can be placed, the best way to place them.
+
+    This is dynamic programming, as for the alignment of two sequences. The lists keep their order,
+    so each feature in turn either takes the next list or takes none.
+    """
+    best = {0: _Placing(0, [()])}
     for feature, feature_range in enumerate(ranges):
+        # Going backwards, no placing is extended after this feature has been added to it.
         for n_placed in sorted(best.keys() - {len(lists)}, reverse=True):
             categories = lists[n_placed]
             if feature in given:
@@ -53,22 +80,35 @@ def place_lists(
                 ways = [(*way, feature) for way in earlier.ways]
                 longer = _Placing(earlier.evidence + evidence, ways)
                 best[n_placed + 1] = _better(longer, best.get(n_placed + 1))
-    if len(lists) not in best:
-        raise ValueError(
-            f"No feature fits the categories {lists[max(best)][:_MAX_SHOWN]} that the model has "
-            "stored. If you gave categories= for that column, list the same values in the same "
-            "order, or leave it out."
-        )
-    way, *rivals = best[len(lists)].ways
-    for rival in rivals:
-        for categories, feature, other in zip(lists, way, rival, strict=True):
-            if feature != other:
-                raise ValueError(
-                    f"LightGBM did not record whether the categories {categories[:_MAX_SHOWN]} "
-                    f"are those of {names[other]!r} or of {names[feature]!r}. "
-                    f"{HOW_TO_GIVE_CATEGORIES}"
-                )
-    return dict(zip(way, lists, strict=True))
+    return best
+
+
+def _refuse_contradiction(
+    lists: Sequence[list[Category]],
+    ranges: Sequence[FeatureRange],
+    given: GivenCategories,
+    names: Sequence[str],
+) -> None:
+    """Raise for a given column that keeps a stored list from its place, if there is one."""
+    if len(lists) not in _best_placings(lists, ranges, {}):  # No given column is to blame.
+        return
+    trusted: dict[int, list[Category] | None] = {}
+    for feature, categories in given.items():
+        trusted[feature] = categories
+        if len(lists) not in _best_placings(lists, ranges, trusted):
+            raise mismatch_error(names[feature])
+
+
+def _refuse_tie(
+    lists: Sequence[list[Category]], way: Sequence[int], rival: Sequence[int], names: Sequence[str]
+) -> None:
+    """Raise for the first list that two equally good ways give to different features."""
+    for categories, feature, other in zip(lists, way, rival, strict=True):
+        if feature != other:
+            raise ValueError(
+                f"LightGBM did not record whether the categories {categories[:_MAX_SHOWN]} are "
+                f"those of {names[other]!r} or of {names[feature]!r}. {HOW_TO_GIVE_CATEGORIES}"
+            )
 
 
 def _evidence(categories: list[Category], feature: FeatureRange) -> int:

@@ -29,7 +29,7 @@ def with_names(text: str, names: list[str]) -> str:
 def with_plain_objective(text: str) -> str:
     """Return a model that names an objective, without which Vespa and others refuse its dump."""
     has_objective = re.search("^objective=(?!custom$)", text, flags=re.MULTILINE)
-    return text if has_objective else _as_regression(text)
+    return text if has_objective else as_regression(text)
 
 
 def with_shifted_leaves(text: str, shifts: np.ndarray) -> str:
@@ -45,10 +45,10 @@ def for_onnx_converter(text: str) -> str:
     """Return a model that onnxmltools converts without changing its scores."""
     # ONNX holds float32 thresholds, which the converter would round to the nearest.
     text = without_tree_sizes(with_changed_numbers(text, "threshold", round_down))
-    return _as_regression(text)  # The converter refuses a custom objective.
+    return as_regression(text)  # The converter refuses a custom objective.
 
 
-def _as_regression(text: str) -> str:
+def as_regression(text: str) -> str:
     """Return a model as a regressor, whose predictions are its raw scores."""
     text = re.sub("^objective=.*\n", "", text, flags=re.MULTILINE)
     text = text.replace("\nfeature_names=", "\nobjective=regression\nfeature_names=", 1)

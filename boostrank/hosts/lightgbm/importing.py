@@ -2,13 +2,16 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import Self
 
 import lightgbm as lgb
 import numpy as np
 
 from boostrank.core.tabular.float32 import as_float32
-from boostrank.forest.lightgbm_text import TREE_START, read_splits
+from boostrank.forest.checks import require
+from boostrank.forest.forest import UnsupportedModelError
+from boostrank.forest.lightgbm_text import TREE_START, header_field, read_forest, read_splits
 from boostrank.hosts.lightgbm import files
 from boostrank.hosts.lightgbm.category_lists import FeatureRange, place_lists
 from boostrank.hosts.lightgbm.model import Model, fork_safe
@@ -18,6 +21,7 @@ from boostrank.hosts.plain_model import (
     GivenCategories,
     PlainModel,
     check_codes_are_listed,
+    checking,
     damage_error,
     several_outputs_error,
 )
@@ -39,22 +43,25 @@ class PlainLightGBM(PlainModel):
         _check_complete(text, source)
         self._text = text
         self._stored_lists = _stored_lists(text, source)
-        n_outputs = _header_field(text, "num_tree_per_iteration")
-        if n_outputs not in ("", "1"):
-            raise several_outputs_error(int(n_outputs))
-        objective = _header_field(text, "objective")
+        with checking(source):
+            n_outputs = int(header_field(text, "num_tree_per_iteration"))
+            objective = header_field(text, "objective")
+            names = header_field(text, "feature_names").split(" ")
+            self._infos = header_field(text, "feature_infos").split(" ")
+            bounds = np.array([bound for info in self._infos for bound in _bounds(info)])
+        if n_outputs > 1:
+            raise several_outputs_error(n_outputs)
+        with checking(source):
+            _check_trees(text)
         self.objective = None if objective in ("", "custom") else objective.partition(" ")[0]
         self.gives_log_odds = objective in _WITH_LOG_ODDS
         try:
             self.model = Model.from_bytes(_as_plain_sum(text, objective).encode())
         except (lgb.basic.LightGBMError, ValueError) as error:
             raise damage_error(source, str(error).strip()) from None
-        names = _header_field(text, "feature_names").split(" ")
         self.n_features = len(names)
         are_default = names == [f"Column_{feature}" for feature in range(len(names))]
         self.names = None if are_default else names
-        self._infos = _header_field(text, "feature_infos").split(" ")
-        bounds = np.array([bound for info in self._infos for bound in _bounds(info)])
         self.learned_float64 = bool((as_float32(bounds) != bounds).any())
 
     @classmethod
@@ -98,7 +105,8 @@ class PlainLightGBM(PlainModel):
             lowest, highest = _bounds(self._infos[feature])
             steps = np.spacing(as_float32(np.abs(thresholds)))
             # Only a value within half a step of a threshold can be rounded across it.
-            if steps[steps > 1].sum() / 2 > _MOVED_SHARE * (highest - lowest):
+            width_at_risk = steps[steps > 1].sum() / 2
+            if width_at_risk > _MOVED_SHARE * (highest - lowest):
                 found.append(feature)
         return found
 
@@ -129,11 +137,6 @@ class PlainLightGBM(PlainModel):
         return ranges
 
 
-def _header_field(text: str, field: str) -> str:
-    line = re.search(f"^{field}=(.*)", text[: text.find(TREE_START)], re.MULTILINE)
-    return line[1] if line else ""
-
-
 def _bounds(info: str) -> list[float]:
     """Return a numeric feature's lowest and highest values, from ``[0:2.5]``. Others have none."""
     return list(map(float, info[1:-1].split(":"))) if info.startswith("[") else []
@@ -156,12 +159,18 @@ def _check_complete(text: str, source: str) -> None:
         raise damage_error(source, 'it has no line "end of trees"')
     if "\nend of parameters" not in rest and _STORED_CATEGORIES not in rest:
         raise damage_error(source, 'it has no line "end of parameters"')
-    n_trees = text.count(TREE_START)
-    if n_trees == 0:
+    if TREE_START not in text:
         raise ValueError(f"{source} has no trees. Train it first.")
-    n_expected = len(_header_field(text, "tree_sizes").split())
-    if n_expected not in (0, n_trees):
-        raise damage_error(source, f"it has {n_trees} trees in place of {n_expected}")
+
+
+def _check_trees(text: str) -> None:
+    """Read the trees here first, since LightGBM follows their indices without checking them."""
+    n_trees = text.count(TREE_START)
+    n_expected = len(header_field(text, "tree_sizes").split())
+    require(n_expected in (0, n_trees), f"it has {n_trees} trees in place of {n_expected}")
+    require(header_field(text, "num_class") == "1", "its number of classes is wrong")
+    with suppress(UnsupportedModelError):  # Linear trees have been checked all the same.
+        read_forest(text)
 
 
 def _stored_lists(text: str, source: str) -> list[list[Category]]:
@@ -180,8 +189,7 @@ def _as_plain_sum(text: str, objective: str) -> str:
     # With the sizes, LightGBM parses on threads, where an error ends the whole process.
     text = files.without_tree_sizes(text).rstrip() + "\n"
     if objective and objective not in _WITH_PLAIN_SCORES:
-        text = text.replace(f"\nobjective={objective}\n", "\nobjective=regression\n", 1)
-        text = re.sub(r"\n\[objective: .*\]", "\n[objective: regression]", text)
+        text = files.as_regression(text)
     if _AVERAGES in text:
         n_trees = text.count(TREE_START)
         for field in _LEAF_FIELDS:

@@ -58,6 +58,11 @@ class Model(BoostedTrees):
 
     def contributions(self, X: Matrix, n_threads: int) -> np.ndarray:
         """Return each feature's SHAP value in each row."""
+        if self._reading().scorer is None:
+            raise ValueError(
+                "The model was trained with linear_tree, for which LightGBM gives no SHAP values. "
+                "To explain its scores, train it without that setting."
+            )
         n_threads = usable_threads("lightgbm", n_threads)
         values: Matrix = self.booster.predict(X, pred_contrib=True, num_threads=n_threads)
         if not isinstance(values, np.ndarray):
@@ -67,10 +72,6 @@ class Model(BoostedTrees):
     def importances(self) -> np.ndarray:
         """Return the total gain of each feature's splits."""
         return self.booster.feature_importance("gain")
-
-    def split_points(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return every split's feature and threshold."""
-        return read_splits(self._text())
 
     def cut(self, n_rounds: int) -> Self:
         """Return the first rounds, with nothing of the training attached."""
@@ -111,6 +112,9 @@ class Model(BoostedTrees):
     def _read_forest(self) -> Forest:
         return read_forest(self._text())
 
+    def _written_split_points(self) -> tuple[np.ndarray, np.ndarray]:
+        return read_splits(self._text())
+
     def _predict_with_host(self, X: Matrix, n_threads: int) -> np.ndarray:
         n_threads = usable_threads("lightgbm", n_threads)
         return np.asarray(self.booster.predict(X, raw_score=True, num_threads=n_threads))
@@ -127,7 +131,11 @@ class Model(BoostedTrees):
 
 @contextmanager
 def fork_safe() -> Iterator[None]:
-    """In a fork, keep to one thread the calls that take no ``num_threads``: loading and saving."""
+    """In a fork, keep to one thread the calls that take no ``num_threads``: loading and saving.
+
+    The limit holds for the whole process. If another thread of the fork is training meanwhile, that
+    training also runs on one thread until the call ends.
+    """
     if not has_lost_workers():
         yield
         return

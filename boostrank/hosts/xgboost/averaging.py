@@ -6,7 +6,8 @@ from typing import cast
 
 import numpy as np
 
-from boostrank.forest.xgboost_json import JsonObject, tree_model
+from boostrank.forest.typing import JsonObject
+from boostrank.forest.xgboost_json import tree_model
 from boostrank.hosts.averaging import NO_NODE, Member, StepFunction
 from boostrank.hosts.contract import TrainingSettings, TreeModel
 from boostrank.hosts.xgboost.model import Model

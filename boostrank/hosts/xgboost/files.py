@@ -6,9 +6,9 @@ import struct
 
 import numpy as np
 
-from boostrank.forest.xgboost_json import JsonObject, tree_model, tree_weights
+from boostrank.forest.typing import JsonObject
+from boostrank.forest.xgboost_json import NO_CHILD, tree_model, tree_weights
 
-_NO_CHILD = -1
 _NUMERIC_SPLIT = 0
 # The same number, once or repeated, in brackets
 _EQUAL_VALUES = rb"\[(?P<number>[-+.\deE]+)(?:,(?P=number))*\]"
@@ -37,7 +37,7 @@ def numeric_splits(content: bytes) -> tuple[np.ndarray, np.ndarray]:
     thresholds: list[float] = []
     for tree in tree_model(json.loads(content))["trees"]:
         for node, child in enumerate(tree["left_children"]):
-            if child != _NO_CHILD and tree["split_type"][node] == _NUMERIC_SPLIT:
+            if child != NO_CHILD and tree["split_type"][node] == _NUMERIC_SPLIT:
                 features.append(tree["split_indices"][node])
                 thresholds.append(tree["split_conditions"][node])
     return np.array(features, int), np.array(thresholds, float)
@@ -60,7 +60,7 @@ def with_shifted_leaves(content: bytes, shifts: np.ndarray) -> bytes:
 def _shift_leaves(tree: JsonObject, shift: float) -> None:
     # A leaf keeps its value where a split keeps its threshold.
     values = np.array(tree["split_conditions"], float)
-    is_leaf = np.array(tree["left_children"]) == _NO_CHILD
+    is_leaf = np.array(tree["left_children"]) == NO_CHILD
     values[is_leaf] += shift
     tree["split_conditions"] = values.tolist()
 

@@ -10,7 +10,9 @@ from typing import Self
 
 import numpy as np
 
-from boostrank.forest.xgboost_json import JsonObject, read_document, tree_model
+from boostrank.forest.checks import require
+from boostrank.forest.typing import JsonObject
+from boostrank.forest.xgboost_json import read_document, read_forest, tree_model
 from boostrank.hosts.forks import avoiding_lost_workers
 from boostrank.hosts.plain_model import (
     HOW_TO_GIVE_CATEGORIES,
@@ -19,7 +21,9 @@ from boostrank.hosts.plain_model import (
     GivenCategories,
     PlainModel,
     check_codes_are_listed,
+    checking,
     damage_error,
+    mismatch_error,
     several_outputs_error,
 )
 from boostrank.hosts.xgboost.base_score import predicts_raw_scores
@@ -29,6 +33,10 @@ from boostrank.hosts.xgboost.model import Model
 _WITH_LOG_ODDS = {"binary:logistic", "binary:logitraw", "reg:logistic"}
 _SQUARED_ERROR = {"name": "reg:squarederror", "reg_loss_param": {"scale_pos_weight": "1"}}
 _LONGEST_REASON = 200  # XGBoost may quote the whole file.
+_MAX_FEATURES = 2**24  # A few bytes can claim any number, and a ranker keeps a name for each.
+# The first three would cut a training that continues the model. The last is a note of our own,
+# which stays in an exported file however XGBoost goes on to train it.
+_STALE_ATTRIBUTES = ("best_iteration", "best_score", "scikit_learn", "saw_missing_values")
 _PARSING_ERRORS = (ValueError, LookupError, TypeError, struct.error, RecursionError)
 
 
@@ -42,12 +50,21 @@ class PlainXGBoost(PlainModel):
         document = _document(content, source)
         learner = document["learner"]
         _refuse_unsupported(document, source)
-        self.n_features = int(learner["learner_model_param"]["num_feature"])
-        self.names = learner.get("feature_names") or None
-        self.objective = learner["objective"]["name"]
-        self.gives_log_odds = self.objective in _WITH_LOG_ODDS
-        self._types = learner.get("feature_types") or []
-        self._stored = tree_model(document).get("cats", {}).get("enc", [])
+        with checking(source):
+            self.n_features = int(learner["learner_model_param"]["num_feature"])
+            self.names = list(learner.get("feature_names", [])) or None
+            self.objective = learner["objective"]["name"]
+            self.gives_log_odds = self.objective in _WITH_LOG_ODDS
+            self._types = list(learner.get("feature_types", []))
+            self._stored = tree_model(document).get("cats", {}).get("enc", [])
+            for by_feature in (self.names or [], self._types, self._stored):
+                require(len(by_feature) in (0, self.n_features), "its lists of features are uneven")
+            _check_trees(document)
+        if self.n_features > _MAX_FEATURES:
+            raise ValueError(
+                f"{source} has {self.n_features:,} features, and at most {_MAX_FEATURES:,} can be "
+                "imported. Unless the file is damaged, train on fewer."
+            )
         try:
             model = Model.from_bytes(_as_compact_json(document))
         except xgb.core.XGBoostError as error:
@@ -59,7 +76,10 @@ class PlainXGBoost(PlainModel):
         if is_estimator is None:
             is_estimator = "scikit_learn" in attributes  # An estimator marks the files it saves.
         if is_estimator and "best_iteration" in attributes:
-            model = model.cut(int(attributes["best_iteration"]) + 1)
+            with checking(source):
+                n_rounds = int(attributes["best_iteration"]) + 1
+                require(1 <= n_rounds <= model.n_rounds, "its best_iteration is none of its rounds")
+            model = model.cut(n_rounds)
         self.model = _as_plain_sum(model)
 
     @classmethod
@@ -80,10 +100,7 @@ class PlainXGBoost(PlainModel):
     @classmethod
     def from_file(cls, content: bytes, source: str) -> Self:
         """Read a saved model. It predicts as the booster or the estimator that saved it did."""
-        try:
-            return cls(content.removeprefix(codecs.BOM_UTF8).lstrip(), source)
-        except KeyError as error:
-            raise damage_error(source, f"it lacks the field {error}") from None
+        return cls(content.removeprefix(codecs.BOM_UTF8).lstrip(), source)
 
     def categories(self, given: GivenCategories, names: list[str]) -> Categories:
         n_codes = self._n_codes()
@@ -117,7 +134,7 @@ class PlainXGBoost(PlainModel):
             features = forest.nodes.feature[splits].tolist()
             for feature, index in zip(features, forest.nodes.category_set[splits], strict=True):
                 highest = int(forest.category_sets[index].max(initial=0))
-                n_codes[feature] = max(n_codes[feature], highest + 1)
+                n_codes[feature] = max(n_codes.get(feature, 1), highest + 1)
         return n_codes
 
 
@@ -129,19 +146,34 @@ def _document(content: bytes, source: str) -> JsonObject:
         raise damage_error(source, "it is neither whole JSON nor whole UBJSON") from None
     if not isinstance(document, dict) or "learner" not in document:
         raise ValueError(f"{source} is not a model that save_model wrote.")
-    booster = document["learner"].get("gradient_booster", {})
-    if "model" not in booster.get("gbtree", booster):
+    with checking(source):
+        booster = document["learner"].get("gradient_booster", {})
+        has_trees = "model" in booster.get("gbtree", booster)
+    if not has_trees:
         raise ValueError(f"{source} holds settings but no trees. Write it with save_model.")
     return document
 
 
 def _refuse_unsupported(document: JsonObject, source: str) -> None:
-    shape = document["learner"]["learner_model_param"]
-    n_outputs = max(int(shape["num_class"]), int(shape.get("num_target", 1)))
+    with checking(source):
+        shape = document["learner"]["learner_model_param"]
+        n_outputs = max(int(shape["num_class"]), int(shape.get("num_target", 1)))
+        n_trees = len(tree_model(document)["trees"])  # Looking for them refuses gblinear.
     if n_outputs > 1:
         raise several_outputs_error(n_outputs)
-    if len(tree_model(document)["trees"]) == 0:  # Looking for them refuses gblinear.
+    if n_trees == 0:
         raise ValueError(f"{source} has no trees. Train it first.")
+
+
+def _check_trees(document: JsonObject) -> None:
+    """Read the trees here first, since XGBoost follows their indices without checking them."""
+    n_trees = read_forest(document, base_scores=np.zeros(1)).n_trees
+    model = tree_model(document)
+    require(int(model["gbtree_model_param"]["num_trees"]) == n_trees, "it miscounts its trees")
+    require(int(model["gbtree_model_param"]["num_parallel_tree"]) > 0, "its rounds have no trees")
+    round_starts = np.asarray(model.get("iteration_indptr", [0, n_trees]))
+    is_in_order = round_starts[0] == 0 and (np.diff(round_starts) >= 0).all()
+    require(is_in_order and round_starts[-1] == n_trees, "its rounds do not match its trees")
 
 
 def _as_compact_json(document: JsonObject) -> bytes:
@@ -153,10 +185,8 @@ def _as_plain_sum(model: Model) -> Model:
     """Return a model that takes a bare matrix of numbers and codes, and predicts raw scores."""
     document = json.loads(model.to_bytes("json"))
     learner = document["learner"]
-    for name in ("best_iteration", "best_score", "scikit_learn"):
-        learner["attributes"].pop(
-            name, None
-        )  # Or a training that continues the model would be cut.
+    for name in _STALE_ATTRIBUTES:
+        learner["attributes"].pop(name, None)
     learner["feature_names"] = []
     types = ["c" if kind == "c" else "q" for kind in learner["feature_types"]]
     learner["feature_types"] = types if "c" in types else []
@@ -177,7 +207,7 @@ def _stored_list(stored: JsonObject, given: list[Category] | None, name: str) ->
             return _unspoiled_words(letters, len(stored["offsets"]) - 1, given, name)
         categories = [letters[start:stop].decode() for start, stop in pairwise(stored["offsets"])]
     if given is not None and given != categories:
-        raise _mismatch_error(name)
+        raise mismatch_error(name)
     return categories
 
 
@@ -194,12 +224,5 @@ def _unspoiled_words(
             f"intact. {HOW_TO_GIVE_CATEGORIES}"
         )
     if len(given) != n_words or not "".join(map(str, given)).encode().startswith(letters):
-        raise _mismatch_error(name)
+        raise mismatch_error(name)
     return given
-
-
-def _mismatch_error(name: str) -> ValueError:
-    return ValueError(
-        f"The categories given for {name!r} are not those that the model has stored. "
-        f"{HOW_TO_GIVE_CATEGORIES}"
-    )

@@ -15,6 +15,7 @@ from boostrank.hosts.edits import edit_count
 from boostrank.hosts.forks import avoiding_lost_workers, openmp_threads
 from boostrank.hosts.trees import BoostedTrees
 from boostrank.hosts.xgboost import cuda, files
+from boostrank.hosts.xgboost.bare_model import raw_base_scores
 from boostrank.hosts.xgboost.library import xgb
 from boostrank.hosts.xgboost.matrices import with_explicit_zeros
 
@@ -83,10 +84,6 @@ class Model(BoostedTrees):
             importances[int(name.removeprefix("f"))] = gain
         return importances
 
-    def split_points(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return every numeric split's feature and threshold."""
-        return files.numeric_splits(self.to_bytes("json"))
-
     @avoiding_lost_workers("xgboost")
     def cut(self, n_rounds: int) -> Self:
         """Return the first rounds."""
@@ -133,9 +130,11 @@ class Model(BoostedTrees):
     def _read_forest(self) -> Forest:
         with openmp_threads("xgboost", 1):
             document = xgboost_json.read_document(bytes(self.booster.save_raw("ubj")))
-            bare = xgb.Booster(model_file=bytearray(xgboost_json.base_score_model(document)))
-            base_scores = bare.inplace_predict(np.zeros((1, 1)), predict_type="margin")
-        return xgboost_json.read_forest(document, base_scores.ravel())
+            base_scores = raw_base_scores(document)
+        return xgboost_json.read_forest(document, base_scores)
+
+    def _written_split_points(self) -> tuple[np.ndarray, np.ndarray]:
+        return files.numeric_splits(self.to_bytes("json"))
 
     def _predict_with_host(self, X: Matrix, n_threads: int) -> np.ndarray:
         if not isinstance(X, np.ndarray):

@@ -2,13 +2,14 @@
 
 from boostrank.estimators.features.columns.arrays import ArrayColumns, DeviceColumns, SparseColumns
 from boostrank.estimators.features.columns.base import NUMBER, TEXT, Columns, column_name
-from boostrank.estimators.features.columns.by_name import find_by_name
+from boostrank.estimators.features.columns.by_name import MAX_NAMES_SHOWN, find_by_name
 from boostrank.estimators.features.columns.frames import DisposableFrame
 from boostrank.estimators.features.columns.id_column import find_column, query_ids, require_ids
 from boostrank.estimators.features.columns.records import RecordColumns, is_records, take_records
 from boostrank.estimators.features.columns.wrapping import columns_of, has_no_rows
 
 __all__ = [
+    "MAX_NAMES_SHOWN",
     "NUMBER",
     "TEXT",
     "ArrayColumns",

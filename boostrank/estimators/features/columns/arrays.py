@@ -20,7 +20,7 @@ class ArrayColumns(Columns):
         return self.data.dtype
 
     def is_float32(self, index: int) -> bool:
-        return self.dtype == np.float32
+        return self.dtype.type is np.float32
 
     def values(self, index: int) -> np.ndarray:
         return self.data[:, index]

@@ -5,7 +5,7 @@ from contextlib import suppress
 from boostrank.estimators.features.columns.base import Columns
 from boostrank.estimators.features.columns.records import RecordColumns
 
-_MAX_NAMES_SHOWN = 20
+MAX_NAMES_SHOWN = 20  # In an error
 
 
 def find_by_name(columns: Columns, wanted: list[str], spaces_were_replaced: bool) -> list[int]:
@@ -27,5 +27,5 @@ def _indices(columns: Columns, wanted: list[str], spaces_were_replaced: bool) ->
         index_of = {name.replace(" ", "_"): index for name, index in index_of.items()} | index_of
     missing = [name for name in wanted if name not in index_of]
     if missing:
-        raise columns.absence_error(missing[:_MAX_NAMES_SHOWN])
+        raise columns.absence_error(missing[:MAX_NAMES_SHOWN])
     return [index_of[name] for name in wanted]

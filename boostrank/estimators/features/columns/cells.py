@@ -49,4 +49,8 @@ def _as_number(cell: Cell) -> Cell:
         return None
     if isinstance(cell, _REFUSED_TYPES):
         raise TypeError(NOT_FEATURES)
+    if isinstance(cell, bytes):
+        cell = cell.decode()
+    if isinstance(cell, str) and "_" in cell:  # Python would read the age band 18_24 as 1824.
+        raise ValueError(f"could not convert string to float: {cell!r}")
     return float(cell)

@@ -104,7 +104,8 @@ class ArrowColumns(NarwhalsColumns):
                 arrays.append(column.to_numpy())
             elif self.kinds[index] == TEXT:
                 # Arrow's own conversion gives a value to the nulls of a dictionary.
-                arrays.append(column.to_pandas().to_numpy(object, na_value=np.nan))
+                cells = column.to_pandas().to_numpy(object, na_value=np.nan)
+                arrays.append(as_numbers(cells.tolist()))
             else:
                 raise TypeError("it is not numeric")
         return np.array(arrays, dtype).T
@@ -177,8 +178,8 @@ class PandasColumns(Columns):
         numpy_kinds = {column_type.kind for column_type in set(block.dtypes.tolist())}
         if not numpy_kinds.isdisjoint("Mmc"):
             raise TypeError(NOT_FEATURES)
-        if "O" in numpy_kinds:  # pandas.NA does not convert to a float.
-            block = block.astype(object).where(block.notna(), np.nan)
+        if not numpy_kinds.isdisjoint("OSU"):  # It may hold text, or pandas.NA.
+            return _as_block_of_numbers(block.to_numpy(object), dtype)
         return block.to_numpy(dtype)
 
 

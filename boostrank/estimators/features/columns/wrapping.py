@@ -1,6 +1,7 @@
 """Choose the `Columns` that suit what a user passed as ``X``."""
 
-from collections.abc import Mapping
+import reprlib
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
@@ -47,7 +48,9 @@ def has_no_rows(X: "Features | Columns") -> bool:
     """Whether ``X`` is empty, as when a search found nothing. It need then have no columns."""
     if isinstance(X, list | tuple):
         return not X
-    shape = getattr(X, "shape", None) or [None]
+    shape = getattr(X, "shape", None)
+    if not shape:
+        return False
     # The number of rows of Dask data is not known until it is computed.
     return isinstance(shape[0], int) and shape[0] == 0
 
@@ -94,7 +97,24 @@ def _arrow_columns(table: pa.Table | pa.RecordBatch) -> Columns:
     return ArrowColumns(table, names)
 
 
+def _require_rows(X: object) -> None:
+    """Raise for the likely mistakes in a request. scikit-learn would say to reshape them."""
+    if X is None or isinstance(X, str | bytes | int | float | Iterator):
+        found = "None" if X is None else f"of type {type(X).__name__}"
+        raise TypeError(f"X is {found}, but must be an array, a data frame or a list of dicts.")
+    if isinstance(X, list | tuple) and X and _is_one_value(X[0]):
+        raise ValueError(
+            f"Row 0 of X is {reprlib.repr(X[0])}, but each row must be a dict or a list of values. "
+            "If X is a single row, pass [X]."
+        )
+
+
+def _is_one_value(row: object) -> bool:
+    return row is None or np.isscalar(row)
+
+
 def _array_columns(X: Features) -> Columns:
+    _require_rows(X)
     if isinstance(X, list) and np.asarray(X).dtype.kind in "SU":
         X = np.array(X, object)  # NumPy alone would turn the numbers into text too.
     array = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
