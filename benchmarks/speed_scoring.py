@@ -34,6 +34,20 @@ PEERS = ("host", "ONNX Runtime", "TL2cgen", "lleaves")
 BATCH_SIZES = (1, 100, 10_000)
 N_QUERIES = 100  # Of about 120 rows
 UNPENALISED = {"min_child_weight": 1, "reg_lambda": 0}  # Lets large trees reach their size.
+# Every setting is stated, so that the models stay the same when Ranker's defaults change.
+TREE_SETTINGS = {
+    "learning_rate": 0.05,
+    "min_child_weight": 1e-3,
+    "subsample": 1.0,
+    "colsample_bytree": 0.25,
+    "reg_alpha": 0.0,
+    "reg_lambda": 3.0,
+    "early_stopping_rounds": None,
+    "text_encoding": "categories",
+}
+LIGHTGBM_PARAMS = {"extra_trees": True, "min_data_in_leaf": 5, "min_data_in_bin": 1}
+# The thresholds are the best ones, and a split by category takes one category at a time.
+MIXED_PARAMS = LIGHTGBM_PARAMS | {"extra_trees": False, "max_cat_to_onehot": 65}
 
 Predict = Callable[[Any], np.ndarray]
 
@@ -74,8 +88,8 @@ class Shape(NamedTuple):
 
 
 def lightgbm(n_trees: int, n_leaves: int, **options: Any) -> dict[str, Any]:
-    trees = {"n_estimators": n_trees, "num_leaves": n_leaves, "params": {"min_data_in_leaf": 5}}
-    return {"objective": "lightgbm:regression", "max_bin": 255, **trees, **options}
+    trees = {"n_estimators": n_trees, "num_leaves": n_leaves, "max_depth": -1, "max_bin": 255}
+    return {"objective": "lightgbm:regression", "params": LIGHTGBM_PARAMS, **trees, **options}
 
 
 def xgboost(n_trees: int, depth: int) -> dict[str, Any]:
@@ -91,7 +105,7 @@ SHAPES = {
     "40x1000": Shape(partial(numbers, 40), lightgbm(40, 1000, **UNPENALISED)),
     "3000x4": Shape(partial(numbers, 40), lightgbm(3000, 4)),
     "wide-20x15": Shape(partial(numbers, 600), lightgbm(20, 15)),
-    "mixed-300x31": Shape(mixed, lightgbm(300, 31)),
+    "mixed-300x31": Shape(mixed, lightgbm(300, 31, params=MIXED_PARAMS)),
     "sparse-200x31": Shape(words, lightgbm(200, 31)),
 }
 
@@ -217,7 +231,7 @@ def milliseconds(seconds: list[float] | None, index: int) -> str:
 def report(name: str, arguments: argparse.Namespace) -> None:
     shape = SHAPES[name]
     X, y, qid = shape.data()
-    options = {"learning_rate": 0.05, "colsample_bytree": 0.25, **shape.options}
+    options = TREE_SETTINGS | shape.options
     ranker = br.Ranker(n_jobs=1, **options).fit(X, y, qid)
     peers = peer_seconds(shape, ranker, X, arguments)
     on_frame = None
@@ -249,7 +263,7 @@ def report(name: str, arguments: argparse.Namespace) -> None:
         )
 
 
-if __name__ == "__main__":
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--only", nargs="+", choices=SHAPES, default=list(SHAPES))
     parser.add_argument("--lleaves", type=Path, help="the folder that lleaves is installed in")
@@ -271,3 +285,7 @@ if __name__ == "__main__":
     print_row("Model", "Leaves", "Rows", *times, "Over the host", "Over the fastest", header=True)
     for name in arguments.only:
         report(name, arguments)
+
+
+if __name__ == "__main__":
+    main()

@@ -25,6 +25,25 @@ import boostrank as br
 HOSTS = ("lightgbm", "xgboost")
 NAMES = [f"feature_{number}" for number in range(20)]
 GENRES = ["comedy", "drama", "horror", "western"]
+# Every setting is stated, so that the models stay the same when Ranker's defaults change.
+TREE_SETTINGS = {
+    "objective": "mse",
+    "n_estimators": 500,
+    "learning_rate": 0.05,
+    "num_leaves": 31,
+    "max_depth": -1,
+    "min_child_weight": 0,
+    "subsample": 1.0,
+    "colsample_bytree": 0.8,
+    "reg_alpha": 0.0,
+    "reg_lambda": 3.0,
+    "max_bin": 255,
+    "early_stopping_rounds": None,
+}
+HOST_PARAMS = {
+    "lightgbm": {"extra_trees": False, "min_data_in_leaf": 20, "min_data_in_bin": 1},
+    "xgboost": {"tree_method": "hist", "grow_policy": "lossguide", "colsample_bynode": 1.0},
+}
 CONTAINERS = {
     "array": lambda frame: np.ascontiguousarray(frame, np.float32),
     "dicts": lambda frame: frame.to_dict("records"),
@@ -42,7 +61,7 @@ def features() -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
 def save_models(folder: Path, host: str) -> None:
     """Save a model that knows its columns' names, and the same trees for arrays."""
     frame, labels, ids = features()
-    ranker = br.Ranker(backend=host, n_estimators=500, num_leaves=31, min_child_weight=0, n_jobs=1)
+    ranker = br.Ranker(backend=host, params=HOST_PARAMS[host], n_jobs=1, **TREE_SETTINGS)
     ranker.fit(frame.to_numpy(np.float32), labels, ids).save(folder / f"{host}-array.brk")
     ranker.export(folder / f"{host}.onnx", to="onnx")
     ranker.fit(frame, labels, ids).save(folder / f"{host}-named.brk")
