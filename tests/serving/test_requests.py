@@ -233,6 +233,23 @@ def test_no_rows_give_no_scores(table, small, options):
         assert model.explain(X).shape == (0, 7)
 
 
+@pytest.mark.parametrize("kind", ["sparse", "relative", "named", "text"])
+def test_a_wide_model_is_warmed_up_without_a_fault(data, backend, kind, tmp_path):
+    rows = data.take(slice(0, 100))
+    X = np.pad(rows.X, [(0, 0), (0, 1000)])
+    if kind == "sparse":
+        X = sparse.csr_matrix(X)
+    elif kind == "named":
+        X = pd.DataFrame(X).add_prefix("f").assign(time=1_700_000_000 + np.arange(100))
+    elif kind == "text":
+        X = pd.DataFrame(X).add_prefix("f").assign(genre=np.resize(["comedy", "drama"], 100))
+    rounds = {} if backend == "linear" else {"n_estimators": 2}
+    model = br.Ranker(backend=backend, relative_features=kind == "relative", n_jobs=1, **rounds)
+    model.fit(X, rows.y, rows.qid).save(tmp_path / "model.brk")
+    scores = br.load(tmp_path / "model.brk").predict(X, rows.qid)
+    np.testing.assert_array_equal(scores, model.predict(X, rows.qid))
+
+
 def test_no_rows_neither_fit_nor_hide_that_there_was_no_fit():
     with pytest.raises(ValueError, match="no rows"):
         br.Ranker().fit(pd.DataFrame({"a": []}), [], [])
