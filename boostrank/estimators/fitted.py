@@ -137,7 +137,8 @@ class FittedRanker(BaseRanker):
             The scores. Within a query, a higher one ranks first. A multiclass model gives the
             expected grade. For ``X`` on a GPU, the scores are a CuPy array on that GPU.
         """
-        self._refuse_unknown(FittedRanker.predict, unknown)
+        if unknown:
+            self._refuse_unknown(FittedRanker.predict, unknown)
         scores = self._raw_scores(X, qid)
         if scores.ndim == 2:
             with working_beside(scores):
@@ -402,8 +403,6 @@ class FittedRanker(BaseRanker):
         """Return the matrix, and the queries if its rows had to be put in their order."""
         self._check_fitted()
         dtype = feature_type(self.backend_)
-        if not self.relative_ and self.schema_.is_ready(X, dtype):
-            return X, None
         if has_no_rows(X):
             n_relative = len(self.schema_.numeric) if self.relative_ else 0
             return np.empty((0, len(self.schema_.names) + n_relative), dtype), None
@@ -420,12 +419,17 @@ class FittedRanker(BaseRanker):
         return encoded.X, queries
 
     def _raw_scores(self, X: Features, qid: Column | None) -> np.ndarray:
+        self._check_fitted()
+        if not self.relative_ and self.schema_.is_ready(X, feature_type(self.backend_)):
+            return self.model_.predict(X, self._n_threads_for(len(X)))
         matrix, queries = self._encode(X, qid)
         if self.backend_ != "xgboost":  # No other host reads a matrix on a GPU.
             matrix = on_host(matrix)
-        n_threads = self._n_threads if matrix.shape[0] > _ROWS_WORTH_THREADS else 1
-        scores = self.model_.predict(matrix, n_threads)
+        scores = self.model_.predict(matrix, self._n_threads_for(matrix.shape[0]))
         return scores if queries is None else queries.restore(scores)
+
+    def _n_threads_for(self, n_rows: int) -> int:
+        return self._n_threads if n_rows > _ROWS_WORTH_THREADS else 1
 
     def _by_feature(self, values: np.ndarray) -> np.ndarray:
         """Add the value of each relative feature to that of the feature that it came from."""
