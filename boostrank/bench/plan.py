@@ -53,7 +53,8 @@ class BenchmarkPlan:
             "early_stopping_rounds": defaults.PATIENCE,
             # Left to themselves, the pointwise objectives would stop on their own loss.
             "eval_metric": MAIN_METRIC,
-            **defaults.tree_settings(size, self.trees, stops_early=True),
+            # With early stopping, the settings are the same for both hosts.
+            **defaults.tree_settings("lightgbm", size, self.trees, stops_early=True),
             "n_jobs": self.n_jobs,
         }
 

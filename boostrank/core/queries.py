@@ -136,6 +136,13 @@ class Queries:
         """Whether each query has two different labels."""
         return self.maxima(self.labels) > self.minima(self.labels)
 
+    def count_ordered(self) -> int:
+        """Count the queries that have two labels or a pair. In the others, any order is as good."""
+        is_ordered = self.has_different_labels
+        if self.pairs is not None:
+            is_ordered = is_ordered | (self.pairs.distinct > 0)
+        return int(is_ordered.sum())
+
     def derived(self, compute: Callable[..., T], *options: Hashable) -> T:
         """Return ``compute(self, *options)``, computed once for these queries."""
         key = (compute, options)

@@ -2,21 +2,17 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 from tqdm.auto import tqdm
 
 from boostrank.core.runtime.interrupts import raise_dropped_interrupt
+from boostrank.hosts.stopping import EarlyStopping
 
 # Takes the validation set's scores, and the name of the host that is calling.
 Score: TypeAlias = Callable[[np.ndarray, str], float]
-
-# A round is judged with this many on each side of it, plus this share of its own number.
-_SMOOTHING_ROUNDS = 5
-_SMOOTHING_SHARE = 0.15
-_DIGITS_COMPARED = 10  # Running sums round, which must not break the ties of a flat curve.
 
 
 class Deadline(NamedTuple):
@@ -35,44 +31,6 @@ class Deadline(NamedTuple):
 
 
 NO_DEADLINE = Deadline()
-
-
-def best_smoothed_round(values: Sequence[float]) -> int:
-    """Return the round, counted from 1, around which the mean of a curve is highest.
-
-    A ranking metric jumps whenever two rows swap, so its single best round is largely luck. The
-    window widens with the rounds, since a curve bends less and less.
-    """
-    rounds = np.arange(1, len(values) + 1)
-    reach = _SMOOTHING_ROUNDS + (_SMOOTHING_SHARE * rounds).astype(int)
-    first = np.maximum(rounds - reach, 1)
-    last = np.minimum(rounds + reach, len(values))
-    sums = np.append(0, np.cumsum(values))
-    means = (sums[last] - sums[first - 1]) / (last - first + 1)
-    return int(means.round(_DIGITS_COMPARED).argmax()) + 1
-
-
-class EarlyStopping:
-    """One rule for every host: keep the best round, and stop ``patience`` rounds after it.
-
-    With ``smooths``, the best round of a metric is that of its smoothed curve. A loss is smooth.
-    """
-
-    def __init__(self, patience: int, smooths: bool = False) -> None:
-        self._patience = patience
-        self._smooths = smooths
-        self._values: list[float] = []
-        self.best_round = 1  # Counted from 1, so it is also the number of rounds to keep.
-
-    def record(self, value: float, loss: float | None = None) -> bool:
-        """Record a round's metric, or its loss if it has one. Return whether to stop."""
-        values = self._values
-        values.append(value if loss is None else -loss)
-        if self._smooths and loss is None:
-            self.best_round = best_smoothed_round(values)
-        elif values[-1] > values[self.best_round - 1]:
-            self.best_round = len(values)
-        return len(values) - self.best_round >= self._patience
 
 
 class Monitor:

@@ -66,6 +66,7 @@ class LabelTotals(NamedTuple):
     """Sums over a whole training set, which add up across the machines that hold it."""
 
     n_queries: float
+    n_ordered_queries: float
     n_rows: float
     labels: float
     squares: float
@@ -73,8 +74,17 @@ class LabelTotals(NamedTuple):
     @classmethod
     def of(cls, queries: Queries) -> "LabelTotals":
         return cls(
-            len(queries), queries.n_rows, queries.labels.sum(), np.square(queries.labels).sum()
+            n_queries=len(queries),
+            n_ordered_queries=queries.count_ordered(),
+            n_rows=queries.n_rows,
+            labels=queries.labels.sum(),
+            squares=np.square(queries.labels).sum(),
         )
+
+    @property
+    def ordered_share(self) -> float:
+        """The share of the queries that have an order to learn."""
+        return float(self.n_ordered_queries / self.n_queries)
 
 
 class Objective(Value, HostCallback):

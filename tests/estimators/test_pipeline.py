@@ -9,7 +9,7 @@ from boostrank.estimators.training.datasets.local import LocalData
 from boostrank.estimators.training.datasets.weights import WeightScale
 from boostrank.estimators.training.plan import make_plan
 from boostrank.estimators.training.survey import survey_rows
-from boostrank.hosts.monitor import EarlyStopping
+from boostrank.hosts.stopping import EarlyStopping
 
 NO_ARGUMENTS = FitArguments(*[None] * len(FitArguments._fields))
 

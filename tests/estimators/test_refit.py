@@ -11,10 +11,10 @@ import boostrank as br
 from boostrank.estimators.training import defaults
 from boostrank.estimators.training.fast import recipe as fast_recipe
 from boostrank.estimators.training.validation import rounds_for_refit
-from boostrank.hosts.monitor import EarlyStopping, best_smoothed_round
+from boostrank.hosts.stopping import EarlyStopping, Smoothing
 
-# These leave nothing to defaults that could depend on whether a training stops early.
 SETTINGS = {"learning_rate": 0.3, "validation_fraction": 0.25}
+best_smoothed_round = Smoothing(n_queries=500, usual_round=None).best_round
 
 
 @pytest.fixture(autouse=True)
@@ -22,6 +22,22 @@ def stopping_on_few_queries(monkeypatch):
     for recipe in (defaults, fast_recipe):
         monkeypatch.setattr(recipe, "QUERIES_TO_STOP_ON", 10)
     monkeypatch.setattr(defaults, "PATIENCE", 10)
+    # Or the thresholds would depend on whether the number of rounds is given.
+    monkeypatch.setattr(defaults, "_ROUNDS_SHARE_FOR_RANDOM_THRESHOLDS", 0)
+
+
+@pytest.fixture
+def smoothed_rounds(monkeypatch):
+    """Record each round that smoothing chooses."""
+    rounds = []
+    best_round = Smoothing.best_round
+
+    def recorded(self, values):
+        rounds.append(best_round(self, values))
+        return rounds[-1]
+
+    monkeypatch.setattr(Smoothing, "best_round", recorded)
+    return rounds
 
 
 def with_fixed_rounds(ranker, n_rounds):
@@ -40,8 +56,18 @@ def test_the_smoothed_round_of_a_straight_curve_is_at_its_end(slope, expected):
     assert best_smoothed_round(0.7 + slope * np.arange(40)) == pytest.approx(expected, abs=1)
 
 
+def test_a_flat_curve_gives_the_usual_round():
+    assert Smoothing(n_queries=500, usual_round=120).best_round(np.full(300, 0.7)) == 120
+
+
+def test_more_queries_can_move_the_round_further_from_the_usual():
+    curve = 0.7 - 1e-3 * np.log(np.arange(1, 1001) / 400) ** 2  # Its peak is at round 400.
+    few, some, many = (Smoothing(n, 100).best_round(curve) for n in (10, 1000, 10**6))
+    assert 100 < few < 125 < some < 350 < many < 410
+
+
 def test_a_loss_is_not_smoothed():
-    stopping = EarlyStopping(patience=5, smooths=True)
+    stopping = EarlyStopping(patience=5, smoothing=Smoothing(n_queries=500, usual_round=3))
     for loss in (3e-20, 1e-20, 2e-20):
         stopping.record(0.5, loss)
     assert stopping.best_round == 2
@@ -54,11 +80,11 @@ def test_rounds_grow_with_the_data_but_stay_on_the_curve():
 
 
 @pytest.mark.parametrize("text_encoding", ["categories", "statistics", "drop"])
-def test_the_model_is_that_of_all_the_queries(table, host, text_encoding):
+def test_the_model_is_that_of_all_the_queries(table, host, text_encoding, smoothed_rounds):
     ranker = br.Ranker(backend=host, qid_column="query", text_encoding=text_encoding, **SETTINGS)
     ranker.fit(table, table["label"])
     curve = ranker.evals_result_["valid"]["ndcg@10"]
-    best_round = best_smoothed_round(curve)
+    best_round = smoothed_rounds[-1]
     assert len(curve) >= best_round + 10
     assert ranker.best_iteration_ == rounds_for_refit(best_round, len(curve), 4 / 3)
     expected = with_fixed_rounds(ranker, ranker.best_iteration_).fit(table, table["label"])

@@ -28,7 +28,8 @@ from boostrank.estimators.training.survey import Survey
 from boostrank.estimators.training.validation import may_refit, patience_for
 from boostrank.estimators.training.value_loss import promises_values
 from boostrank.hosts.contract import Encoded, ParameterValue, TrainingSettings, TreeModel, host
-from boostrank.hosts.monitor import NO_DEADLINE, Deadline, EarlyStopping
+from boostrank.hosts.monitor import NO_DEADLINE, Deadline
+from boostrank.hosts.stopping import EarlyStopping, Smoothing
 from boostrank.metrics.metric import Metric, metric
 from boostrank.objectives.base import Objective
 
@@ -62,7 +63,8 @@ class Plan:
     settings: TrainingSettings
     init_model: TreeModel | None
     kept: KeptRows | None = None  # The training rows that the host is given, if not all of them.
-    precedes_refit: bool = False  # Whether it only chooses the rounds of a training on all queries.
+    # Only a training that chooses the rounds of another, on all the queries, has this.
+    smoothing: Smoothing | None = None
     is_refit: bool = False
     deadline: Deadline = NO_DEADLINE
 
@@ -70,7 +72,7 @@ class Plan:
         """Return a new follower of the validation curve, if the training stops early."""
         if self.patience is None:
             return None
-        return EarlyStopping(self.patience, smooths=self.precedes_refit)
+        return EarlyStopping(self.patience, self.smoothing)
 
     def with_rounds(self, n_rounds: int) -> Self:
         """Return the same training, with another limit on its rounds."""
@@ -80,8 +82,18 @@ class Plan:
     def for_refit(self, n_rounds: int) -> Self:
         """Return the same training, for exactly so many rounds."""
         settings = replace(self.settings, stops_early=False)
-        plan = replace(self, settings=settings, patience=None, precedes_refit=False, is_refit=True)
+        plan = replace(self, settings=settings, patience=None, smoothing=None, is_refit=True)
         return plan.with_rounds(n_rounds)
+
+    @property
+    def precedes_refit(self) -> bool:
+        """Whether it only chooses the rounds of a training on all the queries."""
+        return self.smoothing is not None
+
+    @property
+    def learning_rate(self) -> float:
+        """The rate that the host is given, under whatever name."""
+        return number("learning_rate", float(self.reported_settings()["learning_rate"]))
 
     @property
     def stops_by_loss(self) -> bool:
@@ -141,9 +153,17 @@ def make_plan(
         patience=patience,
         settings=settings,
         init_model=None if earlier is None else cast(TreeModel, earlier.model),
-        precedes_refit=patience is not None and sets.is_held_out and may_refit(options),
     )
+    if patience is not None and sets.is_held_out and may_refit(options):
+        plan = replace(plan, smoothing=_smoothing(plan, sets, survey.size))
     return _made_fast(plan, sets, survey.size) if options.is_fast else plan
+
+
+def _smoothing(plan: Plan, sets: SetsSummary, size: defaults.Size) -> Smoothing:
+    if plan.init_model is not None:  # Nothing says how many rounds it still lacks.
+        return Smoothing(sets.n_ordered_queries, usual_round=None)
+    usual_round = defaults.usual_rounds(plan.options.backend, size, plan.learning_rate)
+    return Smoothing(sets.n_ordered_queries, usual_round)
 
 
 def _check_can_sample(settings: TrainingSettings) -> None:
@@ -171,9 +191,8 @@ def _with_less_patience(plan: Plan) -> Plan:
     if plan.patience is None or plan.options.early_stopping_rounds != "auto":
         return plan
     used = plan.reported_settings()
-    learning_rate = number("learning_rate", float(used["learning_rate"]))
     feature_share = number("colsample_bytree", float(used["colsample_bytree"]))
-    return replace(plan, patience=fast_recipe.patience(learning_rate, feature_share))
+    return replace(plan, patience=fast_recipe.patience(plan.learning_rate, feature_share))
 
 
 def _with_fewer_rows(plan: Plan, queries: Queries, size: defaults.Size) -> Plan:
@@ -250,8 +269,8 @@ def _training_settings(
         common = fast_recipe.tree_settings(backend, size, saves_rounds, training)
         host_defaults = fast_recipe.backend_defaults(backend, size)
     else:
-        common = defaults.tree_settings(size, chosen, saves_rounds)
-        host_defaults = defaults.backend_defaults(backend, size)
+        common = defaults.tree_settings(backend, size, chosen, saves_rounds)
+        host_defaults = defaults.backend_defaults(backend, size, chosen)
     schema = survey.schema
     numbering = Numbering(schema, options.relative_features)
     categories = _category_counts(schema, backend)

@@ -25,6 +25,7 @@ from boostrank.estimators.training.defaults import Size
 from boostrank.estimators.training.label_scale import label_digest
 from boostrank.estimators.training.options import Options
 from boostrank.estimators.training.text.encodings import with_dropped_on_request
+from boostrank.estimators.training.value_loss import promises_values
 from boostrank.objectives.base import LabelTotals
 
 T = TypeVar("T")
@@ -56,13 +57,15 @@ class Survey:
     schema: Schema
     totals: LabelTotals
     labels: np.ndarray  # A `label_digest`.
+    learns_order: bool  # Whether the objective learns from the order within queries, not values.
     is_continued: bool  # Whether the schema is that of a model which training adds rounds to.
 
     @property
     def size(self) -> Size:
         """The numbers that the default settings depend on."""
         n_features = len(self.schema.names) - len(self.schema.text_features(DROP))
-        return Size(int(self.totals.n_queries), int(self.totals.n_rows), n_features)
+        useful_share = self.totals.ordered_share if self.learns_order else 1.0
+        return Size(int(self.totals.n_queries), int(self.totals.n_rows), n_features, useful_share)
 
 
 def survey_rows(rows: TrainingRows, options: Options, earlier: Schema | None) -> Survey:
@@ -81,7 +84,8 @@ def survey_rows(rows: TrainingRows, options: Options, earlier: Schema | None) ->
         schema = earlier.extended(rows.columns)
         evidence = rows.map_parts(partial(gather_evidence, schema))
     refuse_leaks(schema, evidence, options.allow_perfect_features)
-    return Survey(schema, totals, labels, is_continued=earlier is not None)
+    learns_order = not promises_values(options.objective)
+    return Survey(schema, totals, labels, learns_order, is_continued=earlier is not None)
 
 
 def _summarise_labels(_: Columns, queries: Queries) -> tuple[LabelTotals, np.ndarray]:

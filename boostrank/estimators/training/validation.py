@@ -12,8 +12,6 @@ from boostrank.estimators.training.value_loss import promises_values
 from boostrank.metrics.metric import Metric
 from boostrank.objectives.clicks.position_bias import PositionBias
 
-# More data bears more rounds. They grow as this power of the number of queries.
-REFIT_EXPONENT = 1.0
 _QUERIES_PER_ORDERED = 5  # Of the queries that stopping needs, one in so many must have an order.
 
 
@@ -46,14 +44,6 @@ def patience_for(options: Options, n_validation_queries: int) -> int | None:
     return None
 
 
-def count_ordered(queries: Queries) -> int:
-    """Count the queries that have two labels or a pair. In the others, any order is as good."""
-    is_ordered = queries.has_different_labels
-    if queries.pairs is not None:
-        is_ordered = is_ordered | (queries.pairs.distinct > 0)
-    return int(is_ordered.sum())
-
-
 def can_stop_on(options: Options, n_queries: int, n_ordered_queries: int) -> bool:
     """Whether these held-out queries can choose the rounds. A loss needs no order in them."""
     if not promises_values(options.objective):
@@ -76,7 +66,7 @@ def rounds_for_refit(best_round: int, n_rounds_run: int, data_growth: float) -> 
 
     They stay within those that ran, so that ``evals_result_`` has a value for ``best_iteration_``.
     """
-    rounds = round(best_round * data_growth**REFIT_EXPONENT)
+    rounds = round(best_round * data_growth)
     return min(rounds, n_rounds_run)
 
 

@@ -20,7 +20,7 @@ class Candidate:
     leaves_factor: float = 1.0
     rate_factor: float = 1.0
     penalty_factor: float = 1.0
-    length_factor: float = 1.0  # On the rounds times the rate, where nothing stops early.
+    length_factor: float = 1.0  # On the usual rounds times the rate
     feature_share: float | None = None
     row_share: float | None = None
     splits_at_random: bool | None = None
@@ -45,12 +45,14 @@ class Candidate:
                 settings, common=common | options.trees.implied(), host_defaults=host_defaults
             ),
         )
+        rounds_factor = self.length_factor * plan.learning_rate / varied.learning_rate
+        smoothing = plan.smoothing
+        if smoothing is not None and smoothing.usual_round is not None:
+            usual_round = smoothing.usual_round * rounds_factor
+            return replace(varied, smoothing=smoothing._replace(usual_round=usual_round))
         if plan.patience is not None or options.trees.n_estimators is not None:
             return varied
-        slowness = _rate_of(plan) / _rate_of(varied)
-        return varied.with_rounds(
-            max(round(common["n_estimators"] * self.length_factor * slowness), 1)
-        )
+        return varied.with_rounds(max(round(common["n_estimators"] * rounds_factor), 1))
 
     def _randomness(self, backend: str) -> dict[str, ParameterValue]:
         if self.splits_at_random is None:
@@ -61,19 +63,15 @@ class Candidate:
         return {name: _NODE_FEATURE_SHARE if self.splits_at_random else 1.0}
 
 
-def _rate_of(plan: Plan) -> float:
-    return float(plan.reported_settings()["learning_rate"])
-
-
 # They err in different ways, which is what an average gains from. The most useful come first.
 FIXED_LIST = (
     Candidate(),
-    Candidate("xendcg", leaves_factor=0.5, splits_at_random=False),
-    Candidate("lambdarank", row_share=0.6, splits_at_random=False),
+    Candidate("xendcg", leaves_factor=0.5, length_factor=0.7, splits_at_random=False),
+    Candidate("lambdarank", row_share=0.6, length_factor=0.7, splits_at_random=False),
     Candidate("lambdarank", leaves_factor=2, feature_share=0.5, splits_at_random=True),
     Candidate("listnet", is_linear=True),
-    Candidate("auto", leaves_factor=0.4, length_factor=0.4, row_share=0.6, splits_at_random=False),
+    Candidate("auto", leaves_factor=0.4, length_factor=0.7, row_share=0.6, splits_at_random=False),
     Candidate("auto", leaves_factor=3, feature_share=0.4, splits_at_random=True),
     Candidate("yetirank"),
-    Candidate("query_mse", feature_share=0.3, splits_at_random=False),
+    Candidate("query_mse", feature_share=0.3, length_factor=0.5, splits_at_random=False),
 )

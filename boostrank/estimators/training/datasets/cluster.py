@@ -23,7 +23,6 @@ from boostrank.estimators.training.plan import Plan, SetsSummary
 from boostrank.estimators.training.result import Trained
 from boostrank.estimators.training.survey import Survey
 from boostrank.estimators.training.text.encodings import blank_dropped, with_cluster_encodings
-from boostrank.estimators.training.validation import count_ordered
 from boostrank.estimators.training.value_loss import ValueLoss
 from boostrank.hosts.contract import Encoded, TreeModel
 from boostrank.hosts.dask.cluster import Client
@@ -184,7 +183,7 @@ def labels_of(encoded: EncodedPartitions) -> np.ndarray:
 
 
 def _count_ordered(encoded: EncodedPartitions) -> int:
-    return sum(encoded.gather(lambda part: count_ordered(part.queries)))
+    return sum(encoded.gather(lambda part: part.queries.count_ordered()))
 
 
 def _weighted_partitions(client: Client, source: FrameWithRoles) -> Partitions:

@@ -20,7 +20,7 @@ from boostrank.estimators.training.options import Options
 from boostrank.estimators.training.plan import Plan, SetsSummary
 from boostrank.estimators.training.result import Trained
 from boostrank.estimators.training.survey import Survey
-from boostrank.estimators.training.validation import ValidationScore, count_ordered
+from boostrank.estimators.training.validation import ValidationScore
 from boostrank.estimators.training.value_loss import ValueLoss, with_true_mean
 from boostrank.hosts.contract import Encoded, GradientFunction, Training, host
 from boostrank.hosts.monitor import Monitor
@@ -48,7 +48,7 @@ class LocalSets:
         measured = self._measured_queries
         return SetsSummary(
             n_validation_queries=n_validation_queries,
-            n_ordered_queries=0 if self.validation is None else count_ordered(measured),
+            n_ordered_queries=0 if self.validation is None else measured.count_ordered(),
             validation_labels=validation_labels,
             has_only_pairs=measured.pairs is not None and not measured.labels.any(),
             training=self.training,

@@ -1,0 +1,55 @@
+"""The default settings follow the data smoothly, and suit what the user has set."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import boostrank as br
+from boostrank.estimators.training.defaults import Size, backend_defaults, tree_settings
+
+
+def settings(backend, size, **chosen):
+    common = tree_settings(backend, size, chosen, stops_early=False)
+    return common | backend_defaults(backend, size, chosen)
+
+
+def more_queries():
+    counts = np.geomspace(50, 1e7, 1200).astype(int)
+    return [Size(count, 20 * count, 30) for count in counts]
+
+
+def more_features():
+    return [Size(1000, 20_000, count) for count in range(1, 500)]
+
+
+@pytest.mark.parametrize("sizes", [more_queries, more_features])
+def test_no_setting_jumps_as_the_data_grows(host, sizes):
+    table = pd.DataFrame([settings(host, size) for size in sizes()]).astype(float)
+    steps = table.diff().abs()
+    assert (steps <= 0.15 * table.abs()).iloc[1:].all(axis=None)
+
+
+def test_a_lower_rate_gets_more_rounds(host):
+    size = Size(1000, 20_000, 30)
+    quick = settings(host, size, learning_rate=0.1)["n_estimators"]
+    slow = settings(host, size, learning_rate=0.05)["n_estimators"]
+    assert slow == pytest.approx(2 * quick, abs=1)
+    assert settings(host, size, learning_rate=1e-9)["n_estimators"] == 2000
+
+
+def test_a_short_training_takes_the_best_thresholds():
+    size = Size(1000, 20_000, 30)
+    assert settings("lightgbm", size)["extra_trees"]
+    assert settings("lightgbm", size, n_estimators=300)["extra_trees"]
+    assert settings("lightgbm", size, n_estimators=50, learning_rate=0.3)["extra_trees"]
+    assert not settings("lightgbm", size, n_estimators=50)["extra_trees"]
+
+
+@pytest.mark.parametrize(("objective", "is_smaller"), [("auto", True), ("mse", False)])
+def test_queries_of_one_label_count_only_for_a_model_of_values(objective, is_smaller):
+    data = br.make_ranking(2000, n_features=4, mean_size=10)
+    mostly_zero = np.where(data.qid % 20 == 0, data.y, 0)
+    ranker = br.Ranker(objective, n_estimators=2)
+    usual = ranker.fit(data.X, data.y, data.qid).settings_["reg_lambda"]
+    penalty = ranker.fit(data.X, mostly_zero, data.qid).settings_["reg_lambda"]
+    assert (penalty < usual) == is_smaller
