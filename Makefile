@@ -15,6 +15,7 @@ ENGINES = build/engines
 SOLR_VERSION = 9.10.1
 OPENSEARCH_VERSION = 3.5.0
 ELAND_VERSION = 9.2.0
+ELASTICSEARCH_CLIENT_VERSION = 9.6.2
 LIVE = solr libraries eland $(if $(OPENSEARCH_LTR_PLUGIN),opensearch)
 SOLR = $(ENGINES)/solr-$(SOLR_VERSION)
 OPENSEARCH = $(ENGINES)/opensearch-$(OPENSEARCH_VERSION)
@@ -44,7 +45,7 @@ $(ENGINES)/jars/ready: tests/engines/live/pom.xml
 # eland would downgrade pandas, so it stays out of the environment.
 $(ELAND)/ready: | .venv-test/ready
 	rm -rf $(@D)
-	.venv-test/bin/python -m pip install --quiet --disable-pip-version-check --target $(@D) "elasticsearch>=9,<10"
+	.venv-test/bin/python -m pip install --quiet --disable-pip-version-check --target $(@D) elasticsearch==$(ELASTICSEARCH_CLIENT_VERSION)
 	.venv-test/bin/python -m pip install --quiet --disable-pip-version-check --target $(@D) --no-deps eland==$(ELAND_VERSION)
 	touch $@
 

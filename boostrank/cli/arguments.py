@@ -266,12 +266,21 @@ def _export_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="COLUMN=NAME",
         help="what the file calls a feature; repeat it, or give a JSON object or a file of one",
     )
-    parser.add_argument("--codes", action="store_true", help="let text features be passed as codes")
+    parser.add_argument(
+        "--codes",
+        action="store_true",
+        help="let text be passed as codes, and to a host or ONNX, numbers as encode() gives them",
+    )
     engines = parser.add_argument_group("search engines")
     engines.add_argument(
-        "--version", metavar="X.Y", help="the engine's version (default: the newest)"
+        "--version", metavar="X.Y", help="the engine's version (default: any recent one)"
     )
     engines.add_argument(
-        "--missing-as-zero", action="store_true", help="score a missing feature as 0"
+        "--missing-as-zero", action="store_true", help="score a missing number as 0"
     )
     engines.add_argument("--store", metavar="NAME", help="Solr's feature store")
+    engines.add_argument(
+        "--zero-based",
+        action=argparse.BooleanOptionalAction,
+        help="RankLib's feature numbers are the model's own, counted from 0",
+    )

@@ -41,6 +41,8 @@ def _as_flag(match: re.Match[str], args: Namespace) -> str:
         return match.group()
     option = _OPTION_OF_ARGUMENT.get(name, name)
     value = assignment.removeprefix("=").strip("'\"")
+    if option == "zero_based" and value == "False":
+        return "--no-zero-based"
     if option in args and value != "None":
         return flag_of(option) if value in ("", "True") else f"{flag_of(option)} {value}"
     if value and "set" in args:

@@ -28,7 +28,7 @@ from boostrank.estimators.features.columns import columns_of, has_no_rows, query
 from boostrank.estimators.features.schema import Schema
 from boostrank.estimators.importing.adoption import UsersCategories, adopt
 from boostrank.estimators.saving.engine_export import for_eland
-from boostrank.estimators.saving.export import export
+from boostrank.estimators.saving.export import default_format, export
 from boostrank.estimators.saving.export_terms import Export, ExportOptions, Names
 from boostrank.estimators.selection.selectors import called_by_selector
 from boostrank.estimators.training.matrices import encode, feature_type
@@ -151,7 +151,7 @@ class FittedRanker(BaseRanker):
 
         Parameters
         ----------
-        X : array-like or data frame
+        X : array-like, data frame or list of dicts
             The rows to score, with the features that ``fit`` was given.
         qid : array-like, optional
             Each row's query id, which only ``relative_features`` needs.
@@ -172,7 +172,7 @@ class FittedRanker(BaseRanker):
 
         Parameters
         ----------
-        X : array-like or data frame
+        X : array-like, data frame or list of dicts
             The rows to encode, with the features that ``fit`` was given.
         qid : array-like, optional
             Each row's query id, which only ``relative_features`` needs.
@@ -191,7 +191,7 @@ class FittedRanker(BaseRanker):
 
         Parameters
         ----------
-        X : array-like or data frame
+        X : array-like, data frame or list of dicts
             The rows to explain, with the features that ``fit`` was given.
         qid : array-like, optional
             Each row's query id. By default the ids are read from ``qid_column``.
@@ -224,6 +224,7 @@ class FittedRanker(BaseRanker):
         version: str | None = None,
         missing_as_zero: bool = False,
         store: str | None = None,
+        zero_based: bool | None = None,
     ) -> Export:
         """Write the model for another runtime, after checking that it scores rows alike.
 
@@ -235,23 +236,30 @@ class FittedRanker(BaseRanker):
         to : str, optional
             The format: "lightgbm", "xgboost" or "onnx", which take the features in the order of
             ``feature_names_``, or the search engine "opensearch", "elasticsearch", "solr", "vespa"
-            or "ranklib". By default it is the ranker's own backend.
+            or "ranklib". By default it is "onnx" for a name that ends in ``.onnx``, and otherwise
+            the ranker's own backend.
         names : dict, optional
             What the file calls some of ``feature_names_``. The others keep their names. RankLib
-            reads features by number: their place from 1, unless a number is given here.
+            reads features by number, which may be given here too.
         codes : bool, default False
-            Whether to allow features that the model does not take as they are. Those are text,
-            which it takes as indices into ``categories_``, and values too fine for float32.
-            ``encode`` gives both. Without it, Vespa takes text as text.
+            Whether to allow text features, which the model then takes as indices into
+            ``categories_``. Without it, Vespa takes text as text. For a host's own format and for
+            ONNX, it also allows numbers that the model takes only as ``encode`` returns them.
         version : str, optional
             The search engine's version, such as "3.5", which decides how it treats a missing
-            feature. By default the file is for the newest.
+            feature. By default the file is for the newest releases, and an older one refuses it if
+            it cannot follow the model. For OpenSearch, a stated version gives a smaller file.
         missing_as_zero : bool, default False
-            Whether the search engine is to score a missing feature as ``predict`` scores 0. By
+            Whether the search engine is to score a missing number as ``predict`` scores 0. By
             default it scores it as ``predict`` scores NaN, and an engine that cannot is refused a
-            model that learned from missing values.
+            model that learned from missing values. Such an engine also reads a missing text as the
+            first category, so give it the code after the last one instead.
         store : str, optional
             The feature store of Solr that has the features. By default it is Solr's default store.
+        zero_based : bool, optional
+            Whether RankLib's feature numbers are the model's own, counted from 0, as they are if a
+            host read the training file itself. By default they count from 1, or as those of the
+            file that ``boostrank train`` read. It must be stated where either could be right.
 
         Returns
         -------
@@ -259,7 +267,8 @@ class FittedRanker(BaseRanker):
             The names in the file, the shift of its scores, and all else that its use needs.
         """
         self._check_fitted()
-        options = ExportOptions(to or self.backend_, names, codes, version, missing_as_zero, store)
+        to = to or default_format(path, self.backend_)
+        options = ExportOptions(to, names, codes, version, missing_as_zero, store, zero_based)
         return export(self._result(), self.params, path, options)
 
     def to_eland(
@@ -282,7 +291,7 @@ class FittedRanker(BaseRanker):
         codes : bool, default False
             Whether to allow text features, as indices into ``categories_``.
         missing_as_zero : bool, default False
-            Whether a missing feature is to be scored as ``predict`` scores 0.
+            Whether a missing number is to be scored as ``predict`` scores 0.
 
         Returns
         -------
@@ -344,7 +353,10 @@ class FittedRanker(BaseRanker):
 
     @property
     def text_encodings_(self) -> dict[str, str]:
-        """How the model reads each text feature: "categories", "statistics" or "drop"."""
+        """How the model reads each text feature: "categories", "statistics" or "drop".
+
+        An imported model may have "ordered" too, for codes that its trees read as numbers.
+        """
         schema = self.schema_
         return {
             schema.names[feature]: schema.text_encoding(feature) for feature in schema.vocabularies

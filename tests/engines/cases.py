@@ -3,10 +3,16 @@
 from functools import cache
 from typing import NamedTuple
 
+import lightgbm as lgb
 import numpy as np
 import pandas as pd
+import xgboost as xgb
 
 import boostrank as br
+from boostrank.forest.engines import lightgbm_file
+from boostrank.forest.engines.catalogue import ENGINES
+from boostrank.forest.engines.numbers import AS_GOOD_AS_ZERO
+from boostrank.forest.engines.plain_trees import Split
 
 NUMERIC = ["bm25", "price", "stars", "change", "pagerank", "age"]
 TEXT = ["genre", "brand"]
@@ -58,8 +64,35 @@ def ranker_of(backend, with_text=False):
     return fit(X, backend, text_encoding={"genre": "categories", "brand": "statistics"})
 
 
-def hard_rows(ranker, n_rows=600):
-    """Return training rows in which many values are missing, or lie on or beside a threshold."""
+@cache
+def ranker_with_missing_number(number):
+    """Return an imported XGBoost model that reads a number as missing."""
+    X, grades, _ = training_data()
+    model = xgb.XGBRegressor(n_estimators=10, max_depth=3, missing=number, n_jobs=1)
+    return br.Ranker.from_booster(model.fit(X[NUMERIC].fillna(number), grades))
+
+
+def chain(depth):
+    """Return a ranker of one tree, which has a split on "age" at each of its levels."""
+    tree = 0.0
+    for level in range(depth):
+        tree = Split(0, float(level), True, tree, (level + 1) / 100)
+    text = lightgbm_file.write([tree], {0: 0}, n_columns=1)
+    return br.Ranker.from_booster(lgb.Booster(model_str=text), names=["age"])
+
+
+def ranker_for(kind, backend):
+    """Return the ranker for one kind of case in the tests on real engines."""
+    if kind == "unusual":
+        return chain(128) if backend == "lightgbm" else ranker_with_missing_number(0)
+    return ranker_of(backend, with_text=kind == "text")
+
+
+def hard_rows(ranker, n_rows=600, smallest=0.0):
+    """Return training rows in which many values are missing, or lie on or beside a threshold.
+
+    Thresholds whose size is below ``smallest`` are left out.
+    """
     rng = np.random.default_rng(1)
     X, _, _ = training_data()
     rows = X[ranker.feature_names_].sample(n_rows, random_state=1, ignore_index=True)
@@ -69,8 +102,7 @@ def hard_rows(ranker, n_rows=600):
             rows.loc[rng.random(n_rows) < 0.1, name] = "never seen"
         else:
             thresholds = nodes.threshold[nodes.is_numeric & (nodes.feature == feature)]
-            # Beside 0, Solr cannot tell values apart that are nearer than 1.2e-13.
-            is_usable = (np.abs(thresholds) > 1e-30) & (np.abs(thresholds) < 1e30)
+            is_usable = (np.abs(thresholds) >= smallest) & (np.abs(thresholds) < 1e30)
             on = thresholds[is_usable].astype(np.float32)
             beside = [np.nextafter(on, np.float32(side)) for side in (-np.inf, np.inf)]
             values = np.concatenate([on, *beside, [0, 1e-12, -1e-12]])
@@ -85,6 +117,8 @@ def engine_inputs(rows, exported):
     inputs = rows[list(exported.names)].copy()
     for column, values in exported.categories.items():
         inputs[column] = rows[column].map({value: code for code, value in enumerate(values)})
+        if exported.runs_on == "RankLib" or " before " in exported.runs_on:
+            inputs[column] = inputs[column].fillna(len(values))  # It would read no value as 0.
     return inputs.rename(columns=exported.names)
 
 
@@ -92,8 +126,6 @@ def expected_scores(ranker, rows, exported):
     """Return the scores that an export promises."""
     if exported.missing_as_zero:
         rows = rows.fillna(dict.fromkeys(rows.select_dtypes("number"), 0))
-        for column, values in exported.categories.items():
-            rows[column] = rows[column].where(rows[column].isin(values), values[0])
     return ranker.predict(rows) + exported.shift
 
 
@@ -118,5 +150,13 @@ class Case(NamedTuple):
 def export_case(ranker, path, to, **options):
     """Export a ranker, and return what to test the file with."""
     exported = ranker.export(path, to, **options)
-    rows = hard_rows(ranker)
+    # Beside 0, Solr cannot tell values apart that are nearer than 1.2e-13.
+    rows = hard_rows(ranker, smallest=AS_GOOD_AS_ZERO if to == "solr" else 0.0)
     return Case(exported, engine_inputs(rows, exported), expected_scores(ranker, rows, exported))
+
+
+def read_back(case, path, to, version=None):
+    """Score a case's rows with our reading of an engine's rules, which the live tests confirm."""
+    engine = ENGINES[to]
+    inputs = {name: column.to_numpy() for name, column in case.inputs.items()}
+    return engine.scores(path.read_text(), inputs, engine.releases_of(version).missing)

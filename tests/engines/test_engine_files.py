@@ -1,7 +1,6 @@
 """The files for search engines, without Java. ``make test-engines`` runs the engines themselves."""
 
 import json
-import warnings
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -12,24 +11,31 @@ import pytest
 import boostrank as br
 from boostrank.cli.arguments import EXPORT_FORMATS
 from boostrank.cli.main import main
+from boostrank.estimators.saving import engine_plan
 from boostrank.estimators.saving.export import FORMATS
-from boostrank.forest.engines import lightgbm_file, plain_trees
+from boostrank.estimators.saving.probes import Probes
+from boostrank.forest.engines import numbers, plain_trees
 from boostrank.forest.engines.catalogue import ENGINES
-from boostrank.forest.engines.model import positive_shift, thresholds_before_rounding
+from boostrank.forest.engines.numbers import (
+    AS_GOOD_AS_ZERO,
+    positive_shift,
+    thresholds_before_rounding,
+)
+from boostrank.forest.engines.stretches import stretches_of_splits
 from boostrank.forest.forest import float32_thresholds
 from tests.engines.cases import (
     HOSTS,
     NUMERIC,
     Case,
+    chain,
     export_case,
     fit,
     hard_rows,
     ranker_of,
+    read_back,
     training_data,
 )
 from tests.forest import boosters
-
-pytestmark = pytest.mark.filterwarnings("ignore:This file is for")
 
 X, GRADES, QID = training_data()
 FOLLOWING = [
@@ -47,13 +53,6 @@ READING_ZERO = [
 ]
 
 
-def read_back(case, path, to, version=None):
-    """Score a case's rows with our reading of an engine's rules, which the live tests confirm."""
-    engine = ENGINES[to]
-    inputs = {name: column.to_numpy() for name, column in case.inputs.items()}
-    return engine.scores(path.read_text(), inputs, engine.releases_of(version).missing)
-
-
 @pytest.mark.parametrize("backend", HOSTS)
 @pytest.mark.parametrize(("to", "version"), FOLLOWING + READING_ZERO)
 def test_rows_on_thresholds_with_categories_and_gaps(backend, to, version, tmp_path):
@@ -65,7 +64,10 @@ def test_rows_on_thresholds_with_categories_and_gaps(backend, to, version, tmp_p
     case.check(scores)
     assert case.exported.missing_as_zero == as_zero
     assert bool(case.exported.derived_features) == (version == "3.2")
-    assert case.exported.shift == 0 if to == "vespa" else scores.min() > 0
+    if to == "vespa":
+        assert case.exported.shift == 0
+    else:
+        assert scores.min() > 0
 
 
 def plain_score(node, row):
@@ -76,6 +78,7 @@ def plain_score(node, row):
     return node
 
 
+@pytest.mark.parametrize("goes_right", [False, True])
 @pytest.mark.parametrize("as_zero", [False, True])
 @pytest.mark.parametrize(
     ("backend", "params"),
@@ -87,14 +90,14 @@ def plain_score(node, row):
         ("xgboost", {"max_cat_to_onehot": 1000}),
     ],
 )
-def test_plain_trees_score_as_the_host_does(backend, params, as_zero):
+def test_plain_trees_score_as_the_host_does(backend, params, as_zero, goes_right):
     model = boosters.trained(backend, params, n_rounds=6)
     forest = model.forest
     rows = np.clip(boosters.hard_rows(forest, 400), -3e38, 3e38)
-    rows[:, boosters.CATEGORICAL] = np.floor(rows[:, boosters.CATEGORICAL])
-    trees = plain_trees.PlainTrees(forest, float32_thresholds(forest.nodes.threshold), {}).build(
-        as_zero
-    )
+    stretches = stretches_of_splits(forest, lambda _, values: float32_thresholds(values), {})
+    zero_filled = range(forest.n_features) if as_zero else ()
+    trees = plain_trees.PlainTrees(forest, stretches, {}, zero_filled, goes_right).build()
+    assert not goes_right or not any(split.missing_left for split in plain_trees.splits_of(trees))
     scores = [sum(plain_score(tree, row) for tree in trees) for row in rows.tolist()]
     expected = boosters.host_scores(model, np.nan_to_num(rows) if as_zero else rows)
     np.testing.assert_allclose(scores + forest.base_scores[0], expected, atol=1e-5)
@@ -154,17 +157,38 @@ def test_a_model_of_complete_rows_needs_no_option(backend, tmp_path):
     case.check(read_back(case, path, "ranklib"))
 
 
-def test_a_file_that_older_releases_would_misread_says_so(tmp_path):
-    ranker = ranker_of("lightgbm")
-    with pytest.warns(UserWarning, match=r"OpenSearch 3\.8 or later.*version=") as caught:
-        ranker.export(tmp_path / "model", "opensearch")
-    assert caught[0].filename == __file__
-    with warnings.catch_warnings(action="error"):
-        assert ranker.export(tmp_path / "model", "opensearch", version="3.10").runs_on.endswith(
-            "3.8 or later"
-        )
-        ranker.export(tmp_path / "model", "elasticsearch", missing_as_zero=True)
-        ranker.export(tmp_path / "model", "solr")
+def definition_in(path):
+    return json.loads(json.loads(path.read_text())["model"]["model"]["definition"])
+
+
+@pytest.mark.parametrize("backend", HOSTS)
+@pytest.mark.parametrize("as_zero", [False, True])
+@pytest.mark.parametrize("has_room", [True, False])
+def test_the_default_file_is_right_on_every_opensearch(
+    backend, as_zero, has_room, tmp_path, monkeypatch
+):
+    if not has_room:
+        monkeypatch.setattr(engine_plan, "_MOST_NODES_WITH_COPIES", 100)
+    path = tmp_path / "model.json"
+    case = export_case(ranker_of(backend), path, "opensearch", missing_as_zero=as_zero)
+    assert bool(case.exported.derived_features) != has_room
+    for version in ["3.5", "3.8", "2.19"] if as_zero else ["3.5", "3.8"]:
+        case.check(read_back(case, path, "opensearch", version))
+
+
+@pytest.mark.parametrize("to", ["opensearch", "elasticsearch"])
+def test_releases_that_read_zero_are_barred_only_if_they_would_score_otherwise(to, tmp_path):
+    path = tmp_path / "model.json"
+    ranker_of("lightgbm").export(path, to)
+    assert definition_in(path)["objective"] == "rank:ndcg"  # They refuse that objective.
+    ranker_of("lightgbm").export(path, to, missing_as_zero=True)
+    assert isinstance(definition_in(path), list)
+    fit(X[NUMERIC].fillna(0), n_estimators=3).export(path, to)
+    assert isinstance(definition_in(path), list)
+
+
+def test_versions_are_compared_as_numbers():
+    assert ENGINES["opensearch"].releases_of("3.10").title == "OpenSearch 3.8 or later"
 
 
 def test_names_stay_text(tmp_path):
@@ -198,7 +222,7 @@ def test_vespa_takes_any_rank_feature(name, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["a-b", "a b", "7", "true", "f(a)+f(b)", "f(a", "a,1,2)+if(b", "é"]
+    "name", ["a-b", "a b", "7", "true", "f(a)+f(b)", "f(a", "a,1,2)+if(b", "é", 'f(")', "f(a*b)"]
 )
 def test_vespa_refuses_a_name_that_is_an_expression(name, tmp_path):
     with pytest.raises(ValueError, match="one rank feature"):
@@ -231,17 +255,12 @@ def test_categories_that_would_swell_the_file_are_refused_by_name(tmp_path, monk
 
 
 def test_a_tree_may_be_deep_but_not_too_deep_to_parse(tmp_path):
-    def chain(depth):
-        tree = 0.0
-        for level in range(depth):
-            tree = plain_trees.Split(0, float(level), False, tree, level / 100)
-        text = lightgbm_file.write([tree], {0: 0}, n_columns=1)
-        return br.Ranker.from_booster(lgb.Booster(model_str=text))
-
+    path = tmp_path / "model"
     for to in ENGINES:
-        assert chain(200).export(tmp_path / "model", to, missing_as_zero=True).missing_as_zero
+        case = export_case(chain(128), path, to, missing_as_zero=True)
+        case.check(read_back(case, path, to))
     with pytest.raises(ValueError, match="max_depth"):
-        chain(201).export(tmp_path / "model", "solr")
+        chain(129).export(tmp_path / "model", "solr")
 
 
 @pytest.mark.parametrize(
@@ -251,13 +270,17 @@ def test_a_tree_may_be_deep_but_not_too_deep_to_parse(tmp_path):
         ("solr", {"names": {"price": "age"}}, r"\['price', 'age'\] would all be called 'age'"),
         ("onnx", {"names": {"price": "p", "age": "p"}}, "would all be called 'p'"),
         ("solr", {"names": {"price": " "}}, "must give 'price' a name"),
-        ("ranklib", {"names": {"price": 1}}, "would all be called '1'"),
-        ("ranklib", {"names": {"price": 0}}, "from 1"),
+        ("ranklib", {"names": {"price": 1}, "missing_as_zero": True}, "would all be called '1'"),
+        ("ranklib", {"names": {"price": 0}, "missing_as_zero": True}, "from 1"),
         ("lightgbm", {"names": {"price": "a b"}}, "cannot hold ' '"),
         ("opensearch", {"names": {"bm25": "a-b"}, "version": "3.5"}, r"\['a-b'\]"),
         ("opensearch", {"names": {"age": "bm25_negated"}, "version": "3.5"}, r"\['bm25'\]"),
         ("opensearch", {"version": 3.1}, "must be text"),
         ("opensearch", {"version": "3"}, "two numbers"),
+        ("opensearch", {"version": "7.10.2"}, "not a version of this engine"),
+        ("elasticsearch", {"version": "2.19"}, "not a version of this engine"),
+        ("solr", {"codes": "no"}, "codes"),
+        ("solr", {"zero_based": True}, "RankLib"),
         ("opensearch", {"store": "shop"}, "Solr"),
         ("onnx", {"missing_as_zero": True}, "for search engines"),
     ],
@@ -292,10 +315,30 @@ def test_a_file_that_scores_otherwise_replaces_nothing(tmp_path, monkeypatch):
     assert path.read_text() == "the last model"
 
 
+def test_the_check_sees_a_mistake_between_two_float32(tmp_path, monkeypatch):
+    monkeypatch.setattr(numbers, "thresholds_before_rounding", float32_thresholds)
+    with pytest.raises(ValueError, match="Nothing was written"):
+        ranker_of("xgboost").export(tmp_path / "model.json", "vespa")
+    with pytest.raises(ValueError, match="Nothing was written"):
+        ranker_of("xgboost").to_eland(NUMERIC)
+
+
+def test_the_probes_of_a_wide_model_are_scored_in_small_blocks():
+    probes = Probes(width=1 << 19, features=[5], values=np.arange(100, dtype=np.float32)[:, None])
+    sizes = []
+
+    def predict(rows):
+        sizes.append(rows.nbytes)
+        return rows[:, 5].copy()
+
+    np.testing.assert_array_equal(probes.scores(predict), np.arange(100))
+    assert max(sizes) <= 1 << 24
+
+
 @pytest.mark.parametrize("backend", HOSTS)
 def test_the_estimator_for_eland_finds_features_by_name(backend):
     ranker = ranker_of(backend)
-    rows = hard_rows(ranker)
+    rows = hard_rows(ranker, smallest=AS_GOOD_AS_ZERO)  # LightGBM reads smaller values as 0.
     order = NUMERIC[::-1]
     model = ranker.to_eland(order)
     scores = model.booster_.predict(rows[order].to_numpy())

@@ -154,7 +154,6 @@ def test_it_does_all_that_a_fitted_ranker_does(estimator, tmp_path):
     np.testing.assert_allclose(found.ravel(), estimator.predict(FRAME), atol=1e-5)
 
 
-@pytest.mark.filterwarnings("ignore:This file is for")
 @pytest.mark.parametrize("engine", ["opensearch", "elasticsearch", "solr", "vespa"])
 def test_it_goes_to_a_search_engine_with_its_names(estimator, engine, tmp_path):
     """The export itself compares the file with the ranker, under the engine's rules."""

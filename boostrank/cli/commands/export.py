@@ -23,6 +23,7 @@ def run(args: Namespace) -> None:
         version=args.version,
         missing_as_zero=args.missing_as_zero,
         store=args.store,
+        zero_based=args.zero_based,
     )
     print(json.dumps({"features": list(exported.names), **asdict(exported)}))
 

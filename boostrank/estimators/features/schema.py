@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from numbers import Integral
 from typing import Any, NamedTuple, Self, TypeAlias, TypeGuard
 
 import numpy as np
@@ -51,6 +52,7 @@ class Summary(NamedTuple):
 
     n_rows: int
     categories: dict[int, Counter[str]]  # With the number of rows of each.
+    category_types: dict[int, set[str]]  # Those of the values, as in `Schema.category_types`.
     samples: dict[int, np.ndarray]  # Of the features that float32 may blur.
     deciles: list[list[float]]
 
@@ -104,6 +106,9 @@ class Schema:
         The text features of an imported model in which a word must match its category exactly.
     learned_float64 : bool
         Whether an imported model learned from numbers that float32 cannot hold.
+    category_types : dict
+        For each text feature, "text" or "integer" if its values in training were exactly its
+        categories in that type, or else "other". A host needs the type to find them in a frame.
     """
 
     names: list[str]
@@ -125,6 +130,7 @@ class Schema:
     integer_categories: dict[int, int] = field(default_factory=dict)
     exact_text: list[int] = field(default_factory=list)
     learned_float64: bool = False
+    category_types: dict[int, str] = field(default_factory=dict)
 
     @classmethod
     def learn(cls, columns: Columns, excluded: Mapping[int, Exclusion] | None = None) -> Self:
@@ -162,20 +168,24 @@ class Schema:
     def summarise(self, columns: Columns) -> Summary:
         """Read what `completed` needs from some of the training rows."""
         sources = self.locate(columns)
-        categories = {
-            feature: _count_categories(columns, sources[feature]) for feature in self.vocabularies
-        }
+        categories = {}
+        types = {}
+        for feature in self.vocabularies:
+            value_of_row, distinct = columns.factorize(sources[feature])
+            categories[feature] = _count_categories(value_of_row, distinct)
+            types[feature] = set(map(_category_type, distinct))
         numeric_sources = [sources[feature] for feature in self.numeric]
         feature_at = dict(zip(numeric_sources, self.numeric, strict=True))
         at_risk = precision.samples_at_risk(columns, numeric_sources)
         samples = {feature_at[index]: sample for index, sample in at_risk.items()}
         deciles = column_order.deciles(columns, numeric_sources).tolist() if self.by_name else []
-        return Summary(columns.n_rows, categories, samples, deciles)
+        return Summary(columns.n_rows, categories, types, samples, deciles)
 
     def completed(self, parts: Sequence[Summary], columns: Columns) -> Self:
         """Fill in an outline from the summaries. Only the types of ``columns`` are read."""
         declared_categorical = columns.categorical_columns()
         vocabularies = {}
+        category_types = {}
         for feature in self.vocabularies:
             counts: Counter[str] = Counter()
             for part in parts:
@@ -184,6 +194,8 @@ class Schema:
             if not is_dropped and self.indices[feature] not in declared_categorical:
                 refuse_numbers_as_text(self.names[feature], counts)
             vocabularies[feature] = sorted(counts)
+            types = {kind for part in parts for kind in part.category_types[feature]}
+            category_types[feature] = types.pop() if len(types) == 1 else "other"
         knots = {}
         large = []
         for feature in sorted({feature for part in parts for feature in part.samples}):
@@ -193,7 +205,14 @@ class Schema:
             if feature in knots or is_coarse(sample).any():
                 large.append(feature)
         deciles = max(parts, key=lambda part: part.n_rows).deciles
-        return replace(self, vocabularies=vocabularies, knots=knots, large=large, deciles=deciles)
+        return replace(
+            self,
+            vocabularies=vocabularies,
+            category_types=category_types,
+            knots=knots,
+            large=large,
+            deciles=deciles,
+        )
 
     def extended(self, columns: Columns) -> Self:
         """Add the categories that are new in this data. Existing codes keep their meaning.
@@ -361,9 +380,14 @@ class Schema:
         )
 
 
-def _count_categories(columns: Columns, index: int) -> Counter[str]:
+def _category_type(value: object) -> str:
+    if isinstance(value, str) and value == as_text(value):
+        return "text"
+    return "integer" if isinstance(value, Integral) and not isinstance(value, bool) else "other"
+
+
+def _count_categories(value_of_row: np.ndarray, distinct: Sequence[object]) -> Counter[str]:
     """Count each category's rows. Several values may be one category, as 7 and "7" are."""
-    value_of_row, distinct = columns.factorize(index)
     rows_per_value = np.bincount(value_of_row[value_of_row >= 0]).tolist()
     counts: Counter[str] = Counter()
     for value, n_rows in zip(distinct, rows_per_value, strict=True):

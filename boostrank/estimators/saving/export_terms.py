@@ -2,21 +2,21 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
+from boostrank.core.checks import flag
+from boostrank.estimators.features.columns import MAX_NAMES_SHOWN
 from boostrank.estimators.features.schema import Schema
-from boostrank.estimators.importing.exporting import refuse_unlike_host
 from boostrank.estimators.saving.json_values import Json
 from boostrank.estimators.training.result import FitResult
 
 Names: TypeAlias = Mapping[str, str | int]
 
-_MOST_NAMES_SHOWN = 20
 
-
-class ExportOptions(NamedTuple):
+@dataclass(frozen=True)
+class ExportOptions:
     """The arguments of ``Ranker.export``, which describes them."""
 
     to: str
@@ -25,6 +25,13 @@ class ExportOptions(NamedTuple):
     version: str | None = None
     missing_as_zero: bool = False
     store: str | None = None
+    zero_based: bool | None = None
+
+    def __post_init__(self) -> None:
+        flag("codes", self.codes)
+        flag("missing_as_zero", self.missing_as_zero)
+        if self.zero_based is not None:
+            flag("zero_based", self.zero_based)
 
 
 @dataclass(frozen=True)
@@ -41,11 +48,14 @@ class Export:
     shift : float
         The model's scores are the ranker's plus this. It keeps them positive for Lucene.
     missing_as_zero : bool
-        Whether a missing feature is scored as the ranker scores 0, and not as it scores NaN.
+        Whether a missing number is scored as the ranker scores 0, and not as it scores NaN.
     runs_on : str or None
         The releases of a search engine that the file is for.
     derived_features : list of dict
-        Features to add to the feature set before the upload. Only OpenSearch 3.2 to 3.7 need any.
+        Features to add to the feature set before the upload. Only OpenSearch may need any.
+    needs_encode : list of str
+        The numeric features that the model takes only as ``encode`` returns them. A file for a
+        search engine has none.
     """
 
     names: dict[str, str]
@@ -54,6 +64,7 @@ class Export:
     missing_as_zero: bool = False
     runs_on: str | None = None
     derived_features: list[Json] = field(default_factory=list)
+    needs_encode: list[str] = field(default_factory=list)
 
 
 def chosen_names(schema: Schema, names: Names | None) -> dict[int, str]:
@@ -66,11 +77,15 @@ def chosen_names(schema: Schema, names: Names | None) -> dict[int, str]:
             f"not a {type(names).__name__}."
         )
     feature_of = {name: feature for feature, name in enumerate(schema.names)}
+    if schema.imported_from == "lightgbm":  # It wrote each space in a name as an underscore.
+        for column in map(str, names):
+            if column.replace(" ", "_") in feature_of:
+                feature_of.setdefault(column, feature_of[column.replace(" ", "_")])
     unknown = [column for column in names if str(column) not in feature_of]
     if unknown:
         raise ValueError(
             f"names= renames {unknown}, but the model has no such features. It has "
-            f"{schema.names[:_MOST_NAMES_SHOWN]}."
+            f"{schema.names[:MAX_NAMES_SHOWN]}."
         )
     for column, name in names.items():
         if not isinstance(name, str | int) or not str(name).strip():
@@ -118,6 +133,11 @@ def refuse_shared_names(schema: Schema, names: Mapping[int, str]) -> None:
             )
 
 
+def column_names(schema: Schema, features: Iterable[int]) -> list[str]:
+    """Return the names of the first few of some features, for an error."""
+    return [schema.names[feature] for feature in sorted(features)[:MAX_NAMES_SHOWN]]
+
+
 def by_column(schema: Schema, names: Mapping[int, str]) -> dict[str, str]:
     """Return the names in a file by the ranker's own names."""
     return {schema.names[feature]: name for feature, name in names.items()}
@@ -132,7 +152,7 @@ def categories_of(schema: Schema, features: Iterable[int]) -> dict[str, list[str
     }
 
 
-def refuse_what_needs_boostrank(fitted: FitResult, options: ExportOptions) -> None:
+def refuse_what_needs_boostrank(fitted: FitResult) -> None:
     """Raise for a model whose score no other runtime can compute from a row."""
     if fitted.relative_features:
         raise ValueError(
@@ -141,23 +161,13 @@ def refuse_what_needs_boostrank(fitted: FitResult, options: ExportOptions) -> No
         )
     if fitted.n_outputs > 1:
         raise ValueError("A multiclass model cannot be exported: its expected grade would be lost.")
-    refuse_unlike_host(fitted.schema, options.to, options.codes)
 
 
-def refuse_recoded_features(fitted: FitResult, features: Collection[int], codes: bool) -> None:
-    """Raise if the model does not take these features as they are, unless ``codes`` allows it."""
-    schema = fitted.schema
+def refuse_text(schema: Schema, features: Iterable[int]) -> None:
+    """Raise if any of these features is text, for an export that was not allowed codes."""
     text = list(categories_of(schema, sorted(features)))
-    if text and not codes:
+    if text:
         raise ValueError(
             f"The text columns {text} cannot be exported as text. Pass "
             "codes=True (--codes) for a model that takes each value's index in categories_."
-        )
-    too_fine = [schema.names[feature] for feature in schema.knots if feature in features]
-    if too_fine and (not codes or fitted.backend == "linear"):
-        raise ValueError(
-            f"The values of {too_fine} differ by less than float32 can hold, and an exported model "
-            "reads float32. Before fit, subtract a base from them, or cast them to float32 if "
-            "those differences do not matter. Or, for trees, pass codes=True (--codes) for a model "
-            "that takes what encode() returns."
         )

@@ -147,6 +147,7 @@ SCHEMA_FIELDS = _same(
     "integer_categories",
     "exact_text",
     "learned_float64",
+    "category_types",
 )
 
 # The keys of ``Schema.read_as``, which are the fields of `ReadingRecord`.

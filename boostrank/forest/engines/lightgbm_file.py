@@ -5,9 +5,8 @@ float64. Only LightGBM's format keeps enough digits for that.
 """
 
 from collections import defaultdict
-from typing import cast
 
-from boostrank.forest.engines.plain_trees import Node, Split
+from boostrank.forest.engines.plain_trees import Node
 
 # The values of ``decision_type`` for a split by threshold, at which NaN is missing
 _MISSING_RIGHT = 8
@@ -43,13 +42,12 @@ def _add(node: Node, fields: dict[str, list[float]], column_of: dict[int, int]) 
     if isinstance(node, float):
         fields["leaf_value"].append(node)
         return ~(len(fields["leaf_value"]) - 1)
-    split = cast(Split, node)
     number = len(fields["split_feature"])
-    fields["split_feature"].append(column_of[split.feature])
-    fields["threshold"].append(split.threshold)
-    fields["decision_type"].append(_MISSING_LEFT if split.missing_left else _MISSING_RIGHT)
+    fields["split_feature"].append(column_of[node.feature])
+    fields["threshold"].append(node.threshold)
+    fields["decision_type"].append(_MISSING_LEFT if node.missing_left else _MISSING_RIGHT)
     fields["left_child"].append(0)
     fields["right_child"].append(0)
-    fields["left_child"][number] = _add(split.left, fields, column_of)
-    fields["right_child"][number] = _add(split.right, fields, column_of)
+    fields["left_child"][number] = _add(node.left, fields, column_of)
+    fields["right_child"][number] = _add(node.right, fields, column_of)
     return number

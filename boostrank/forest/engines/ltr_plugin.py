@@ -11,32 +11,30 @@ import itertools
 import json
 import re
 from collections.abc import Iterator
-from typing import cast
 
 import numpy as np
 
-from boostrank.forest.engines.model import (
-    EngineModel,
-    Missing,
-    Rows,
-    as_engine_reads,
-    compact_json,
-    float32_text,
-    next_float32,
-    sum_of_trees,
-)
+from boostrank.forest.engines.model import EngineModel, Missing, compact_json
+from boostrank.forest.engines.numbers import float32_text, next_float32
 from boostrank.forest.engines.plain_trees import Node, Split, splits_of
+from boostrank.forest.engines.reading import Rows, as_engine_reads, sum_of_trees
 from boostrank.forest.typing import JsonObject
 
 _NEGATED = "_negated"
+# It leaves the scores as they are. Both plugins learned it in the release in which they stopped
+# reading a missing feature as 0, so the earlier ones refuse it.
+_NEWER_OBJECTIVE = "rank:ndcg"
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")  # In one of Lucene's expressions
 
 
 def write(model: EngineModel) -> str:
     """Return the body of the request ``POST _ltr/_featureset/SET/_createmodel``."""
     trees = [_node(model, root, itertools.count(), depth=0) for root in model.trees]
+    ensemble: list[JsonObject] | JsonObject = trees
+    if model.bars_old_releases:
+        ensemble = {"objective": _NEWER_OBJECTIVE, "splits": trees}
     # Every release takes the definition as text, and stores it as it is.
-    definition = {"type": "model/xgboost+json", "definition": compact_json(trees)}
+    definition = {"type": "model/xgboost+json", "definition": compact_json(ensemble)}
     return compact_json({"model": {"name": model.model_name, "model": definition}})
 
 
@@ -48,9 +46,10 @@ def derived_features(model: EngineModel) -> list[JsonObject]:
     unusable = [name for name in names if not _VARIABLE.fullmatch(name) or name + _NEGATED in taken]
     if unusable:
         raise ValueError(
-            f"This version of OpenSearch needs a derived feature NAME{_NEGATED} for each of "
+            f"OpenSearch 3.2 to 3.7 need a derived feature NAME{_NEGATED} for each of "
             f"{unusable}. So those names may hold only letters, digits and underscores, and no "
-            "other feature may have the derived name. Rename them with names=."
+            "other feature may have the derived name. Rename them with names=, or state a "
+            "later release with version=."
         )
     return [
         {"name": name + _NEGATED, "template_language": "derived_expression", "template": f"-{name}"}
@@ -61,9 +60,8 @@ def derived_features(model: EngineModel) -> list[JsonObject]:
 def scores(text: str, rows: Rows, missing: Missing) -> np.ndarray:
     """Score rows as the plugin would with this file."""
     features = as_engine_reads(rows, missing)
-    if missing is Missing.GOES_RIGHT:
-        negations = {name + _NEGATED: -values for name, values in features.items()}
-        features = negations | features
+    negations = {name + _NEGATED: -values for name, values in features.items()}
+    features = negations | features
 
     def branch(split: JsonObject, reached: np.ndarray) -> tuple[np.ndarray, JsonObject, JsonObject]:
         values = features[split["split"]][reached]
@@ -75,30 +73,30 @@ def scores(text: str, rows: Rows, missing: Missing) -> np.ndarray:
         yes, no = split["children"]
         return goes_left, yes, no
 
-    trees = json.loads(json.loads(text)["model"]["model"]["definition"])
+    ensemble = json.loads(json.loads(text)["model"]["model"]["definition"])
+    trees = ensemble["splits"] if isinstance(ensemble, dict) else ensemble
     return sum_of_trees(trees, lambda node: node.get("leaf"), branch, rows, np.float32)
 
 
-def _is_negated(model: EngineModel, split: Node) -> bool:
-    return model.missing is Missing.GOES_RIGHT and cast(Split, split).missing_left
+def _is_negated(model: EngineModel, split: Split) -> bool:
+    return model.missing is Missing.GOES_RIGHT and split.missing_left
 
 
 def _node(model: EngineModel, node: Node, ids: Iterator[int], depth: int) -> JsonObject:
     node_id = next(ids)
     if isinstance(node, float):
         return {"nodeid": node_id, "leaf": float(float32_text(node))}
-    split = cast(Split, node)
-    name = model.names[split.feature]
-    left = _node(model, split.left, ids, depth + 1)
-    right = _node(model, split.right, ids, depth + 1)
-    if _is_negated(model, split):
+    name = model.names[node.feature]
+    left = _node(model, node.left, ids, depth + 1)
+    right = _node(model, node.right, ids, depth + 1)
+    if _is_negated(model, node):
         name += _NEGATED
-        limit = -split.threshold
+        limit = -node.threshold
         yes, no = right, left
     else:
-        limit = next_float32(split.threshold)
+        limit = next_float32(node.threshold)
         yes, no = left, right
-    missing = left if split.missing_left else right
+    missing = left if node.missing_left else right
     return {
         "nodeid": node_id,
         "depth": depth,

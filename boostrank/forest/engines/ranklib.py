@@ -6,20 +6,14 @@ is 0.
 
 import json
 from collections.abc import Iterator
-from typing import cast
 from xml.etree.ElementTree import Element, fromstring
 
 import numpy as np
 
-from boostrank.forest.engines.model import (
-    EngineModel,
-    Missing,
-    Rows,
-    as_engine_reads,
-    float32_text,
-    sum_of_trees,
-)
-from boostrank.forest.engines.plain_trees import Node, Split
+from boostrank.forest.engines.model import EngineModel, Missing
+from boostrank.forest.engines.numbers import float32_text
+from boostrank.forest.engines.plain_trees import Node
+from boostrank.forest.engines.reading import Rows, as_engine_reads, sum_of_trees
 
 _COMMENT = "##"
 
@@ -58,9 +52,8 @@ def _lines(model: EngineModel, node: Node, opening_tag: str) -> Iterator[str]:
     if isinstance(node, float):
         yield f"<output>{float32_text(node)}</output>"
     else:
-        split = cast(Split, node)
-        yield f"<feature>{model.names[split.feature]}</feature>"
-        yield f"<threshold>{float32_text(split.threshold)}</threshold>"
-        yield from _lines(model, split.left, '<split pos="left">')
-        yield from _lines(model, split.right, '<split pos="right">')
+        yield f"<feature>{model.names[node.feature]}</feature>"
+        yield f"<threshold>{float32_text(node.threshold)}</threshold>"
+        yield from _lines(model, node.left, '<split pos="left">')
+        yield from _lines(model, node.right, '<split pos="right">')
     yield "</split>"

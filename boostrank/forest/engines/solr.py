@@ -11,26 +11,18 @@ beside which 1e-6 rounds to nothing.
 import json
 import math
 from collections import defaultdict
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
-from boostrank.forest.engines.model import (
-    EngineModel,
-    Missing,
-    Rows,
-    as_engine_reads,
-    compact_json,
-    float32_text,
-    sum_of_trees,
-)
-from boostrank.forest.engines.plain_trees import LARGEST, Node, Split, splits_of
+from boostrank.forest.engines.model import EngineModel, Missing, compact_json
+from boostrank.forest.engines.numbers import AS_GOOD_AS_ZERO, LARGEST, float32_text
+from boostrank.forest.engines.plain_trees import Node, splits_of
+from boostrank.forest.engines.reading import Rows, as_engine_reads, sum_of_trees
 from boostrank.forest.typing import JsonObject
 
 _SLACK = np.float32(1e-6)
 _UNMOVED_BY_SLACK = 64.0  # Every float32 of at least this size
-# The hosts part 0 from the other values by a threshold below this size, which no scale can reach.
-_AS_GOOD_AS_ZERO = 1e-30
 
 
 class _Thresholds(NamedTuple):
@@ -44,10 +36,10 @@ def write(model: EngineModel) -> str:
     """Return the body of the request ``PUT schema/model-store``."""
     found = defaultdict(set)
     for split in splits_of(model.trees):
-        found[split.feature].add(cast(Split, split).threshold)
+        found[split.feature].add(split.threshold)
     thresholds = {
-        feature: _exact_thresholds(np.array(sorted(found[feature])), name)
-        for feature, name in model.names.items()
+        feature: _exact_thresholds(np.array(sorted(values)), model.names[feature])
+        for feature, values in found.items()
     }
     trees = [{"weight": "1", "root": _node(model, root, thresholds)} for root in model.trees]
     params: JsonObject = {"trees": trees}
@@ -57,7 +49,7 @@ def write(model: EngineModel) -> str:
         "class": "org.apache.solr.ltr.model.MultipleAdditiveTreesModel",
         "name": model.model_name,
         "features": [
-            _feature(name, thresholds[feature].scale) for feature, name in model.names.items()
+            _feature(name, thresholds.get(feature)) for feature, name in model.names.items()
         ],
         "params": params,
     }
@@ -69,12 +61,12 @@ def write(model: EngineModel) -> str:
 def scores(text: str, rows: Rows, missing: Missing) -> np.ndarray:
     """Score rows as Solr would with this file."""
     document = json.loads(text)
-    given = as_engine_reads(rows, missing)
-    features = {}
+    features = as_engine_reads(rows, missing)
     for feature in document["features"]:
-        divisor = feature["norm"]["params"]["std"] if "norm" in feature else "1"
-        with np.errstate(over="ignore"):
-            features[feature["name"]] = given[feature["name"]] / np.float32(divisor)
+        if "norm" in feature:
+            with np.errstate(over="ignore"):
+                divisor = np.float32(feature["norm"]["params"]["std"])
+                features[feature["name"]] = features[feature["name"]] / divisor
     follows_missing = not document["params"].get("isNullSameAsZero", True)
 
     def leaf_value(node: JsonObject) -> float | None:
@@ -93,12 +85,12 @@ def scores(text: str, rows: Rows, missing: Missing) -> np.ndarray:
     return sum_of_trees(roots, leaf_value, branch, rows, np.float32)
 
 
-def _feature(name: str, scale: float) -> JsonObject:
-    if scale == 1:
+def _feature(name: str, thresholds: _Thresholds | None) -> JsonObject:
+    if thresholds is None or thresholds.scale == 1:
         return {"name": name}
     norm = {
         "class": "org.apache.solr.ltr.norm.StandardNormalizer",
-        "params": {"avg": "0", "std": repr(1 / scale)},
+        "params": {"avg": "0", "std": repr(1 / thresholds.scale)},
     }
     return {"name": name, "norm": norm}
 
@@ -106,21 +98,21 @@ def _feature(name: str, scale: float) -> JsonObject:
 def _node(model: EngineModel, node: Node, thresholds: dict[int, _Thresholds]) -> JsonObject:
     if isinstance(node, float):
         return {"value": float32_text(node)}
-    split = cast(Split, node)
     written: JsonObject = {
-        "feature": model.names[split.feature],
-        "threshold": thresholds[split.feature].texts[split.threshold],
+        "feature": model.names[node.feature],
+        "threshold": thresholds[node.feature].texts[node.threshold],
     }
     if model.missing is Missing.FOLLOWS_FILE:
-        written["missing"] = "left" if split.missing_left else "right"
-    written["left"] = _node(model, split.left, thresholds)
-    written["right"] = _node(model, split.right, thresholds)
+        written["missing"] = "left" if node.missing_left else "right"
+    written["left"] = _node(model, node.left, thresholds)
+    written["right"] = _node(model, node.right, thresholds)
     return written
 
 
 def _exact_thresholds(thresholds: np.ndarray, name: str) -> _Thresholds:
     """Return the texts that Solr reads as these thresholds, scaling the feature if it must."""
-    must_match = np.isfinite(thresholds) & (np.abs(thresholds) > _AS_GOOD_AS_ZERO)
+    # No scale can reach the thresholds beside 0.
+    must_match = np.isfinite(thresholds) & (np.abs(thresholds) > AS_GOOD_AS_ZERO)
     scale = 1.0
     written = _without_slack(thresholds)
     if ((written + _SLACK) != thresholds)[must_match].any():

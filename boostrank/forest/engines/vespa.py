@@ -11,22 +11,19 @@ from collections import defaultdict
 
 import numpy as np
 
-from boostrank.forest.engines.model import (
-    EngineModel,
-    Missing,
-    Rows,
-    compact_json,
-    sum_of_trees,
-)
-from boostrank.forest.engines.plain_trees import LARGEST, Node, TextSplit, splits_of
+from boostrank.forest.engines.model import EngineModel, Missing, compact_json
+from boostrank.forest.engines.numbers import LARGEST
+from boostrank.forest.engines.plain_trees import Node, splits_of
+from boostrank.forest.engines.reading import Rows, sum_of_trees
 from boostrank.forest.typing import JsonObject
 
 _BY_TEXT = "=="
 _SEPARATOR = "||"
-_QUOTED = re.compile(r'"[^"\\\n]*"')
-_INNERMOST_ARGUMENTS = re.compile(r"\([\w ,.@$:{}+\-\x00]*\)", re.ASCII)
-# A name, any arguments, which have been replaced by a null character, and any outputs
-_RANK_FEATURE = re.compile(r"(?!(?:true|false)$)[A-Za-z_][\w@$]*\x00?(?:\.\w+)*", re.ASCII)
+# A name, any arguments, and any outputs
+_RANK_FEATURE = re.compile(
+    r"(?!(?:true|false)$)[A-Za-z_][\w@$]*(?:\((?P<arguments>.*)\))?(?:\.\w+)*", re.ASCII
+)
+_UNQUOTED_CHARACTER = re.compile(r"[\w ,.@$:{}+\-]", re.ASCII)  # Among the arguments
 # Vespa's Java and C++ parts agree on the spelling of printable ASCII without a backslash.
 _SAFE_TEXT = re.compile(r"[ -\[\]-~]+")
 
@@ -34,9 +31,9 @@ _SAFE_TEXT = re.compile(r"[ -\[\]-~]+")
 def write(model: EngineModel) -> str:
     """Return the file for the ``models`` folder of an application."""
     _check_names(list(model.names.values()))
-    listed = defaultdict(set)
+    listed: dict[int, set[int]] = defaultdict(set)
     for split in splits_of(model.trees):
-        if isinstance(split, TextSplit):
+        if split.codes:
             listed[split.feature].update(split.codes)
 
     # Vespa pairs the lists of categories with the features that have values, in order.
@@ -88,7 +85,7 @@ def _node(node: Node, place_of: dict[int, int]) -> JsonObject:
     if isinstance(node, float):
         return {"leaf_value": node}
     written: JsonObject = {"split_feature": place_of[node.feature]}
-    if isinstance(node, TextSplit):
+    if node.codes:
         written["threshold"] = _SEPARATOR.join(map(str, node.codes))
         written["decision_type"] = _BY_TEXT
         written["default_left"] = False
@@ -113,13 +110,27 @@ def _check_names(names: list[str]) -> None:
 
 
 def _is_rank_feature(name: str) -> bool:
-    if "\x00" in name:
-        return False
-    outline = _QUOTED.sub("\x00\x00", name)
-    n_replaced = 1
-    while n_replaced:
-        outline, n_replaced = _INNERMOST_ARGUMENTS.subn("\x00", outline)
-    return _RANK_FEATURE.fullmatch(outline) is not None
+    parts = _RANK_FEATURE.fullmatch(name)
+    return parts is not None and _are_arguments(parts["arguments"] or "")
+
+
+def _are_arguments(text: str) -> bool:
+    """Whether text stays within the parentheses around it, and closes all that it opens."""
+    depth = 0
+    is_quoted = False
+    for character in text:
+        if character == '"':
+            is_quoted = not is_quoted
+        elif is_quoted:
+            if character in "\\\x00":
+                return False
+        elif character == "(":
+            depth += 1
+        elif character == ")" and depth > 0:
+            depth -= 1
+        elif not _UNQUOTED_CHARACTER.fullmatch(character):
+            return False
+    return depth == 0 and not is_quoted
 
 
 def _check_text(name: str, categories: list[str]) -> None:

@@ -49,6 +49,9 @@ class PlainLightGBM(PlainModel):
             names = header_field(text, "feature_names").split(" ")
             self._infos = header_field(text, "feature_infos").split(" ")
             bounds = np.array([bound for info in self._infos for bound in _bounds(info)])
+            self._exported_lists = files.categories_by_feature(text)
+        if not self._exported_lists.keys() <= set(range(len(names))):
+            raise damage_error(source, "it stores categories for a feature that it lacks")
         if n_outputs > 1:
             raise several_outputs_error(n_outputs)
         with checking(source):
@@ -86,7 +89,7 @@ class PlainLightGBM(PlainModel):
 
     def categories(self, given: GivenCategories, names: list[str]) -> Categories:
         ranges = self._ranges()
-        lists = place_lists(self._stored_lists, ranges, given, names)
+        lists = place_lists(self._stored_lists, ranges, {**self._exported_lists, **given}, names)
         for feature, categories in given.items():
             if categories is not None:
                 check_codes_are_listed(names[feature], ranges[feature].n_codes or 0, categories)

@@ -3,6 +3,8 @@
 import json
 import re
 import struct
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from boostrank.forest.typing import JsonObject
 from boostrank.forest.xgboost_json import NO_CHILD, tree_model, tree_weights
 
 _NUMERIC_SPLIT = 0
+_INT64 = 15  # The type of a stored list of categories
 # The same number, once or repeated, in brackets
 _EQUAL_VALUES = rb"\[(?P<number>[-+.\deE]+)(?:,(?P=number))*\]"
 _JSON_BASE_SCORE = re.compile(rb'"base_score":"' + _EQUAL_VALUES)
@@ -55,6 +58,47 @@ def with_shifted_leaves(content: bytes, shifts: np.ndarray) -> bytes:
             index = forest["tree_info"].index(output)
             _shift_leaves(forest["trees"][index], shift / _tree_weight(model, index))
     return json.dumps(model).encode()
+
+
+def with_weights_in_leaves(content: bytes) -> bytes:
+    """Return a JSON model of dart as one of plain trees with the same scores."""
+    model = json.loads(content)
+    forest = tree_model(model)
+    for tree, weight in zip(forest["trees"], tree_weights(model), strict=True):
+        values = np.array(tree["split_conditions"], np.float32)
+        values[np.array(tree["left_children"]) == NO_CHILD] *= weight
+        tree["split_conditions"] = values.tolist()
+    forest.pop("weight_drop", None)
+    model["learner"]["gradient_booster"] = {"name": "gbtree", "model": forest}
+    return json.dumps(model).encode()
+
+
+def with_categories(content: bytes, lists: Mapping[int, Sequence[str | int]]) -> bytes:
+    """Return a JSON model that stores its features' categories, as XGBoost does from 3.1."""
+    model = json.loads(content)
+    encodings = []
+    segments = [0]
+    orders = []
+    for feature in range(int(model["learner"]["learner_model_param"]["num_feature"])):
+        categories = lists.get(feature, [])
+        encodings.append(_stored_list(categories))
+        segments.append(segments[-1] + len(categories))
+        orders += sorted(range(len(categories)), key=categories.__getitem__)
+    tree_model(model)["cats"] = {
+        "enc": encodings,
+        "feature_segments": segments,
+        "sorted_idx": orders,
+    }
+    return json.dumps(model).encode()
+
+
+def _stored_list(categories: Sequence[str | int]) -> JsonObject:
+    if not categories:
+        return {"offsets": [], "values": []}
+    if isinstance(categories[0], int):
+        return {"type": _INT64, "values": list(categories)}
+    words = [str(word).encode() for word in categories]
+    return {"offsets": [0, *accumulate(map(len, words))], "values": list(b"".join(words))}
 
 
 def _shift_leaves(tree: JsonObject, shift: float) -> None:

@@ -105,7 +105,11 @@ class PlainXGBoost(PlainModel):
     def categories(self, given: GivenCategories, names: list[str]) -> Categories:
         n_codes = self._n_codes()
         lists = {}
-        for feature in sorted(n_codes.keys() | given.keys()):
+        # Our own exports store categories for some features that the trees read as numbers.
+        with_list = {
+            feature for feature, stored in enumerate(self._stored) if len(stored["values"]) > 0
+        }
+        for feature in sorted(n_codes.keys() | given.keys() | with_list):
             name = names[feature]
             stored = self._stored[feature] if self._stored else {"values": []}
             if len(stored["values"]) > 0:

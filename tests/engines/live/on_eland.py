@@ -9,6 +9,7 @@ from eland.ml import MLModel
 from eland.ml.ltr import LTRModelConfig, QueryFeatureExtractor
 from elasticsearch import Elasticsearch
 
+from boostrank.forest.engines.numbers import AS_GOOD_AS_ZERO
 from tests.engines.cases import (
     HOSTS,
     NUMERIC,
@@ -24,7 +25,7 @@ def uploaded(model, feature_names):
     """Return the ensemble that eland uploads, to a client that only records it."""
     client = mock.MagicMock(spec=Elasticsearch)
     client.ml = mock.Mock()
-    client._eland_es_version = (9, 2, 0)
+    client._eland_es_version = (9, 2, 0)  # eland keeps the server's version here.
     config = LTRModelConfig([QueryFeatureExtractor(name, {}) for name in feature_names])
     MLModel.import_ltr_model(
         client, "films", model, config, es_if_exists="replace", es_compress_model_definition=False
@@ -71,6 +72,6 @@ def test_an_xgboost_export_is_accepted_as_an_xgbranker(tmp_path):
     model.load_model(tmp_path / "model.json")
     ensemble = uploaded(model, NUMERIC[::-1])
     # On this route eland rounds the thresholds to nine digits, so the rows stay clear of them.
-    rows = hard_rows(ranker, 200) * 1.0001
+    rows = hard_rows(ranker, 200, smallest=AS_GOOD_AS_ZERO) * 1.0001
     scores = [ensemble_score(ensemble, row) for row in rows.to_dict("records")]
     np.testing.assert_allclose(scores, ranker.predict(rows), rtol=0, atol=1e-5)

@@ -11,8 +11,9 @@ from sklearn.datasets import dump_svmlight_file
 
 import boostrank as br
 from boostrank.cli.main import main
-from tests.engines.cases import HOSTS, export_case, ranker_of
-from tests.engines.live.servers import installed, recipe
+from tests.engines.cases import HOSTS, export_case, ranker_for
+from tests.engines.live.manual import recipe
+from tests.engines.live.servers import installed
 
 JARS = installed("ENGINE_JARS")
 VESPA_NAMES = {
@@ -54,23 +55,30 @@ def score(tmp_path_factory):
 
 @pytest.mark.parametrize("backend", HOSTS)
 @pytest.mark.parametrize(
-    ("with_text", "options"),
-    [(False, {}), (True, {}), (True, {"codes": True}), (False, {"missing_as_zero": True})],
+    ("kind", "options"),
+    [
+        ("plain", {}),
+        ("text", {}),
+        ("text", {"codes": True}),
+        ("plain", {"missing_as_zero": True}),
+        ("unusual", {}),
+    ],
 )
-def test_vespa(score, backend, with_text, options, tmp_path):
+def test_vespa(score, backend, kind, options, tmp_path):
     path = tmp_path / "model.json"
-    case = export_case(ranker_of(backend, with_text), path, "vespa", names=VESPA_NAMES, **options)
+    names = None if kind == "unusual" else VESPA_NAMES
+    case = export_case(ranker_for(kind, backend), path, "vespa", names=names, **options)
     # The rows are in float64, as Vespa's features are.
     case.check(score("vespa", path, map(json.dumps, case.documents())))
 
 
 @pytest.mark.parametrize("backend", HOSTS)
-@pytest.mark.parametrize("with_text", [False, True])
-def test_ranklib(score, backend, with_text, tmp_path):
+@pytest.mark.parametrize("kind", ["plain", "text", "unusual"])
+def test_ranklib(score, backend, kind, tmp_path):
     path = tmp_path / "model.txt"
-    names = {"bm25": 9, "price": "</ensemble>\n<tree>&é"}
-    options = {"names": names, "codes": with_text, "missing_as_zero": True}
-    case = export_case(ranker_of(backend, with_text), path, "ranklib", **options)
+    names = None if kind == "unusual" else {"bm25": 9, "price": "</ensemble>\n<tree>&é"}
+    options = {"names": names, "codes": True, "missing_as_zero": True}
+    case = export_case(ranker_for(kind, backend), path, "ranklib", **options)
     lines = []
     for document in case.documents():
         pairs = [f"{number}:{document[number]!r}" for number in sorted(document, key=int)]

@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.engines.cases import HOSTS, export_case, ranker_of
-from tests.engines.live.servers import Client, free_port, installed, recipe, running
+from tests.engines.cases import HOSTS, export_case, ranker_for
+from tests.engines.live.manual import run_recipe
+from tests.engines.live.servers import Client, free_port, installed, running
 
 
 @pytest.fixture(scope="module")
@@ -99,12 +100,19 @@ def reranked(opensearch, case, path):
 @pytest.mark.parametrize("backend", HOSTS)
 @pytest.mark.parametrize(
     ("name", "options"),
-    [("plain", {}), ("text", {"codes": True}), ("zero", {"missing_as_zero": True})],
+    [
+        ("plain", {}),
+        ("text", {"codes": True}),
+        ("zero", {"missing_as_zero": True}),
+        ("unusual", {}),
+        ("unstated", {"version": None}),
+    ],
 )
 def test_every_score(opensearch, backend, name, options, tmp_path):
     path = tmp_path / f"{backend}_{name}.json"
-    ranker = ranker_of(backend, with_text="codes" in options)
-    case = export_case(ranker, path, "opensearch", version=plugin_version(opensearch), **options)
+    ranker = ranker_for(name, backend)
+    options = {"version": plugin_version(opensearch)} | options
+    case = export_case(ranker, path, "opensearch", **options)
     scores = reranked(opensearch, case, path)
     case.check(scores)
     assert scores.min() > 0
@@ -113,5 +121,6 @@ def test_every_score(opensearch, backend, name, options, tmp_path):
 def test_the_recipe_in_the_manual(opensearch, tmp_path, monkeypatch):
     opensearch("DELETE", "/_ltr")
     monkeypatch.chdir(tmp_path)
-    exec(recipe("engines-opensearch.md").replace("http://localhost:9200", opensearch.url), {})
-    assert Path("films.json").exists()
+    variables = run_recipe("engines-opensearch.md", "http://localhost:9200", opensearch.url)
+    assert len(set(variables["scores"])) > 3  # The page itself compares them with the ranker's.
+    assert len(variables["hits"]) > 10

@@ -1,13 +1,13 @@
 """Solr, with its ranking module, gives every document the ranker's score."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-from tests.engines.cases import HOSTS, NUMERIC, export_case, ranker_of
-from tests.engines.live.servers import Client, free_port, installed, recipe, running
+from tests.engines.cases import HOSTS, NUMERIC, export_case, ranker_for
+from tests.engines.live.manual import recipe, run_recipe
+from tests.engines.live.servers import Client, free_port, installed, running
 
 SCHEMA = """<schema name="test" version="1.7">
   <fieldType name="string" class="solr.StrField"/>
@@ -59,12 +59,13 @@ def reranked(solr, case, path, default_value):
     """Index a case's rows, upload its model to the store of the same name, and rerank them all."""
     batch = path.stem
     names = list(case.inputs)
+    defaults = {} if default_value is None else {"defaultValue": default_value}
     features = [
         {
             "store": batch,
             "name": name,
             "class": "org.apache.solr.ltr.feature.FieldValueFeature",
-            "params": {"field": f"f{names.index(name)}", "defaultValue": default_value},
+            "params": {"field": f"f{names.index(name)}", **defaults},
         }
         for name in names
     ]
@@ -93,15 +94,17 @@ def reranked(solr, case, path, default_value):
         ("plain", {}, "NaN"),
         ("text", {"codes": True}, "NaN"),
         ("zero", {"missing_as_zero": True}, "NaN"),
-        ("old", {"missing_as_zero": True, "version": "8.11"}, "0"),
+        ("unusual", {}, "NaN"),
+        ("old", {"missing_as_zero": True, "version": "8.11"}, None),
         ("names", {"names": dict(zip(NUMERIC, ['"', "<&>", "a b", "é"], strict=False))}, "NaN"),
     ],
 )
 def test_every_score(solr, backend, name, options, default_value, tmp_path):
     path = tmp_path / f"{backend}_{name}.json"
-    ranker = ranker_of(backend, with_text="codes" in options)
+    ranker = ranker_for(name, backend)
     case = export_case(ranker, path, "solr", store=path.stem, **options)
-    assert any("norm" in feature for feature in json.loads(path.read_text())["features"])
+    if name != "unusual":
+        assert any("norm" in feature for feature in json.loads(path.read_text())["features"])
     scores = reranked(solr, case, path, default_value)
     case.check(scores)
     assert scores.min() > 0
@@ -109,5 +112,6 @@ def test_every_score(solr, backend, name, options, default_value, tmp_path):
 
 def test_the_recipe_in_the_manual(solr, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(recipe("engines-solr.md").replace("http://localhost:8983/solr/films", solr.url), {})
-    assert Path("films.json").exists()
+    variables = run_recipe("engines-solr.md", "http://localhost:8983/solr/films", solr.url)
+    assert len(set(variables["scores"])) > 3  # The page itself compares them with the ranker's.
+    assert len(variables["hits"]) > 10

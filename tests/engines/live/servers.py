@@ -4,7 +4,6 @@ The modules in this folder are not named ``test_*``, so only ``make test-engines
 """
 
 import os
-import re
 import signal
 import socket
 import subprocess
@@ -13,8 +12,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import requests
-
-DOCS = Path(__file__).parents[3] / "docs"
 
 _SECONDS_TO_START = 180
 
@@ -46,6 +43,8 @@ class Client:
 @contextmanager
 def running(command, environment, log, ready_url):
     """Start a server, wait until it answers, and end it whatever happens."""
+    # By default SIGTERM, as from a time limit, would skip the clean-up below.
+    earlier_handler = signal.signal(signal.SIGTERM, _interrupt)
     with log.open("w") as output:
         server = subprocess.Popen(
             command,
@@ -66,6 +65,11 @@ def running(command, environment, log, ready_url):
         with suppress(ProcessLookupError):
             os.killpg(server.pid, signal.SIGKILL)  # Its data is thrown away.
         server.wait()
+        signal.signal(signal.SIGTERM, earlier_handler)
+
+
+def _interrupt(signal_number, frame):
+    raise KeyboardInterrupt  # pytest then ends the run, and tears its fixtures down.
 
 
 def _answers(url):
@@ -73,10 +77,3 @@ def _answers(url):
         return requests.get(url, timeout=10).ok
     except requests.RequestException:
         return False
-
-
-def recipe(page, language="py"):
-    """Return the code of a page of the manual."""
-    blocks = re.findall(rf"^```{language}\n(.*?)^```", (DOCS / page).read_text(), re.M | re.S)
-    assert blocks
-    return "\n".join(blocks)
