@@ -58,7 +58,7 @@ def _movie_search() -> RealSet:
     rows = movie_rows().astype({"genre": "category"})
     numbers = list(rows.drop(columns=[*MOVIE_NON_FEATURES, "genre"]))
     # With this order, the latest queries are about other films than the earlier ones.
-    rows = rows.sort_values(["fold", "query_id"], kind="stable")
+    rows = rows.sort_values(["fold", "film", "query_id"], kind="stable")
     rows = rows.assign(qid=pd.factorize(rows["query_id"])[0], label=rows["grade"])
     is_test = rows["fold"] == 0
     return RealSet([(rows[~is_test], rows[is_test])], numbers, ["genre"], related_by="film")
