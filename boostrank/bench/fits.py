@@ -37,6 +37,9 @@ def fit_ranker(split: Split, settings: RankerParams, **options: object) -> Bench
     if is_linear:
         settings = {name: settings[name] for name in ("n_jobs", "random_state")}
     params: RankerParams = {**settings, **options}
+    if options.get("backend") == "lightgbm":
+        # The baseline is to be the published one, and the other hosts have no random thresholds.
+        params["params"] = {"extra_trees": False}
     ranker = Ranker(**params)
     if is_linear:
         ranker.fit(train.X, train.y, train.qid)

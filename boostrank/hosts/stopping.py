@@ -8,7 +8,8 @@ import numpy as np
 # A round is judged with this many on each side of it, plus this share of its own number.
 _SMOOTHING_ROUNDS = 5
 _SMOOTHING_SHARE = 0.15
-# What a round loses for being e times, or 1 / e times, the usual one, if one query measured it.
+# A round's merit falls by this times log(round / usual round)**2 / sqrt(number of queries). That
+# suits a metric from 0 to 1, and has little effect on a larger one, such as DCG.
 _PULL_TO_USUAL = 0.03
 _DIGITS_COMPARED = 10  # Running sums round, which must not break the ties of a flat curve.
 

@@ -22,9 +22,10 @@ def more_features():
     return [Size(1000, 20_000, count) for count in range(1, 500)]
 
 
+@pytest.mark.parametrize("chosen", [{}, {"n_estimators": 150}, {"learning_rate": 0.1}])
 @pytest.mark.parametrize("sizes", [more_queries, more_features])
-def test_no_setting_jumps_as_the_data_grows(host, sizes):
-    table = pd.DataFrame([settings(host, size) for size in sizes()]).astype(float)
+def test_no_setting_jumps_as_the_data_grows(host, sizes, chosen):
+    table = pd.DataFrame([settings(host, size, **chosen) for size in sizes()]).astype(float)
     steps = table.diff().abs()
     assert (steps <= 0.15 * table.abs()).iloc[1:].all(axis=None)
 
@@ -35,6 +36,27 @@ def test_a_lower_rate_gets_more_rounds(host):
     slow = settings(host, size, learning_rate=0.05)["n_estimators"]
     assert slow == pytest.approx(2 * quick, abs=1)
     assert settings(host, size, learning_rate=1e-9)["n_estimators"] == 2000
+
+
+def test_the_rounds_follow_a_rate_in_params(data, host):
+    named = br.Ranker(backend=host, learning_rate=0.9).fit(data.X, data.y, data.qid)
+    aliased = br.Ranker(backend=host, params={"eta": 0.9}).fit(data.X, data.y, data.qid)
+    assert aliased.settings_ == named.settings_
+
+
+def test_categories_that_matter_are_learned_as_well_as_with_the_best_thresholds(rng):
+    qid = np.repeat(np.arange(1200), 10)
+    codes = rng.integers(30, size=len(qid))
+    X = pd.DataFrame(rng.normal(size=(len(qid), 3)), columns=[*"abc"])
+    y = np.digitize(rng.normal(size=30)[codes] * X["a"] + 0.3 * X["b"], [0.5, 1.3])
+    X = X.assign(kind=pd.Categorical(codes.astype(str)))
+    early = qid < 800
+
+    def score(params):
+        ranker = br.Ranker(params=params, n_jobs=1).fit(X[early], y[early], qid[early])
+        return ranker.score(X[~early], y[~early], qid[~early])
+
+    assert score(None) > score({"extra_trees": False, "max_cat_to_onehot": 65}) - 0.005
 
 
 def test_a_short_training_takes_the_best_thresholds():

@@ -19,23 +19,50 @@ MOST_ROUNDS = 2000
 C = 1.0
 MOST_FEW_VALUES = 64  # Of a text feature.
 
-# These settings follow `Size.amount`.
-_AMOUNTS = (100, 1_500, 20_000, 70_000, 1_000_000)
-_LEARNING_RATES = (0.04, 0.04, 0.07, 0.1, 0.1)
-_TOTAL_RATES = (14, 14, 22, 28, 40)  # The number of rounds times the learning rate
-_LEAVES = (7, 7, 15, 24, 63)
-_L2_PENALTIES = (2, 6, 20, 25, 30)
-_LEAST_FEATURE_SHARES = (0.5, 0.5, 0.8, 0.8, 0.8)
 
-# These follow the number of features. Among many, others make up for one that is absent or coarse.
-_FEATURE_COUNTS = (8, 24, 64)
-_FEATURE_SHARES = (0.8, 0.8, 0.5)
-_BINS = (255, 63, 63)
+class _ForSize(NamedTuple):
+    """The settings that suit data of one `Size.effective`."""
+
+    size: float
+    learning_rate: float
+    total_rate: float  # The number of rounds times the learning rate
+    leaves: float
+    l2_penalty: float
+    least_feature_share: float
+
+
+class _ForFeatures(NamedTuple):
+    """The settings that suit a number of features. Among many, each one matters less."""
+
+    n_features: float
+    feature_share: float
+    bins: float
+
+
+_BY_SIZE = (
+    _ForSize(100, 0.04, total_rate=14, leaves=7, l2_penalty=2, least_feature_share=0.5),
+    _ForSize(1_500, 0.04, total_rate=14, leaves=7, l2_penalty=6, least_feature_share=0.5),
+    _ForSize(20_000, 0.07, total_rate=22, leaves=15, l2_penalty=20, least_feature_share=0.8),
+    _ForSize(70_000, 0.1, total_rate=28, leaves=24, l2_penalty=25, least_feature_share=0.8),
+    _ForSize(1_000_000, 0.1, total_rate=40, leaves=63, l2_penalty=30, least_feature_share=0.8),
+)
+_BY_FEATURES = (
+    _ForFeatures(8, feature_share=0.8, bins=255),
+    _ForFeatures(24, feature_share=0.8, bins=63),
+    _ForFeatures(64, feature_share=0.5, bins=63),
+)
 
 # XGBoost always takes the best threshold, and so it needs fewer rounds and overfits sooner.
 _XGBOOST_ROUNDS_SHARE = 0.65
-# Random thresholds learn slowly at first. In less than this share of the usual rounds they lose.
-_ROUNDS_SHARE_FOR_RANDOM_THRESHOLDS = 0.5
+# Random thresholds learn slowly at first, so a short training takes the best ones.
+_LEAST_TOTAL_RATE_FOR_RANDOM_THRESHOLDS = 10
+_TYPICAL_RATE = (
+    0.05  # It stands for any default rate there, so that the size cannot tip the choice.
+)
+
+_MOST_VALUES_SPLIT_SINGLY = 8
+_MOST_VALUES_IN_A_SET = 4
+_L2_PENALTY_OF_SETS = 50
 
 
 class Size(NamedTuple):
@@ -47,7 +74,7 @@ class Size(NamedTuple):
     useful_share: float = 1.0  # Of the queries. One with a single label teaches no order.
 
     @property
-    def amount(self) -> float:
+    def effective(self) -> float:
         """The geometric mean of the two counts. One more query says more than one more row."""
         return max(self.useful_share * math.sqrt(self.n_queries * self.n_rows), 1)
 
@@ -61,39 +88,31 @@ def tree_settings(
     backend: str, size: Size, chosen: Mapping[str, ParameterValue], stops_early: bool
 ) -> dict[str, ParameterValue]:
     """Return the settings common to both hosts, with ``chosen`` in place of the defaults."""
-    learning_rate = _learning_rate(size, chosen)
-    feature_share = max(
-        _by_features(size, _FEATURE_SHARES), _by_amount(size, _LEAST_FEATURE_SHARES)
-    )
+    for_size = _ForSize(*_interpolated(_BY_SIZE, size.effective))
+    for_features = _ForFeatures(*_interpolated(_BY_FEATURES, size.n_features))
+    learning_rate = chosen.get("learning_rate", round(for_size.learning_rate, 3))
+    feature_share = max(for_features.feature_share, for_size.least_feature_share)
     return {
         "n_estimators": MOST_ROUNDS if stops_early else usual_rounds(backend, size, learning_rate),
         "learning_rate": learning_rate,
-        "num_leaves": round(_by_amount(size, _LEAVES)),
+        "num_leaves": round(for_size.leaves),
         "max_depth": -1,
         "min_child_weight": 1e-3,
         "subsample": 1.0,
         "colsample_bytree": round(feature_share, 2),
         "reg_alpha": 0.0,
-        "reg_lambda": round(_by_amount(size, _L2_PENALTIES), 1),
-        "max_bin": round(_by_features(size, _BINS)),
+        "reg_lambda": round(for_size.l2_penalty, 1),
+        "max_bin": round(for_features.bins),
         **chosen,
     }
 
 
 def usual_rounds(backend: str, size: Size, learning_rate: float) -> int:
     """Return the number of rounds that suits most data of this size."""
-    rounds = _by_amount(size, _TOTAL_RATES) / learning_rate
+    rounds = _ForSize(*_interpolated(_BY_SIZE, size.effective)).total_rate / learning_rate
     if backend == "xgboost":
         rounds *= _XGBOOST_ROUNDS_SHARE
     return min(math.ceil(rounds), MOST_ROUNDS)
-
-
-def category_defaults(backend: str, counts: Mapping[int, int]) -> dict[str, ParameterValue]:
-    """Split off one category at a time if they are few. A split into any two sets fits noise."""
-    if backend == "linear" or not counts:
-        return {}
-    # LightGBM counts the missing value too, and XGBoost's limit is exclusive.
-    return {"max_cat_to_onehot": MOST_FEW_VALUES + 1}
 
 
 def backend_defaults(
@@ -102,28 +121,39 @@ def backend_defaults(
     """Return the defaults for parameters that only this backend has."""
     if backend != "lightgbm":
         return {}
-    usual = usual_rounds(backend, size, _learning_rate(size, chosen))
-    most_rounds = chosen.get("n_estimators", usual)
+    total_rate = chosen.get("n_estimators", math.inf) * chosen.get("learning_rate", _TYPICAL_RATE)
+    return {"extra_trees": total_rate >= _LEAST_TOTAL_RATE_FOR_RANDOM_THRESHOLDS, **floors(size)}
+
+
+def floors(size: Size) -> dict[str, ParameterValue]:
+    """Return LightGBM's least numbers of rows. Its own would leave tiny data without a split."""
+    return {"min_data_in_leaf": _fiftieth_of_rows(size, most=20), "min_data_in_bin": 1}
+
+
+def category_defaults(
+    backend: str, size: Size, counts: Mapping[int, int], has_random_thresholds: bool
+) -> dict[str, ParameterValue]:
+    """Return how to split categories. The best split into any two sets would fit noise."""
+    if backend == "linear" or not counts:
+        return {}
+    most_values = max(counts.values())
+    # The limits are one higher, since LightGBM counts the missing value and XGBoost's is exclusive.
+    if not has_random_thresholds or most_values > MOST_FEW_VALUES:
+        return {"max_cat_to_onehot": MOST_FEW_VALUES + 1}
+    # One category drawn from many is seldom the one that matters, so split off a few of the best.
     return {
-        "extra_trees": most_rounds >= _ROUNDS_SHARE_FOR_RANDOM_THRESHOLDS * usual,
-        # LightGBM's own floors, 20 and 3, would leave tiny data without a split.
-        "min_data_in_leaf": min(max(size.n_rows // 50, 1), 20),
-        "min_data_in_bin": 1,
+        "max_cat_to_onehot": _MOST_VALUES_SPLIT_SINGLY + 1,
+        "max_cat_threshold": _MOST_VALUES_IN_A_SET,
+        "cat_l2": _L2_PENALTY_OF_SETS,
+        "min_data_per_group": _fiftieth_of_rows(size, most=100),
     }
 
 
-def _learning_rate(size: Size, chosen: Mapping[str, ParameterValue]) -> float:
-    return chosen.get("learning_rate", round(_by_amount(size, _LEARNING_RATES), 3))
+def _fiftieth_of_rows(size: Size, most: int) -> int:
+    return min(max(size.n_rows // 50, 1), most)
 
 
-def _by_amount(size: Size, values: Sequence[float]) -> float:
-    return _on_log_scale(size.amount, _AMOUNTS, values)
-
-
-def _by_features(size: Size, values: Sequence[float]) -> float:
-    return _on_log_scale(size.n_features, _FEATURE_COUNTS, values)
-
-
-def _on_log_scale(count: float, counts: Sequence[int], values: Sequence[float]) -> float:
-    """Interpolate between the ``values`` at ``counts``. Beyond the ends, the curve is level."""
-    return float(np.interp(np.log(count), np.log(counts), values))
+def _interpolated(table: Sequence[tuple[float, ...]], key: float) -> list[float]:
+    """Return the row for a key, on a log scale of the first column. It is level beyond the ends."""
+    columns = np.array(table).T
+    return [float(np.interp(np.log(key), np.log(columns[0]), column)) for column in columns]

@@ -246,6 +246,15 @@ def _category_counts(schema: Schema, backend: str) -> dict[int, int]:
     return counts | schema.integer_categories
 
 
+def _rate_in_params(options: Options) -> dict[str, float]:
+    """Return a learning rate that ``params`` holds under any alias, since the rounds follow it."""
+    adapter = host(options.backend)
+    for key, value in (options.params or {}).items():
+        if adapter.canonical(key) == adapter.NAMES["learning_rate"]:
+            return {"learning_rate": number(key, float(value))}
+    return {}
+
+
 def _training_settings(
     options: Options,
     survey: Survey,
@@ -269,11 +278,14 @@ def _training_settings(
         common = fast_recipe.tree_settings(backend, size, saves_rounds, training)
         host_defaults = fast_recipe.backend_defaults(backend, size)
     else:
-        common = defaults.tree_settings(backend, size, chosen, saves_rounds)
-        host_defaults = defaults.backend_defaults(backend, size, chosen)
+        given = _rate_in_params(options) | chosen
+        common = defaults.tree_settings(backend, size, given, saves_rounds)
+        host_defaults = defaults.backend_defaults(backend, size, given)
     schema = survey.schema
     numbering = Numbering(schema, options.relative_features)
     categories = _category_counts(schema, backend)
+    has_random_thresholds = host_defaults.get("extra_trees", False)
+    host_defaults |= defaults.category_defaults(backend, size, categories, has_random_thresholds)
     return TrainingSettings(
         common=common | options.trees.implied(),
         chosen=frozenset(chosen),
@@ -285,6 +297,6 @@ def _training_settings(
         monotone=monotone_signs(options.monotone_constraints, numbering),
         n_outputs=n_outputs,
         stops_early=stops_early,
-        host_defaults=host_defaults | defaults.category_defaults(backend, categories),
+        host_defaults=host_defaults,
         sampled_share=options.sample or 1.0,
     )
