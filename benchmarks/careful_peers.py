@@ -128,30 +128,35 @@ PEERS = {
 }
 
 
-class _Stopped(NamedTuple):
+class Stopped(NamedTuple):
     ndcg: float
     features: list[str]
     n_rounds: int
     seconds: float
 
 
-def _stop_early(peer: str, train: pd.DataFrame, features: list[str], seed: int) -> _Stopped:
+def _stop_early(peer: str, train: pd.DataFrame, features: list[str], seed: int) -> Stopped:
     earlier, latest = split_off_latest(train, STOPPING_SHARE)
     started = time.process_time()
     fitted = PEERS[peer](Job(earlier, latest, features, MOST_ROUNDS, seed))
     seconds = time.process_time() - started
     scores = fitted.predict(latest)
     ndcg = br.evaluate(latest["label"], scores, qid=latest["qid"], metrics=["ndcg@10"])["ndcg@10"]
-    return _Stopped(float(ndcg), features, fitted.n_rounds, seconds)
+    return Stopped(float(ndcg), features, fitted.n_rounds, seconds)
 
 
-def run_peer(peer: str, data: RealSet, train: pd.DataFrame, test: pd.DataFrame, seed: int) -> Run:
-    """Fit and test a peer. It is not charged for trying the features that it then turns down."""
+def best_stopped(peer: str, data: RealSet, train: pd.DataFrame, seed: int) -> Stopped:
+    """Stop early without the text columns and with them, and return the better of the two."""
     feature_sets = [data.numbers]
     if data.text:
         feature_sets.append(data.numbers + data.text)
     trials = [_stop_early(peer, train, features, seed) for features in feature_sets]
-    best = max(trials, key=lambda trial: trial.ndcg)
+    return max(trials, key=lambda trial: trial.ndcg)
+
+
+def run_peer(peer: str, data: RealSet, train: pd.DataFrame, test: pd.DataFrame, seed: int) -> Run:
+    """Fit and test a peer. It is not charged for trying the features that it then turns down."""
+    best = best_stopped(peer, data, train, seed)
     started = time.process_time()
     fitted = PEERS[peer](Job(train, None, best.features, best.n_rounds, seed))
     seconds = best.seconds + time.process_time() - started

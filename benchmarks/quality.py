@@ -48,7 +48,8 @@ def with_equal_trees(sets: Sequence[str], seeds: Sequence[int]) -> None:
     for host, objectives in BUILT_INS.items():
         for objective in objectives:
             name = f"{host}:{objective}"
-            systems[name] = ours(objective=name)
+            # Or regression would stop by its loss.
+            systems[name] = ours(objective=name, eval_metric="ndcg@10")
             pairs[f"over `{name}`"] = (host, name)
     results = {name: SetResults(name, systems, seeds) for name in sets}
     print_leads("The lead of `auto`, on the same host and with equal trees", results, pairs)

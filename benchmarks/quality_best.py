@@ -2,16 +2,19 @@
 
 Both go by the wall clock, so each run needs a core to itself. FLAML tunes on the metric that it is
 tested on. On a large set it validates on the latest training queries, and on a small one it
-cross-validates. Its final fit on all the training queries is not charged to it.
+cross-validates. It gets the text columns if they help LightGBM on validation. Neither that trial
+nor its final fit on all the training queries is charged to it.
 """
 
 import inspect
+import sys
 import time
 from functools import partial
 
+import careful_peers
 import numpy as np
 import pandas as pd
-from careful_peers import STOPPING_SHARE, Run
+from careful_peers import STOPPING_SHARE, Run, best_stopped
 from quality_runs import SetResults, System, argument_parser, ours, print_leads, print_seconds
 from real_sets import RealSet, split_off_latest
 
@@ -34,32 +37,24 @@ def _flaml_metric(X_val, y_val, estimator, *others) -> tuple[float, dict]:
 def run_flaml(
     budget: float, data: RealSet, train: pd.DataFrame, test: pd.DataFrame, seed: int
 ) -> Run:
-    """Tune on the numeric features. Text is kept if it then helps on the validation queries."""
     from flaml import AutoML
     from sklearn.base import clone
 
-    def refitted(rows: pd.DataFrame, features: list[str]):
-        model = clone(search.model.estimator)
-        return model.fit(rows[features], rows["label"], group=br.group_sizes(rows["qid"]))
-
-    def validation_loss(features: list[str]) -> float:
-        model = refitted(earlier, features)
-        return _loss(latest["label"], model.predict(latest[features]), latest["qid"])
-
+    features = best_stopped("LightGBM `lambdarank`", data, train, seed).features
     earlier, latest = split_off_latest(train, STOPPING_SHARE)
     tuned_on = train
     validation = {"eval_method": "cv"}
     if len(data.splits) == 1:
         tuned_on = earlier
         validation = {
-            "X_val": latest[data.numbers],
+            "X_val": latest[features],
             "y_val": latest["label"],
             "groups_val": latest["qid"].to_numpy(),
         }
     search = AutoML()
     started = time.process_time()
     search.fit(
-        tuned_on[data.numbers],
+        tuned_on[features],
         tuned_on["label"],
         groups=tuned_on["qid"].to_numpy(),
         task="rank",
@@ -71,10 +66,9 @@ def run_flaml(
         **validation,
     )
     seconds = time.process_time() - started
-    features = data.numbers
-    if data.text:
-        features = min(data.numbers, data.numbers + data.text, key=validation_loss)
-    return Run(refitted(train, features).predict(test[features]), seconds)
+    model = clone(search.model.estimator)
+    model.fit(train[features], train["label"], group=br.group_sizes(train["qid"]))
+    return Run(model.predict(test[features]), seconds)
 
 
 if __name__ == "__main__":
@@ -83,8 +77,9 @@ if __name__ == "__main__":
     args = parser.parse_args()
     whole = f"`best` in {args.budget:g} s"
     quarter = f"`best` in {args.budget / 4:g} s"
+    code = inspect.getsource(sys.modules[__name__]), inspect.getsource(careful_peers)
     systems = {
-        PEER: System(partial(run_flaml, args.budget), (args.budget, inspect.getsource(run_flaml))),
+        PEER: System(partial(run_flaml, args.budget), (args.budget, code)),
         whole: ours(effort="best", time_budget=args.budget),
         quarter: ours(effort="best", time_budget=args.budget / 4),
         BALANCED: ours(),

@@ -1,7 +1,7 @@
 """Run models on the real sets, keep the results on disk, and print how they compare.
 
 Every fit has one thread. A run that is cut short goes on where it stopped. A result is kept only
-while the code that made it, and the libraries' versions, stay the same.
+while its data, the code that made it and the libraries' versions stay the same.
 """
 
 import argparse
@@ -23,7 +23,6 @@ from real_sets import LARGE, SMALL, RealSet, real_set
 import boostrank as br
 from boostrank.bench.harness import default_cache
 
-_HERE = Path(__file__).parent
 _LIBRARIES = {"lightgbm", "xgboost", "xgboost-cpu", "catboost", "flaml", "optuna"}
 _memory = joblib.Memory(default_cache() / "quality", verbose=0)
 
@@ -46,7 +45,7 @@ def ours(*, with_text: bool = True, **options: object) -> System:
         times = None if data.time is None else train[data.time]
         groups = train[data.related_by] if data.time is None and data.related_by else None
         ranker = br.Ranker(**options, random_state=seed, n_jobs=1)
-        _load_kernels()
+        _load_kernels(ranker.effort)
         started = time.process_time()
         ranker.fit(train[features], train["label"], qid=train["qid"], time=times, groups=groups)
         seconds = time.process_time() - started
@@ -56,11 +55,12 @@ def ours(*, with_text: bool = True, **options: object) -> System:
 
 
 @cache
-def _load_kernels() -> None:
+def _load_kernels(effort: str) -> None:
     """Fit other data, of long and of short queries, so that no fit is charged for compiling."""
     for mean_size in (8, 100):
         data = br.make_ranking(300, mean_size=mean_size)
-        br.Ranker(n_estimators=5, early_stopping_rounds=5).fit(data.X, data.y, qid=data.qid)
+        ranker = br.Ranker(effort=effort, n_estimators=5, early_stopping_rounds=5)
+        ranker.fit(data.X, data.y, qid=data.qid)
 
 
 @cache
@@ -70,10 +70,17 @@ def _our_code() -> str:
 
 
 @cache
-def _shared_recipe() -> str:
+def _versions() -> str:
     installed = {(each.name, each.version) for each in metadata.distributions()}
     versions = sorted(each for each in installed if each[0].lower() in _LIBRARIES)
-    return joblib.hash([versions, (_HERE / "real_sets.py").read_text()])
+    return joblib.hash(versions)
+
+
+@cache
+def _data_digest(name: str) -> list[object]:
+    splits, *columns = real_set(name)
+    hashes = [pd.util.hash_pandas_object(rows).to_numpy() for split in splits for rows in split]
+    return [joblib.hash(hashes), *columns]
 
 
 @_memory.cache(ignore=["fit"])
@@ -89,8 +96,9 @@ class SetResults:
 
     def __init__(self, name: str, systems: Mapping[str, System], seeds: Sequence[int]) -> None:
         self._data = real_set(name)
+        shared = _versions(), _data_digest(name)
         self._runs = {
-            title: [_kept_run(fit, (recipe, _shared_recipe()), name, seed) for seed in seeds]
+            title: [_kept_run(fit, (recipe, shared), name, seed) for seed in seeds]
             for title, (fit, recipe) in systems.items()
         }
 
