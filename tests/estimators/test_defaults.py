@@ -59,6 +59,19 @@ def test_categories_that_matter_are_learned_as_well_as_with_the_best_thresholds(
     assert score(None) > score({"extra_trees": False, "max_cat_to_onehot": 65}) - 0.005
 
 
+def test_few_rounds_get_a_higher_rate(host):
+    size = Size(1000, 20_000, 30)
+    rates = [settings(host, size, n_estimators=n)["learning_rate"] for n in (5, 100, 1000)]
+    assert rates[0] == 0.25 > rates[1] > rates[2] == settings(host, size)["learning_rate"]
+
+
+def test_two_features_that_act_together_are_learned(host, rng):
+    qid = np.repeat(np.arange(200), 20)
+    X = rng.normal(size=(len(qid), 2))
+    y = X[:, 0] * X[:, 1] > 0.5
+    assert br.Ranker(backend=host, n_estimators=30).fit(X, y, qid).score(X, y, qid) > 0.9
+
+
 def test_a_short_training_takes_the_best_thresholds():
     size = Size(1000, 20_000, 30)
     assert settings("lightgbm", size)["extra_trees"]

@@ -47,18 +47,18 @@ _BY_SIZE = (
     _ForSize(1_000_000, 0.1, total_rate=40, leaves=63, l2_penalty=30, least_feature_share=0.8),
 )
 _BY_FEATURES = (
+    _ForFeatures(4, feature_share=1.0, bins=255),  # Two that act together must meet in a tree.
     _ForFeatures(8, feature_share=0.8, bins=255),
     _ForFeatures(24, feature_share=0.8, bins=63),
     _ForFeatures(64, feature_share=0.5, bins=63),
 )
 
-# XGBoost always takes the best threshold, and so it needs fewer rounds and overfits sooner.
-_XGBOOST_ROUNDS_SHARE = 0.65
+# The best thresholds, which XGBoost always takes, need fewer rounds than random ones.
+_ROUNDS_SHARE_OF_BEST_THRESHOLDS = 0.65
 # Random thresholds learn slowly at first, so a short training takes the best ones.
 _LEAST_TOTAL_RATE_FOR_RANDOM_THRESHOLDS = 10
-_TYPICAL_RATE = (
-    0.05  # It stands for any default rate there, so that the size cannot tip the choice.
-)
+_TYPICAL_RATE = 0.05  # It stands for every default rate, so that the size cannot tip that choice.
+_HIGHEST_RATE = 0.25
 
 _MOST_VALUES_SPLIT_SINGLY = 8
 _MOST_VALUES_IN_A_SET = 4
@@ -90,7 +90,7 @@ def tree_settings(
     """Return the settings common to both hosts, with ``chosen`` in place of the defaults."""
     for_size = _ForSize(*_interpolated(_BY_SIZE, size.effective))
     for_features = _ForFeatures(*_interpolated(_BY_FEATURES, size.n_features))
-    learning_rate = chosen.get("learning_rate", round(for_size.learning_rate, 3))
+    learning_rate = _learning_rate(backend, for_size, chosen)
     feature_share = max(for_features.feature_share, for_size.least_feature_share)
     return {
         "n_estimators": MOST_ROUNDS if stops_early else usual_rounds(backend, size, learning_rate),
@@ -107,11 +107,22 @@ def tree_settings(
     }
 
 
+def _learning_rate(backend: str, for_size: _ForSize, chosen: Mapping[str, ParameterValue]) -> float:
+    """Return the user's rate, or the usual one, raised if the user allows too few rounds for it."""
+    if "learning_rate" in chosen:
+        return chosen["learning_rate"]
+    total_rate = for_size.total_rate
+    if backend == "xgboost" or is_short(chosen):
+        total_rate *= _ROUNDS_SHARE_OF_BEST_THRESHOLDS
+    needed = min(total_rate / chosen.get("n_estimators", math.inf), _HIGHEST_RATE)
+    return round(max(for_size.learning_rate, needed), 3)
+
+
 def usual_rounds(backend: str, size: Size, learning_rate: float) -> int:
     """Return the number of rounds that suits most data of this size."""
     rounds = _ForSize(*_interpolated(_BY_SIZE, size.effective)).total_rate / learning_rate
     if backend == "xgboost":
-        rounds *= _XGBOOST_ROUNDS_SHARE
+        rounds *= _ROUNDS_SHARE_OF_BEST_THRESHOLDS
     return min(math.ceil(rounds), MOST_ROUNDS)
 
 
@@ -121,8 +132,13 @@ def backend_defaults(
     """Return the defaults for parameters that only this backend has."""
     if backend != "lightgbm":
         return {}
+    return {"extra_trees": not is_short(chosen), **floors(size)}
+
+
+def is_short(chosen: Mapping[str, ParameterValue]) -> bool:
+    """Whether the user's settings leave too few rounds for random thresholds."""
     total_rate = chosen.get("n_estimators", math.inf) * chosen.get("learning_rate", _TYPICAL_RATE)
-    return {"extra_trees": total_rate >= _LEAST_TOTAL_RATE_FOR_RANDOM_THRESHOLDS, **floors(size)}
+    return total_rate < _LEAST_TOTAL_RATE_FOR_RANDOM_THRESHOLDS
 
 
 def floors(size: Size) -> dict[str, ParameterValue]:

@@ -277,6 +277,8 @@ def _training_settings(
         training = _rows_at_hand(options, sets)
         common = fast_recipe.tree_settings(backend, size, saves_rounds, training)
         host_defaults = fast_recipe.backend_defaults(backend, size)
+        if backend == "lightgbm" and defaults.is_short(_rate_in_params(options) | chosen):
+            host_defaults["extra_trees"] = False
     else:
         given = _rate_in_params(options) | chosen
         common = defaults.tree_settings(backend, size, given, saves_rounds)
