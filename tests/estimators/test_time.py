@@ -69,13 +69,17 @@ def test_times_without_a_clear_order_are_refused(time, message):
 
 @pytest.mark.parametrize(
     ("time", "n_held_out"),
-    [(range(20), 2), ([0] * 15 + [1] * 5, 5), ([0] * 3 + [1] * 17, 2), ([7] * 20, 2)],
+    [(range(20), 2), ([0] * 16 + [1] * 4, 4), ([0] * 11 + [1] * 9, 2), ([7] * 20, 2)],
 )
-def test_ties_are_held_out_together_unless_they_are_most_queries(time, n_held_out, rng):
+def test_ties_are_held_out_together_unless_they_double_the_share(time, n_held_out, rng):
     time = np.array(time)
     is_held_out = SplitUnits(np.arange(20)).hold_out_validation(0.1, time, rng)
     assert is_held_out.sum() == n_held_out
     assert time[is_held_out].min() >= time[~is_held_out].max()
+
+
+def test_ties_never_take_all_the_queries(rng):
+    assert SplitUnits(np.arange(20)).hold_out_validation(0.6, np.zeros(20), rng).sum() == 12
 
 
 @pytest.fixture
@@ -93,13 +97,15 @@ def stopped(**options):
 
 @pytest.mark.parametrize("container", [pd.DataFrame, pl.from_pandas, pa.Table.from_pandas])
 def test_the_latest_queries_are_held_out(dated, container, tmp_path):
-    ranker = stopped(time_column="when", validation_fraction=0.25)
+    penalty = 2  # The default follows the number of rows in X, which differs between the two fits.
+    ranker = stopped(time_column="when", validation_fraction=0.25, reg_lambda=penalty)
     ranker.fit(container(dated), dated["label"])
     plain = dated.drop(columns="when")
     is_late = dated["when"] >= pd.to_datetime(60, unit="D", utc=True)
     early = plain[~is_late]
     late = plain[is_late]
-    expected = stopped().fit(early, early["label"], X_val=late, y_val=late["label"])
+    expected = stopped(reg_lambda=penalty)
+    expected.fit(early, early["label"], X_val=late, y_val=late["label"])
     assert ranker.evals_result_ == expected.evals_result_
     ranker.save(tmp_path / "model.brk")
     loaded = br.load(tmp_path / "model.brk")

@@ -17,6 +17,8 @@ from boostrank.core.typing import Column
 RandomGenerator: TypeAlias = np.random.Generator | np.random.RandomState
 
 _FLOAT_BITS = 53  # A float64 holds this many bits of a 64-bit hash exactly.
+# Ties may multiply a share that is held out by this much, but not take it past a half.
+_MOST_GROWTH_BY_TIES = 2
 _MOST_HELD_OUT_FOR_TIES = 0.5
 
 
@@ -40,7 +42,7 @@ class SplitUnits:
         """Mark the rows of a random share of the units."""
         return self._places(rng) < self._count_held_out(fraction)
 
-    def hold_out_latest(self, fraction: float, time: Column) -> np.ndarray:
+    def hold_out_latest_with_all_ties(self, fraction: float, time: Column) -> np.ndarray:
         """Mark the rows of the share of the units whose last rows are latest, and of their ties."""
         return self._latest(fraction, self._ends(time))[self.of_row]
 
@@ -49,13 +51,16 @@ class SplitUnits:
     ) -> np.ndarray:
         """Mark the rows to validate on: the latest units, or without a time, random ones.
 
-        Units that end at the same time stay together, unless that would hold out most of them.
+        Units that end at the same time stay together, unless that would hold out far more than
+        ``fraction``. Some models never train on what is held out.
         """
         if time is None:
             return self.hold_out(fraction, rng)
         ends = self._ends(time)
         is_held_out = self._latest(fraction, ends)
-        if is_held_out.mean() > max(fraction, _MOST_HELD_OUT_FOR_TIES):
+        most_with_ties = min(_MOST_GROWTH_BY_TIES * fraction, _MOST_HELD_OUT_FOR_TIES)
+        if is_held_out.mean() > max(fraction, most_with_ties):
+            # The random part is less than the step between two ends, so it orders only the ties.
             untied_ends = ends * self.count + rng.permutation(self.count)
             is_held_out = self._latest(fraction, untied_ends)
         return is_held_out[self.of_row]

@@ -170,7 +170,7 @@ def train_test_split(
     if time is None:
         is_test = units.hold_out(test_size, check_random_state(random_state))
     else:
-        is_test = units.hold_out_latest(test_size, time)
+        is_test = units.hold_out_latest_with_all_ties(test_size, time)
         if is_test.all():
             raise ValueError(
                 "No query ends before the test period. Lower test_size, or check time."
