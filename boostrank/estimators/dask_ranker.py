@@ -51,8 +51,9 @@ class DaskRanker(Ranker):
     Rows may be in any order and partitioning, and never gather on the client. It takes the same
     parameters and saves the same file. Positions, pairs, ``relative_features``, ``init_model``,
     ``callbacks``, ``sample``, ``effort="best"``, a GPU and the linear backend are refused. Early
-    stopping chooses the same round as on one machine, but only after all ``n_estimators`` rounds
-    have run.
+    stopping follows the same rule as on one machine, but only after all ``n_estimators`` rounds
+    have run. So by default it chooses among fewer rounds: the usual number for data of that size,
+    or one and a half times as many if a refit follows.
     """
 
     def fit(  # type: ignore[override]

@@ -53,9 +53,10 @@ class Monitor:
         deadline: Deadline = NO_DEADLINE,
     ) -> None:
         self.name = name
-        self.values: list[float] = []
+        self.values: list[float] = []  # One for each round that the model has.
         self.seconds: list[float] = []  # From the start to the end of each round.
         self.ran_out_of_time = False
+        self._added_trees: list[bool] = []  # Whether each round did.
         self._metric = metric
         self._loss = loss
         self._latest_loss: float | None = None
@@ -78,15 +79,21 @@ class Monitor:
             self._latest_loss = self._loss(scores, host)
         return self._metric(scores, host)
 
-    def end_round(self, value: float | None) -> bool:
-        """Record a round, with its validation score if there is one. Return whether to stop."""
+    def end_round(self, value: float | None, added_trees: bool = True) -> bool:
+        """Record a round, with its validation score if there is one. Return whether to stop.
+
+        A round that finds no split adds no trees in LightGBM. It uses up patience, but is no round
+        of the model, and so it has no place in ``values``.
+        """
         raise_dropped_interrupt()
+        self._added_trees.append(added_trees)
         self.seconds.append(self._deadline.clock() - self._started)
         if self._bar is not None:
             self._bar.set_postfix({} if value is None else {self.name: value}, refresh=False)
             self._bar.update()
         if value is not None:
-            self.values.append(float(value))
+            if added_trees:
+                self.values.append(float(value))
             if self._stopping is not None and self._stopping.record(value, self._latest_loss):
                 return True
         is_last_round = len(self.seconds) == self._n_rounds
@@ -98,9 +105,13 @@ class Monitor:
         return self.ran_out_of_time
 
     @property
-    def rounds_to_keep(self) -> int:
-        """The best round, or without early stopping, the last."""
+    def best_round(self) -> int:
+        """The best of the rounds that ran, or without early stopping, the last."""
         return len(self.seconds) if self._stopping is None else self._stopping.best_round
+
+    def rounds_added_by(self, last_round: int) -> int:
+        """Count the rounds up to this one that added trees to the model."""
+        return self._added_trees[:last_round].count(True)
 
     def close(self) -> None:
         """Finish the progress bar."""

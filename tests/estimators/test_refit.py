@@ -1,6 +1,7 @@
 """A default fit chooses its rounds on held-out queries, and then trains on all of them."""
 
 import weakref
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from sklearn.base import clone
 
 import boostrank as br
 from boostrank.estimators.training import defaults
+from boostrank.estimators.training.datasets.local import LocalSets
 from boostrank.estimators.training.fast import recipe as fast_recipe
 from boostrank.estimators.training.validation import rounds_for_refit
 from boostrank.hosts.stopping import EarlyStopping, Smoothing
@@ -136,6 +138,59 @@ def test_some_fits_keep_the_model_that_stopped(data, options):
     late = data.take(data.qid >= 60)
     assert ranker.best_iteration_ == np.argmax(curve) + 1
     assert ranker.score(late.X, late.y, late.qid) == pytest.approx(max(curve))
+
+
+@pytest.fixture
+def often_unsplit(data):
+    """A ranker whose trees each see one feature, and rows in which half can never be split on."""
+    # The only threshold in these columns would leave too few rows in a leaf.
+    rare = np.eye(len(data.y), 3)
+    ranker = br.Ranker(
+        colsample_bytree=0.1,
+        params={"feature_pre_filter": False, "min_data_in_leaf": 20},
+        **SETTINGS,
+    )
+    return ranker, np.column_stack([data.X[:, :3], rare])
+
+
+@pytest.mark.parametrize("start", ["new", "continued", "callback"])
+def test_rounds_that_find_no_split_do_not_move_the_cut(data, often_unsplit, start):
+    ranker, X = often_unsplit
+    ranker.set_params(early_stopping_rounds=20)
+    earlier = None
+    n_earlier = 0
+    if start == "continued":
+        earlier = br.Ranker(n_estimators=3, learning_rate=1e-3).fit(X, -data.y, data.qid)
+        n_earlier = earlier.best_iteration_
+    if start == "callback":
+        stop = pytest.importorskip("lightgbm").early_stopping(20, verbose=False)
+        ranker.set_params(early_stopping_rounds=None, callbacks=[stop])
+    ranker.fit(X, data.y, data.qid, time=data.qid, init_model=earlier)
+    curve = ranker.evals_result_["valid"]["ndcg@10"]
+    is_late = data.qid >= 60
+    assert len(curve) < 0.8 * len(ranker.round_seconds_)
+    assert ranker.best_iteration_ == n_earlier + np.argmax(curve) + 1
+    assert ranker.score(X[is_late], data.y[is_late], data.qid[is_late]) == pytest.approx(max(curve))
+
+
+def test_a_refit_repeats_the_rounds_that_found_no_split(data, often_unsplit, smoothed_rounds):
+    ranker, X = often_unsplit
+    ranker.fit(X, data.y, data.qid)
+    n_rounds = rounds_for_refit(smoothed_rounds[-1], len(smoothed_rounds), 4 / 3)
+    assert ranker.settings_["n_estimators"] == n_rounds
+    assert ranker.best_iteration_ <= len(ranker.evals_result_["valid"]["ndcg@10"]) < n_rounds + 10
+
+
+@pytest.mark.parametrize(("n_estimators", "expected"), [(None, 30), (20, 20)])
+def test_a_cluster_can_choose_more_than_the_usual_rounds(data, monkeypatch, n_estimators, expected):
+    summary = LocalSets.summary
+    monkeypatch.setattr(
+        LocalSets, "summary", lambda sets: replace(summary(sets), runs_every_round=True)
+    )
+    monkeypatch.setattr(defaults, "usual_rounds", lambda *arguments: 20)
+    monkeypatch.setattr(Smoothing, "best_round", lambda self, values: len(values))
+    ranker = br.Ranker(n_estimators=n_estimators, **SETTINGS).fit(data.X, data.y, data.qid)
+    assert ranker.best_iteration_ == expected
 
 
 def test_a_users_validation_set_is_neither_smoothed_nor_trained_on(data):

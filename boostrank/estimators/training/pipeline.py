@@ -14,10 +14,11 @@ process, and datasets/cluster.py on Dask. With ``effort="best"``, best/search.py
 """
 
 import warnings
-from typing import Protocol
+from typing import Protocol, cast
 
 import numpy as np
 
+from boostrank.estimators.training import defaults
 from boostrank.estimators.training.options import Options
 from boostrank.estimators.training.plan import Plan, SetsSummary, make_plan
 from boostrank.estimators.training.result import FitResult, Trained
@@ -27,7 +28,10 @@ from boostrank.estimators.training.validation import (
     hold_out_fraction,
     rounds_for_refit,
 )
+from boostrank.hosts.contract import TreeModel
 from boostrank.objectives.base import Objective
+
+_MOST_OF_USUAL_ROUNDS = 1.5  # On a cluster, where none can be saved by stopping early
 
 
 class EncodedSets(Protocol):
@@ -77,12 +81,13 @@ def run_pipeline(
     survey = survey_rows(data.rows, options, earlier_schema)
     sets = _encoded_sets(options, data, survey)
     plan = make_plan(options, sets.survey, sets.summary(), earlier, other_labels)
-    trained = sets.train(plan)
     if plan.precedes_refit:
-        plan = _plan_of_refit(plan, trained, sets.summary())
+        stopped = sets.train(_with_rounds_to_spare(plan, sets.summary()))
+        plan = plan_of_refit(plan, stopped, sets.summary())
         sets = sets.rejoined()
-        refitted = sets.train(plan)
-        trained = trained._replace(model=refitted.model, propensities=refitted.propensities)
+        trained = _with_model_of(sets.train(plan), stopped, plan)
+    else:
+        trained = sets.train(plan)
     warn_if_constant(trained)
     return result_of(sets.survey, plan, trained)
 
@@ -98,13 +103,29 @@ def _encoded_sets(options: Options, data: FitData, survey: Survey) -> EncodedSet
     return sets
 
 
-def _plan_of_refit(plan: Plan, trained: Trained, sets: SetsSummary) -> Plan:
-    best_round = trained.model.n_rounds
-    if plan.init_model is not None:
-        best_round -= plan.init_model.n_rounds
-    data_growth = 1 + sets.n_validation_queries / sets.n_training_queries
-    n_rounds_run = len(trained.validation_scores)
-    return plan.for_refit(rounds_for_refit(max(best_round, 1), n_rounds_run, data_growth))
+def _with_rounds_to_spare(plan: Plan, sets: SetsSummary) -> Plan:
+    """Where every round must run, the limit is the usual number. The best may lie beyond it."""
+    if not sets.runs_every_round or plan.options.trees.n_estimators is not None:
+        return plan
+    usual_rounds = plan.settings.common["n_estimators"]
+    return plan.with_rounds(min(round(_MOST_OF_USUAL_ROUNDS * usual_rounds), defaults.MOST_ROUNDS))
+
+
+def plan_of_refit(plan: Plan, trained: Trained, sets: SetsSummary) -> Plan:
+    """Return the plan for all the queries of ``X``, given a training on ``sets`` that stopped."""
+    n_held_out = sets.n_validation_queries if sets.is_held_out else 0
+    data_growth = 1 + n_held_out / sets.n_training_queries
+    return plan.for_refit(rounds_for_refit(trained.best_round, trained.n_rounds_run, data_growth))
+
+
+def _with_model_of(refitted: Trained, stopped: Trained, plan: Plan) -> Trained:
+    """Return the refit's model, with the curve of the training that chose its rounds."""
+    model = cast(TreeModel, refitted.model)
+    n_scored = len(stopped.validation_scores)
+    # If more of its rounds found a split, best_iteration_ could lie beyond the curve's end.
+    if plan.init_model is None and model.n_rounds > n_scored:
+        model = model.cut(n_scored)
+    return stopped._replace(model=model, propensities=refitted.propensities)
 
 
 def _check_can_continue(earlier: FitResult, options: Options) -> None:

@@ -19,6 +19,10 @@ class Trained(NamedTuple):
     round_seconds: list[float]
     propensities: np.ndarray | None
     ran_out_of_time: bool = False
+    # These also count the rounds that found no split, which LightGBM leaves out of its model.
+    # Neither counts those of an earlier model.
+    best_round: int = 0  # Without early stopping, it is the last.
+    n_rounds_run: int = 0
 
 
 @dataclass(frozen=True)

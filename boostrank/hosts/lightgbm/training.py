@@ -29,11 +29,11 @@ def train(training: Training) -> Model:
         if "num_features()" not in str(error):
             raise
         raise ValueError("Every feature is constant, so there is nothing to split on.") from None
-    n_rounds = training.monitor.rounds_to_keep
-    if training.earlier_model is not None:
-        n_rounds += training.earlier_model.n_rounds
+    n_earlier = _n_earlier_rounds(training)
+    last_round = training.monitor.best_round
     if booster.best_iteration:  # A user's callback may ask for fewer.
-        n_rounds = min(n_rounds, booster.best_iteration)
+        last_round = min(last_round, booster.best_iteration - n_earlier)
+    n_rounds = n_earlier + training.monitor.rounds_added_by(last_round)
     return Model(booster).cut(n_rounds).shifted(training.start_score)
 
 
@@ -74,6 +74,10 @@ def _boost(training: Training) -> lgb.Booster:
         callbacks=[round_end, *cast("Sequence[LightGBMCallback]", training.callbacks)],
         keep_training_booster=True,
     )
+
+
+def _n_earlier_rounds(training: Training) -> int:
+    return 0 if training.earlier_model is None else training.earlier_model.n_rounds
 
 
 def _sampler(share: float) -> RowSampler | None:
@@ -123,6 +127,7 @@ class _RoundEnd:
     def __init__(self, training: Training) -> None:
         self.monitor = training.monitor
         self.abandoned = training.abandoned
+        self.n_model_rounds = _n_earlier_rounds(training)
         self.order = -1000  # LightGBM sorts by this, so it runs before a user's callback can stop.
 
     def metric(self, scores: np.ndarray, dataset: lgb.Dataset) -> tuple[str, float, bool]:
@@ -135,5 +140,8 @@ class _RoundEnd:
         value = None
         if results:
             _dataset_name, _metric_name, value, *_ = results[0]
-        if self.monitor.end_round(value) or self.abandoned.is_set():
+        n_model_rounds = cast(lgb.Booster, env.model).current_iteration()
+        added_trees = n_model_rounds > self.n_model_rounds
+        self.n_model_rounds = n_model_rounds
+        if self.monitor.end_round(value, added_trees) or self.abandoned.is_set():
             raise lgb.EarlyStopException(env.iteration, results)

@@ -58,7 +58,7 @@ def _train(training: Training, params: Params) -> Model:
     booster = _boost(training, params, class_starts)
     booster.set_param("device", "cpu")  # The model must not need a GPU.
 
-    n_rounds = training.monitor.rounds_to_keep
+    n_rounds = training.monitor.best_round
     if earlier is not None:
         n_rounds += earlier.n_rounds
     best_index = booster.attr("best_iteration")

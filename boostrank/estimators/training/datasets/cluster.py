@@ -139,7 +139,14 @@ class ClusterSets:
         scores: list[float] = []
         if self.validation is not None:
             model, scores = _validated(model, self.validation, plan)
-        return Trained(model, scores, round_seconds=[], propensities=None)
+        return Trained(
+            model,
+            validation_scores=scores,
+            round_seconds=[],
+            propensities=None,
+            best_round=model.n_rounds,
+            n_rounds_run=len(scores),
+        )
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,15 @@ class LocalSets:
                 device=options.device,
             )
             model = host(options.backend).train(training)
-        trained = Trained(model, monitor.values, monitor.seconds, None, monitor.ran_out_of_time)
+        trained = Trained(
+            model,
+            validation_scores=monitor.values,
+            round_seconds=monitor.seconds,
+            propensities=None,
+            ran_out_of_time=monitor.ran_out_of_time,
+            best_round=monitor.best_round,
+            n_rounds_run=len(monitor.seconds),
+        )
         if bias is not None:
             return trained._replace(propensities=bias.propensities)
         callback_may_stop = self.validation is not None and bool(options.callbacks)
