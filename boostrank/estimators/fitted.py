@@ -31,7 +31,7 @@ from boostrank.estimators.saving.engine_export import for_eland
 from boostrank.estimators.saving.export import default_format, export
 from boostrank.estimators.saving.export_terms import Export, ExportOptions, Names
 from boostrank.estimators.selection.selectors import called_by_selector
-from boostrank.estimators.training.matrices import encode, feature_type
+from boostrank.estimators.training.matrices import encode_queries, feature_type
 from boostrank.estimators.training.result import FitResult
 from boostrank.estimators.warm_up import warm_up
 from boostrank.hosts.contract import Booster, Model, ParameterValue
@@ -425,10 +425,10 @@ class FittedRanker(BaseRanker):
         qid = query_ids(columns, qid, self.qid_column)
         qid = require_ids(qid, "With relative_features, predict")
         queries = unlabelled_queries(qid, columns.n_rows)
-        (encoded,) = encode(
-            self.schema_, columns, [queries], dtype, relative=True, n_jobs=self.n_jobs
+        matrix = encode_queries(
+            self.schema_, columns, queries, dtype, relative=True, n_jobs=self.n_jobs
         )
-        return encoded.X, queries
+        return matrix, queries
 
     def _raw_scores(self, X: Features, qid: Column | None) -> np.ndarray:
         self._check_fitted()

@@ -50,7 +50,7 @@ class Ranker(FittedRanker):
 
     ``X`` may be NumPy, CuPy, SciPy sparse, pandas, polars or pyarrow, with missing values and text
     columns. Query ids may have any type and any order. A tree setting that is left at None is
-    chosen from the data's size, and recorded in ``settings_``.
+    chosen from the data's size and from the settings that you give, and recorded in ``settings_``.
 
     Parameters
     ----------
@@ -69,9 +69,11 @@ class Ranker(FittedRanker):
         The seconds that a fit with ``effort="best"`` may take in all. Without it, that effort tries
         a short fixed list. To search beyond the list, it needs the ``[search]`` extra.
     n_estimators : int, optional
-        The most boosting rounds. With ``effort="best"``, it limits those of the whole average.
+        The most boosting rounds. With ``effort="best"``, it limits each member of the average.
+        Given few rounds, LightGBM takes the best thresholds, and not random ones.
     learning_rate : float, optional
-        The factor by which each tree's values are shrunk.
+        The factor by which each tree's values are shrunk. Unless the effort is ``"fast"``, a lower
+        rate raises the default number of rounds.
     num_leaves : int, optional
         The most leaves in a tree. Trees grow best leaf first.
     max_depth : int, optional
@@ -107,7 +109,8 @@ class Ranker(FittedRanker):
     validation_fraction : float, optional
         The share of the queries to hold out when ``X_val`` is not given. By default it is a tenth
         if ``early_stopping_rounds`` is a number, or if the data is large and ``n_estimators`` is
-        None. Otherwise nothing is held out.
+        None. Otherwise nothing is held out, except with ``effort="best"``, which always holds out
+        queries to compare its trials on.
     eval_metric : str or Metric, optional
         The metric of validation and of ``score``. By default it is NDCG@10, with the objective's
         gain, or with a linear gain for labels that are not grades. For pairs or negative labels
@@ -151,7 +154,8 @@ class Ranker(FittedRanker):
     backend_ : str
         The backend that trained the model.
     objective_ : Objective or str
-        The objective, with the gain that suited the labels. A built-in stays a name.
+        The objective, with the gain that suited the labels. A built-in stays a name. With
+        ``effort="best"``, this and ``settings_`` are those of the first trial.
     metric_ : Metric
         What validation and ``score`` measure. It is None in a model loaded from format 1.
     settings_ : dict
@@ -162,7 +166,8 @@ class Ranker(FittedRanker):
         The number of rounds that the model has.
     evals_result_ : dict
         The validation score after each round, as ``{"valid": {metric: [values]}}``. It is empty
-        if there was no validation set. After a refit, it is that of the first training.
+        if there was no validation set, and with ``effort="best"``, whose scores are in ``trials_``.
+        After a refit, it is that of the first training.
     propensities_ : ndarray or None
         The propensity of display ranks 1, 2, ..., after a fit with ``position=``.
 

@@ -17,12 +17,13 @@ from boostrank.forest.forest import (
 )
 
 TREE_START = "\nTree="
+TREES_END = "\nend of trees"
 
 # The bits of a split's ``decision_type``
 _BY_CATEGORY = 1
-_DEFAULT_LEFT = 2
+DEFAULT_LEFT = 2
 _ZERO_IS_MISSING = 4
-_NAN_IS_MISSING = 8
+NAN_IS_MISSING = 8
 
 _FIELDS_OF_SPLITS = ("split_feature", "threshold", "decision_type", "left_child", "right_child")
 
@@ -76,7 +77,7 @@ def round_down(thresholds: np.ndarray) -> np.ndarray:
 
 def _sections(text: str) -> tuple[str, str]:
     """Return the header, and the text of all the trees."""
-    before_end, _, _ = text.partition("end of trees")
+    before_end, _, _ = text.partition(TREES_END)
     header, _, trees = before_end.partition(TREE_START)
     return header, trees
 
@@ -150,8 +151,8 @@ def _nodes(trees: str) -> tuple[Nodes, np.ndarray]:
     by_category = (kind & _BY_CATEGORY) != 0
     threshold = np.where(by_category, 0.0, _clear_of_zero(written))
     # A split that has learned no way for missing values treats them as 0.
-    has_default = (kind & (_ZERO_IS_MISSING | _NAN_IS_MISSING)) != 0
-    missing_left = np.where(has_default, (kind & _DEFAULT_LEFT) != 0, threshold >= 0)
+    has_default = (kind & (_ZERO_IS_MISSING | NAN_IS_MISSING)) != 0
+    missing_left = np.where(has_default, (kind & DEFAULT_LEFT) != 0, threshold >= 0)
     zero_is_missing = (kind & _ZERO_IS_MISSING) != 0
     # A split by category has the number of its set, within its tree, in place of a threshold.
     n_sets = _numbers(trees, "num_cat", int)

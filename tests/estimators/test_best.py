@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 
@@ -11,21 +12,29 @@ from boostrank.cli.main import main
 from boostrank.core.queries import Queries
 from boostrank.estimators.training import defaults
 from boostrank.estimators.training.best import folds, members, search, suggestions
+from boostrank.estimators.training.best.candidates import Candidate
 from boostrank.estimators.training.best.weights import Judge, bagged_weights
 from boostrank.estimators.training.datasets.arguments import FitArguments
 from boostrank.estimators.training.datasets.local import LocalData
+from boostrank.hosts import stopping
 from boostrank.hosts.monitor import NO_DEADLINE
 
 ROUNDS = 12
+USUAL_TREE_SETTINGS = defaults.tree_settings
 
 
 @pytest.fixture(autouse=True)
 def quick_trials(monkeypatch):
-    usual = defaults.tree_settings
     quick = {"n_estimators": ROUNDS, "learning_rate": 0.2}
-    monkeypatch.setattr(defaults, "tree_settings", lambda *arguments: usual(*arguments) | quick)
-    monkeypatch.setattr(defaults, "QUERIES_TO_STOP_ON", 500)
+    monkeypatch.setattr(
+        defaults, "tree_settings", lambda *arguments: USUAL_TREE_SETTINGS(*arguments) | quick
+    )
     monkeypatch.setattr(folds, "_ENOUGH_QUERIES", 32)  # Two folds
+
+
+@pytest.fixture
+def usual_trials(quick_trials, monkeypatch):
+    monkeypatch.setattr(defaults, "tree_settings", USUAL_TREE_SETTINGS)
 
 
 def best(objective="auto", **options):
@@ -60,15 +69,15 @@ def test_the_average_is_one_ordinary_model(table, host, tmp_path):
     assert not hasattr(continued, "trials_")
 
 
-def test_it_ranks_new_queries_better_than_balanced():
+def test_it_ranks_new_queries_better_than_one_model_of_as_many_rounds():
     data = br.make_ranking(600, n_features=10, mean_size=15)
     train = data.take(data.qid < 80)
     test = data.take(data.qid >= 80)
-    rankers = [best(), br.Ranker()]
-    found, plain = (
-        r.fit(train.X, train.y, train.qid).score(test.X, test.y, test.qid) for r in rankers
-    )
-    assert found > plain
+    ranker = best().fit(train.X, train.y, train.qid)
+    found = ranker.score(test.X, test.y, test.qid)
+    for n_rounds in (ROUNDS, ranker.best_iteration_):
+        plain = br.Ranker(n_estimators=n_rounds).fit(train.X, train.y, train.qid)
+        assert found > plain.score(test.X, test.y, test.qid)
 
 
 @pytest.mark.parametrize("budget", [250, 500])
@@ -124,11 +133,76 @@ def test_the_users_settings_hold_in_every_trial(data, host, rng):
     assert (ranker.predict(data.X + step) >= ranker.predict(data.X) - 1e-6).all()
 
 
-@pytest.mark.parametrize("limit", ["n_estimators", "default"])
-def test_the_forest_is_bounded(data, monkeypatch, limit):
-    monkeypatch.setattr(members, "MOST_TREES", 25)
-    ranker = best(n_estimators=20 if limit == "n_estimators" else None)
-    assert ranker.fit(data.X, data.y, data.qid).best_iteration_ <= (ranker.n_estimators or 25)
+@pytest.mark.parametrize("most_trees", [1, 45])
+def test_the_forest_is_bounded_but_still_an_average(data, monkeypatch, most_trees):
+    monkeypatch.setattr(members, "MOST_TREES", most_trees)
+    ranker = best().fit(data.X, data.y, data.qid)
+    assert ranker.best_iteration_ <= max(most_trees, 3 * ROUNDS)
+    assert (ranker.trials_["weight"] > 0).sum() > 1
+
+
+@pytest.mark.parametrize("n_estimators", [5, 20])
+def test_n_estimators_limits_each_member(data, usual_trials, n_estimators):
+    trials = best(n_estimators=n_estimators).fit(data.X, data.y, data.qid).trials_
+    assert trials["rounds"].max() == n_estimators
+    assert (trials["weight"] > 0).sum() > 1
+
+
+def test_each_trial_is_drawn_to_its_own_usual_round(data, usual_trials, monkeypatch):
+    monkeypatch.setattr(defaults, "QUERIES_TO_STOP_ON", 10)
+    monkeypatch.setattr(defaults, "PATIENCE", 10)
+    monkeypatch.setattr(defaults, "usual_rounds", lambda *arguments: 20)
+    monkeypatch.setattr(stopping, "_PULL_TO_USUAL", 1e6)  # The curve counts for nothing.
+    shorter = Candidate(length_factor=0.6)
+    slower = Candidate(rate_factor=0.5)
+    monkeypatch.setattr(search, "FIXED_LIST", (Candidate(), shorter, slower))
+    trials = best().fit(data.X, data.y, data.qid).trials_
+    assert trials["rounds"].tolist() == [25, 15, 50]  # A refit has a quarter more queries.
+
+
+@pytest.mark.parametrize("objective", ["lambdarank", br.Auto()], ids=str)
+def test_members_of_one_objective_have_one_spread(data, monkeypatch, objective):
+    spreads = []
+
+    def recorded(judge, scores, *arguments):
+        spreads.extend(map(judge.spread, scores))
+        return bagged_weights(judge, scores, *arguments)
+
+    monkeypatch.setattr(members, "bagged_weights", recorded)
+    ranker = best(objective).fit(data.X, data.y, data.qid)
+    assert "linear" in set(ranker.trials_["model"])
+    assert spreads == pytest.approx([spreads[0]] * len(ranker.trials_), rel=1e-5)
+
+
+def test_latest_queries_that_have_no_labels_yet_are_not_the_judges(data):
+    y = np.where(data.qid < 45, data.y, 0)
+    ranker = best().fit(data.X, y, data.qid, time=data.qid)
+    labelled = data.take(data.qid < 45)
+    expected = best().fit(labelled.X, labelled.y, labelled.qid, time=labelled.qid)
+    assert set(ranker.trials_["status"]) == {"finished"}
+    assert ranker.trials_["ndcg@10"][0] == pytest.approx(expected.trials_["ndcg@10"][0], abs=0.03)
+
+
+def test_queries_without_an_order_are_refused_before_training_unless_a_loss_judges(data):
+    unordered = {"X_val": data.X, "y_val": data.qid % 2, "qid_val": data.qid}
+    with pytest.raises(ValueError, match="no validation query has two different labels"):
+        best().fit(data.X, data.y, data.qid, **unordered)
+    y = np.where(data.qid == 0, data.y, 0)
+    with pytest.raises(ValueError, match="needs two queries"):
+        best().fit(data.X, y, data.qid, time=data.qid)
+    ranker = best("mse").fit(data.X, data.y, data.qid, **unordered)
+    assert set(ranker.trials_["status"]) == {"finished"}
+
+
+def test_a_folds_text_statistics_do_not_know_its_validation_labels(rng, monkeypatch):
+    """An id comes twice in its query, with one label. A leak would give the label away."""
+    monkeypatch.setattr(folds, "_ENOUGH_QUERIES", 80)  # Five folds
+    qid = np.repeat(np.arange(80), 20)
+    y = np.repeat(rng.integers(0, 2, 800), 2)
+    X = pd.DataFrame({"item": np.repeat(np.arange(800), 2).astype(str), "noise": rng.random(1600)})
+    ranker = best("ranknet", text_encoding="statistics", colsample_bytree=1).fit(X, y, qid)
+    chance = br.evaluate(y, rng.random(len(y)), qid=qid)["ndcg@10"]
+    assert ranker.trials_["ndcg@10"].max() < chance + 0.08
 
 
 @pytest.mark.parametrize("objective", ["mse", "logistic", "multiclass"])
@@ -147,6 +221,9 @@ def test_values_stay_calibrated(data, host, objective):
     "kind", ["signed", "position", "pairs", "built-in", "relative", "X_val", "stopping", "weights"]
 )
 def test_every_kind_of_fit_finishes_every_trial(data, rng, kind):
+    unseen = data.take(data.qid >= 50)
+    other = data.take((data.qid >= 40) & (data.qid < 50))
+    data = data.take(data.qid < 40)
     winners = np.flatnonzero((np.diff(data.qid) == 0) & (np.diff(data.y) < 0))
     pairs = br.Pairs(data.qid[winners], winners, winners + 1)
     options, arguments = {
@@ -158,14 +235,17 @@ def test_every_kind_of_fit_finishes_every_trial(data, rng, kind):
         ),
         "built-in": ({"objective": "lightgbm:lambdarank"}, {}),
         "relative": ({"relative_features": True}, {}),
-        "X_val": ({}, {"X_val": data.X[:300], "y_val": data.y[:300], "qid_val": data.qid[:300]}),
+        "X_val": ({}, {"X_val": other.X, "y_val": other.y, "qid_val": other.qid}),
         "stopping": ({"early_stopping_rounds": 3}, {"time": data.qid}),
         "weights": ({"sample": 0.5}, {"sample_weight": data.qid % 3}),
     }[kind]
     ranker = best(**options).fit(**{"X": data.X, "y": data.y, "qid": data.qid, **arguments})
     assert set(ranker.trials_["status"]) == {"finished"}
     assert ranker.needs_qid == (kind == "relative")
-    assert br.evaluate(data.y, ranker.predict(data.X, data.qid), qid=data.qid)["ndcg@10"] > 0.6
+    scores = ranker.predict(unseen.X, unseen.qid)
+    found = br.evaluate(unseen.y, scores, qid=unseen.qid)["ndcg@10"]
+    shuffled = br.evaluate(unseen.y, rng.permutation(scores), qid=unseen.qid)["ndcg@10"]
+    assert found > shuffled + 0.1
 
 
 def test_the_train_command_prints_the_trials(table, tmp_path, monkeypatch, capsys):
@@ -179,6 +259,17 @@ def test_the_train_command_prints_the_trials(table, tmp_path, monkeypatch, capsy
 def test_a_model_that_the_data_does_not_suit_is_passed_over(table):
     ranker = best().fit(table[["kind"]], table["label"], table["query"])
     assert ranker.trials_.set_index("model")["status"]["linear"].startswith("refused: No numeric")
+
+
+def test_refused_trials_show_their_own_objectives_and_are_warned_of(data, monkeypatch):
+    def refuse(*arguments):
+        raise ValueError("It does not suit the labels.")
+
+    monkeypatch.setattr("boostrank.estimators.training.best.trials.make_plan", refuse)
+    with pytest.warns(UserWarning, match="Only the first trial finished.*does not suit"):
+        trials = best().fit(data.X, data.y, data.qid).trials_
+    assert trials["objective"][2] == "LambdaRank()"
+    assert trials["subsample"][2] == 0.6
 
 
 @pytest.mark.parametrize("is_timed", [False, True])

@@ -11,7 +11,6 @@ from sklearn.base import clone
 import boostrank as br
 from boostrank.estimators.training import defaults
 from boostrank.estimators.training.datasets.local import LocalSets
-from boostrank.estimators.training.fast import recipe as fast_recipe
 from boostrank.estimators.training.validation import rounds_for_refit
 from boostrank.hosts.stopping import EarlyStopping, Smoothing
 
@@ -21,8 +20,7 @@ best_smoothed_round = Smoothing(n_queries=500, usual_round=None).best_round
 
 @pytest.fixture(autouse=True)
 def stopping_on_few_queries(monkeypatch):
-    for recipe in (defaults, fast_recipe):
-        monkeypatch.setattr(recipe, "QUERIES_TO_STOP_ON", 10)
+    monkeypatch.setattr(defaults, "QUERIES_TO_STOP_ON", 10)
     monkeypatch.setattr(defaults, "PATIENCE", 10)
     # Or the thresholds would depend on whether the number of rounds is given.
     monkeypatch.setattr(defaults, "_ROUNDS_SHARE_FOR_RANDOM_THRESHOLDS", 0)

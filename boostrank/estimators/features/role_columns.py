@@ -40,6 +40,14 @@ def named_source(given: "Column | None", role: str, columns: Columns) -> dict[in
     return {index: Exclusion(role, is_named=isinstance(getattr(given, "name", None), str))}
 
 
+def reserved_columns(qid_index: int | None, time_index: int | None) -> dict[int, Exclusion]:
+    """Return the columns that ``qid_column`` and ``time_column`` name, if they are set."""
+    roles = {time_index: TIMES, qid_index: IDS}
+    return {
+        index: Exclusion(role, is_named=True) for index, role in roles.items() if index is not None
+    }
+
+
 def same_values(first: Column, second: Column) -> bool:
     """Whether two columns are equal, row by row."""
     return bool(pd.Index(id_array(first)).equals(pd.Index(id_array(second))))

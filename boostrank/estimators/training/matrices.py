@@ -8,7 +8,6 @@ from boostrank.core.typing import Matrix
 from boostrank.estimators.features.columns import Columns
 from boostrank.estimators.features.relative import encode_with_percentiles
 from boostrank.estimators.features.schema import Schema
-from boostrank.hosts.contract import Encoded
 
 
 def feature_type(backend: str) -> type:
@@ -29,18 +28,3 @@ def encode_queries(
         return schema.encode(columns, dtype, queries.order)
     threads = Threads(n_jobs)
     return encode_with_percentiles(schema, columns, dtype, queries.order, queries.sizes, threads)
-
-
-def encode(
-    schema: Schema,
-    columns: Columns,
-    sets: list[Queries],
-    dtype: type,
-    relative: bool,
-    n_jobs: int | None = None,
-) -> list[Encoded]:
-    """Return each set of queries with its matrix."""
-    return [
-        Encoded(encode_queries(schema, columns, queries, dtype, relative, n_jobs), queries)
-        for queries in sets
-    ]

@@ -6,13 +6,12 @@ import numpy as np
 
 from boostrank.core.queries import Queries
 from boostrank.estimators.training import defaults
-from boostrank.estimators.training.fast import recipe as fast_recipe
 from boostrank.estimators.training.options import Options
 from boostrank.estimators.training.value_loss import promises_values
 from boostrank.metrics.metric import Metric
 from boostrank.objectives.clicks.position_bias import PositionBias
 
-_QUERIES_PER_ORDERED = 5  # Of the queries that stopping needs, one in so many must have an order.
+_LEAST_ORDERED_SHARE = 0.2  # Of the number of queries that stopping needs, which makes 100.
 
 
 def hold_out_fraction(options: Options, size: defaults.Size) -> float:
@@ -27,9 +26,8 @@ def hold_out_fraction(options: Options, size: defaults.Size) -> float:
         and options.early_stopping_rounds == "auto"
         and options.trees.n_estimators is None
     )
-    recipe = fast_recipe if options.is_fast else defaults
-    if must_stop_early or (rounds_are_open and recipe.holds_out(size)):
-        return recipe.VALIDATION_FRACTION
+    if must_stop_early or (rounds_are_open and defaults.holds_out(size)):
+        return defaults.VALIDATION_FRACTION
     return 0.0
 
 
@@ -38,17 +36,19 @@ def patience_for(options: Options, n_validation_queries: int) -> int | None:
     rounds = options.early_stopping_rounds
     if isinstance(rounds, int):
         return rounds
-    recipe = fast_recipe if options.is_fast else defaults
-    if rounds == "auto" and n_validation_queries >= recipe.QUERIES_TO_STOP_ON:
-        return recipe.PATIENCE
+    if rounds == "auto" and n_validation_queries >= defaults.QUERIES_TO_STOP_ON:
+        return defaults.PATIENCE
     return None
 
 
 def can_stop_on(options: Options, n_queries: int, n_ordered_queries: int) -> bool:
     """Whether these held-out queries can choose the rounds. A loss needs no order in them."""
-    if not promises_values(options.objective):
-        n_queries = min(n_queries, _QUERIES_PER_ORDERED * n_ordered_queries)
-    return patience_for(options, n_queries) is not None
+    if patience_for(options, n_queries) is None:
+        return False
+    must_stop_early = isinstance(options.early_stopping_rounds, int)
+    if must_stop_early or promises_values(options.objective):
+        return True
+    return n_ordered_queries >= _LEAST_ORDERED_SHARE * defaults.QUERIES_TO_STOP_ON
 
 
 def may_refit(options: Options) -> bool:

@@ -23,9 +23,11 @@ DaskSeries: TypeAlias = "dd.Series"
 # One value for each row of a Dask DataFrame: the name of one of its columns, or a Series.
 DaskColumn: TypeAlias = "str | dd.Series"
 
+_REQUIRED_ROLES = ("qid", "label")
+
 
 class Roles(NamedTuple):
-    """The per-row arguments of a fit, as they were given. The first two are required."""
+    """The per-row arguments of a fit, as they were given."""
 
     qid: DaskColumn | None
     label: DaskColumn | None
@@ -56,7 +58,7 @@ class FrameWithRoles:
         named_columns = {}
         namesakes = {}
         for role, given in roles._asdict().items():
-            if given is None and role in Roles._field_defaults:
+            if given is None and role not in _REQUIRED_ROLES:
                 continue
             if isinstance(given, str) and given in names:
                 added[role_column(role)] = X[given]

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from boostrank.forest.lightgbm_text import TREE_START
+from boostrank.forest.lightgbm_text import DEFAULT_LEFT, NAN_IS_MISSING, TREE_START, TREES_END
 from boostrank.hosts.averaging import Member, StepFunction
 from boostrank.hosts.contract import TrainingSettings, TreeModel
 from boostrank.hosts.lightgbm.model import Model
@@ -13,11 +13,7 @@ from boostrank.hosts.lightgbm.params import parameters
 
 _Tree: TypeAlias = dict[str, str]  # The text of each field
 
-_END_OF_TREES = "\nend of trees"
 _FIELDS_OF_SCORES = ("leaf_value", "internal_value", "leaf_const", "leaf_coeff")
-# Bits of a split's decision_type
-_MISSING_GOES_LEFT = 2
-_NAN_IS_MISSING = 8
 
 
 class _Text(NamedTuple):
@@ -29,7 +25,7 @@ class _Text(NamedTuple):
 
     @classmethod
     def of(cls, model: TreeModel) -> Self:
-        body, _, footer = model.to_bytes().decode().partition(_END_OF_TREES)
+        body, _, footer = model.to_bytes().decode().partition(TREES_END)
         header, *trees = body.split(TREE_START)
         return cls(header, [_fields_of(tree) for tree in trees], footer)
 
@@ -38,7 +34,7 @@ class _Text(NamedTuple):
         lines = [line for line in self.header.split("\n") if not line.startswith("tree_sizes=")]
         for number, tree in enumerate(trees):
             lines += [f"Tree={number}", *(f"{name}={text}" for name, text in tree.items()), "", ""]
-        return Model.from_bytes(("\n".join(lines) + _END_OF_TREES + self.footer).encode())
+        return Model.from_bytes(("\n".join(lines) + TREES_END + self.footer).encode())
 
 
 def why_not_averaged(settings: TrainingSettings) -> str | None:
@@ -85,8 +81,8 @@ def _tree_of(function: StepFunction) -> _Tree:
     # It sends a value left if that equals the threshold.
     thresholds = np.array([split.threshold for split in splits], np.float32)
     thresholds = np.nextafter(thresholds, np.float32(-np.inf))
-    missing_type = 0 if function.missing_step is None else _NAN_IS_MISSING
-    directions = [_MISSING_GOES_LEFT if split.missing_goes_left else 0 for split in splits]
+    missing_type = 0 if function.missing_step is None else NAN_IS_MISSING
+    directions = [DEFAULT_LEFT if split.missing_goes_left else 0 for split in splits]
     fields: dict[str, Iterable[float]] = {
         "num_leaves": [len(leaves)],
         "num_cat": [0],

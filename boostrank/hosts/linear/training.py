@@ -19,8 +19,8 @@ _N_RANKINGS = 12
 _ITERATIONS_PER_RANKING = 25
 
 
-def train(training: Training) -> Model:
-    """Minimise ``|w|**2 / 2 + C * loss``, roughly if the settings have ``max_iterations``."""
+def train(training: Training, max_iterations: int = _MAX_ITERATIONS) -> Model:
+    """Minimise ``|w|**2 / 2 + C * loss``, only roughly if ``max_iterations`` is lowered."""
     settings = training.settings
     model = _untrained(training.X, settings.categories, settings.n_outputs)
     model.bias[...] = training.start_score
@@ -35,7 +35,7 @@ def train(training: Training) -> Model:
             if training.monitor.is_out_of_time():
                 break
     else:
-        point = problem.minimize(point, settings.common.get("max_iterations", _MAX_ITERATIONS))
+        point = problem.minimize(point, max_iterations)
         if problem.n_iterations >= _MAX_ITERATIONS:
             warnings.warn(
                 "The linear model did not converge. Lower C.", ConvergenceWarning, stacklevel=2

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from math import ceil
+from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from boostrank.core.queries import Queries
 from boostrank.core.tabular.splits import SplitUnits
@@ -11,10 +13,14 @@ from boostrank.estimators.features.schema import STATISTICS
 from boostrank.estimators.training.datasets.arguments import LocalRows
 from boostrank.estimators.training.datasets.local import EncodedData, LocalSets
 from boostrank.estimators.training.options import Options
+from boostrank.estimators.training.value_loss import promises_values
+
+Split: TypeAlias = tuple[np.ndarray, np.ndarray]  # Marks the held-out and the training queries.
 
 _N_PARTS = 5  # A fold validates on one of so many parts.
 _ENOUGH_QUERIES = 2000  # Folds are added until they validate on so many.
 _LEAST_FRACTION = 0.1
+_MOST_FRACTION = 1 / _N_PARTS
 _MOST_FOLDS_IN_TIME = 2  # An earlier one would have little to train on.
 
 
@@ -26,8 +32,11 @@ class Fold:
     _statistics: dict[int, np.ndarray]  # The text features that differ from fold to fold
     rows: np.ndarray  # Where its validation rows are among those of all the folds
 
-    def sets(self) -> LocalSets:
-        """Return the sets. All folds share a matrix, so they hold until another fold is asked."""
+    def activate(self) -> LocalSets:
+        """Write this fold's text into the matrix that all folds share, and return its sets.
+
+        They hold until another fold is activated.
+        """
         self._sets.source.matrix.with_text(self._statistics)
         return self._sets
 
@@ -36,10 +45,12 @@ def make_folds(data: EncodedData, rows: LocalRows, options: Options) -> tuple[li
     """Return the folds, and the validation queries of them all."""
     if data.validation is not None:
         queries = data.validation.queries
+        _check_can_judge(queries, options)
         return [Fold(data.sets(), {}, np.arange(queries.n_rows))], queries
     splits = _splits(rows, options)
     is_validated = np.any([is_held_out for is_held_out, _ in splits], axis=0)
     queries = rows.queries.select(is_validated)
+    _check_can_judge(queries, options)
     folds = []
     for is_held_out, is_training in splits:
         sets = data.sets(is_held_out, is_training)
@@ -51,41 +62,88 @@ def make_folds(data: EncodedData, rows: LocalRows, options: Options) -> tuple[li
     return folds, queries
 
 
-def _splits(rows: LocalRows, options: Options) -> list[tuple[np.ndarray, np.ndarray]]:
+def _needs_order(options: Options) -> bool:
+    """Whether a ranking metric judges the trials. A loss can be measured on any query."""
+    return options.eval_metric is not None or not promises_values(options.objective)
+
+
+def _check_can_judge(validation: Queries, options: Options) -> None:
+    if _needs_order(options) and validation.count_ordered() == 0:
+        raise ValueError(
+            'effort="best" cannot compare models, since no validation query has two different '
+            'labels. Give it an X_val in which some have, or use effort="balanced".'
+        )
+
+
+def _splits(rows: LocalRows, options: Options) -> list[Split]:
     """Return the queries that each fold holds out, and those that it trains on."""
-    n_queries = len(rows.queries)
-    n_folds = min(ceil(_N_PARTS * _ENOUGH_QUERIES / n_queries), _N_PARTS)
-    fraction = float(np.clip(_ENOUGH_QUERIES / n_queries, _LEAST_FRACTION, 1 / _N_PARTS))
     if options.validation_fraction == 0:
         raise ValueError('effort="best" needs X_val, or a validation_fraction above 0.')
-    if options.validation_fraction is not None:
-        n_folds = 1
-        fraction = options.validation_fraction
+    n_folds, fraction = _count_and_share(len(rows.queries), options.validation_fraction)
+    rng = np.random.RandomState(options.seed)
+    if rows.query_times is not None:
+        is_counted = np.full(len(rows.queries), True)
+        if _needs_order(options):
+            is_counted = _is_ordered(rows.queries)
+        return _back_in_time(rows, is_counted, min(n_folds, _MOST_FOLDS_IN_TIME), fraction, rng)
     if n_folds == 1:
         is_held_out = rows.hold_out(fraction, options.seed)
         return [(is_held_out, ~is_held_out)]
-    rng = np.random.RandomState(options.seed)
-    if rows.query_times is not None:
-        n_folds = min(n_folds, _MOST_FOLDS_IN_TIME)
-        return _back_in_time(rows.query_units, rows.query_times, n_folds, rng)
     units = SplitUnits(rows.query_units)
     n_parts = int(np.clip(units.count, 2, _N_PARTS))
     part_of_query = units.dealt_folds(n_parts, rng)
     return [(part_of_query == part, part_of_query != part) for part in range(min(n_folds, n_parts))]
 
 
+def _count_and_share(n_queries: int, given_fraction: float | None) -> tuple[int, float]:
+    """Return the number of folds, and the share of the queries that each holds out."""
+    if given_fraction is not None:
+        return 1, given_fraction
+    wanted_share = _ENOUGH_QUERIES / n_queries
+    parts_wanted = ceil(_N_PARTS * _ENOUGH_QUERIES / n_queries)
+    fraction = float(np.clip(wanted_share, _LEAST_FRACTION, _MOST_FRACTION))
+    return min(parts_wanted, _N_PARTS), fraction
+
+
+def _is_ordered(queries: Queries) -> np.ndarray:
+    """Mark the queries that `Queries.count_ordered` counts."""
+    if queries.pairs is None:
+        return queries.has_different_labels
+    return queries.has_different_labels | (queries.pairs.distinct > 0)
+
+
 def _back_in_time(
-    units: np.ndarray, times: np.ndarray, n_folds: int, rng: np.random.RandomState
-) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Hold out the latest queries, then the latest of the rest, and train on earlier ones."""
-    splits = []
+    rows: LocalRows,
+    is_counted: np.ndarray,
+    n_folds: int,
+    fraction: float,
+    rng: np.random.RandomState,
+) -> list[Split]:
+    """Hold out the latest queries, then the latest of the rest, and train on earlier ones.
+
+    The share is one of the groups or queries that are counted, since the very latest may have no
+    labels yet. The others are held out if they are later, so that no fold trains on its future.
+    """
+    units = rows.query_units
+    unit_ends = pd.Series(rows.query_times).groupby(units).transform("max").to_numpy()
+    is_counted = np.isin(units, units[is_counted])
     is_left = np.full(len(units), True)
+    splits: list[Split] = []
     for _ in range(n_folds):
+        is_offered = is_left & is_counted
+        can_be_split = len(np.unique(units[is_offered])) >= 2
+        if not can_be_split:
+            break
         is_held_out = np.full(len(units), False)
-        remaining = SplitUnits(units[is_left])
-        is_held_out[is_left] = remaining.hold_out_validation(1 / _N_PARTS, times[is_left], rng)
+        offered = SplitUnits(units[is_offered])
+        is_held_out[is_offered] = offered.hold_out_validation(fraction, unit_ends[is_offered], rng)
+        is_later = unit_ends > unit_ends[is_held_out].min()
+        is_held_out |= is_left & is_later
         is_left = is_left & ~is_held_out
         splits.append((is_held_out, is_left))
-        if np.ptp(units[is_left]) == 0:  # One unit cannot be split again.
-            break
+    if not splits:
+        raise ValueError(
+            'effort="best" needs two queries, or two groups, that have labels to learn an order '
+            'from: one to train on, and a later one to compare models on. Use effort="balanced".'
+        )
     return splits

@@ -24,7 +24,8 @@ from boostrank.objectives.base import Objective
 _N_STEPS = 32
 _MOST_CELLS = 10_000_000  # A weight for each feature needs no more data than this.
 _MOST_FEATURES = 500
-_SOLVER = {"C": 0.03, "max_iterations": 60}
+_C = 0.03
+_MOST_ITERATIONS = 60  # One member of an average need not converge.
 
 
 class _Steps(NamedTuple):
@@ -40,13 +41,15 @@ def can_be_linear(plan: Plan, training: Encoded) -> bool:
     limits_trees = options.trees.chosen().keys() & {"num_leaves", "max_depth", "max_bin"}
     if limits_trees or options.params or options.monotone_constraints is not None:
         return False
+    # Each feature takes a round.
+    most_features = min(_MOST_FEATURES, options.trees.n_estimators or _MOST_FEATURES)
     return (
         isinstance(plan.objective, Objective)
         and not options.is_multiclass
         and options.device is None
         and training.queries.positions is None
         and not sparse.issparse(training.X)
-        and training.X.shape[1] <= _MOST_FEATURES
+        and training.X.shape[1] <= most_features
     )
 
 
@@ -60,15 +63,16 @@ def train_linear(plan: Plan, training: Encoded, like: TreeModel) -> Trained:
         raise ValueError("No numeric feature varies.")
     percentiles = np.column_stack([steps.function.values[steps.of_rows] for steps in all_steps])
     monitor = Monitor.without_validation(plan.deadline)
-    settings = replace(plan.settings, common=_SOLVER, objective=plan.objective, categories={})
-    fitted = linear.train(Training(settings, percentiles, queries, None, monitor))
+    settings = replace(plan.settings, common={"C": _C}, objective=plan.objective, categories={})
+    fitted = linear.train(Training(settings, percentiles, queries, None, monitor), _MOST_ITERATIONS)
     functions = [
         steps.function._replace(values=slope * (steps.function.values - mean))
         for steps, slope, mean in zip(all_steps, fitted.coef, fitted.mean, strict=True)
     ]
     model = host(plan.options.backend).model_of_steps(functions, like)
     level_gap = fitted.predict(percentiles[:1], 1)[0] - model.predict(X[:1], 1)[0]
-    return Trained(model.shifted(np.asarray(level_gap)), [], [], None, monitor.ran_out_of_time)
+    model = model.shifted(np.asarray(level_gap))
+    return Trained(model, [], [], None, monitor.ran_out_of_time, best_round=model.n_rounds)
 
 
 def _at_most_so_many_cells(training: Encoded) -> tuple[np.ndarray, Queries]:

@@ -11,6 +11,7 @@ from boostrank.hosts.monitor import Deadline
 
 MOST_TREES = 3000
 MOST_MEMBERS = 8
+_MEMBERS_TO_FIT = 3
 _MEMBERS_TO_SAVE_TIME_FOR = 5
 _MOST_SUGGESTIONS_OFFERED = 8  # They resemble each other, and would crowd out the fixed list.
 _TIME_MARGIN = 1.15
@@ -37,9 +38,9 @@ def choose_members(
 ) -> list[tuple[Trial, float]]:
     """Return trials with their weights, the heaviest first. Failing others, it is the first."""
     first = trials[0]
-    n_fixed = sum(trial.candidate in FIXED_LIST for trial in trials)
-    offered = _best_first(trials[:n_fixed])
-    offered += _best_first(trials[n_fixed:])[:_MOST_SUGGESTIONS_OFFERED]
+    listed = [trial for trial in trials if trial.candidate in FIXED_LIST]
+    suggested = [trial for trial in trials if trial.candidate not in FIXED_LIST]
+    offered = _best_first(listed) + _best_first(suggested)[:_MOST_SUGGESTIONS_OFFERED]
     if len(offered) < 2:
         return [(first, 1.0)]
     scores = [trial.scale * trial.scores for trial in offered]
@@ -57,10 +58,8 @@ def _best_first(trials: Sequence[Trial]) -> list[Trial]:
 
 
 def _most_rounds(first: Trial) -> int:
-    given = first.plan.options.trees.n_estimators
-    if given is not None:
-        return given
-    return max(MOST_TREES // first.plan.settings.n_outputs, first.n_rounds)
+    """Return the limit on the forest. However long the members are, several must fit."""
+    return max(MOST_TREES // first.plan.settings.n_outputs, _MEMBERS_TO_FIT * first.n_rounds)
 
 
 def _affordable(

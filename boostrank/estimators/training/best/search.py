@@ -1,7 +1,7 @@
 """The course of a fit with ``effort="best"``.
 
 1. Encode the rows once, and divide them into folds (folds.py).
-2. Run trials (trials.py): of a fixed list (candidates.py), whose first is the model of
+2. Run trials (trials.py): of a fixed list (candidates.py), whose first has the settings of
    ``effort="balanced"``, and then of Optuna's suggestions, while there is time.
 3. Choose the members of an average, and their weights (members.py, weights.py).
 4. Train each member on all the queries, and write their trees into one model.
@@ -11,7 +11,7 @@ import math
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 from tqdm.auto import tqdm
@@ -26,7 +26,7 @@ from boostrank.estimators.training.best.members import (
     seconds_to_join,
     seconds_to_save,
 )
-from boostrank.estimators.training.best.trials import FINISHED, Trial, TrialRunner
+from boostrank.estimators.training.best.trials import FINISHED, REFUSED, Trial, TrialRunner
 from boostrank.estimators.training.best.weights import Judge
 from boostrank.estimators.training.datasets.local import LocalData, LocalSets
 from boostrank.estimators.training.options import Options
@@ -74,6 +74,14 @@ def search_best(
     return replace(result_of(sets.survey, search.trials[0].plan, trained), trials=records)
 
 
+class _TrainedMember(NamedTuple):
+    """A member of the average, with its model of all the queries."""
+
+    trial: Trial
+    weight: float
+    trained: Trained
+
+
 class _Search:
     """The state of one fit."""
 
@@ -86,7 +94,7 @@ class _Search:
         survey = survey_rows(data.rows, options, earlier=None)
         encoded = data.encoded(survey, options, is_split=not data.has_validation)
         self._folds, validation_queries = make_folds(encoded, data.rows, options)
-        sets = self._folds[0].sets()
+        sets = self._folds[0].activate()
         plan = make_plan(options, sets.survey, sets.summary(), None, other_labels)
         _check_can_average(plan)
         self._options = options
@@ -108,7 +116,8 @@ class _Search:
             self.trials.append(trial)
             yield trial
             if not self._has_time_for_a_trial():
-                return
+                break
+        self._note_if_all_others_were_refused()
 
     def progress(self, latest: Trial) -> dict[str, str]:
         """Return what the progress bar shows."""
@@ -123,7 +132,7 @@ class _Search:
 
     def whole_sets(self) -> LocalSets:
         """Return all the training queries, as the final model reads them."""
-        sets = self._folds[0].sets()
+        sets = self._folds[0].activate()
         return sets.rejoined() if self._needs_refit else sets
 
     def train_average(self, sets: LocalSets) -> Trained:
@@ -131,13 +140,13 @@ class _Search:
         choice_deadline = self._deadline.earlier_by(seconds_to_save(self.trials))
         chosen = choose_members(self.trials, self.judge, choice_deadline, self._deadline)
         finished = self._refit_members(chosen, sets)
-        total_weight = sum(weight for _, weight, _ in finished)
+        total_weight = sum(member.weight for member in finished)
         members = []
         for trial, weight, trained in finished:
             trial.weight = weight / total_weight
             trial.plan = trial.plan.with_rounds(trained.model.n_rounds)
             members.append(Member(cast(TreeModel, trained.model), trial.weight, trial.scale))
-        _, _, heaviest = finished[0]
+        heaviest = finished[0].trained
         first_fold = cast(Trained, self.trials[0].first_fold)
         chose_rounds_early = first_fold.ran_out_of_time and bool(first_fold.validation_scores)
         if heaviest.ran_out_of_time or chose_rounds_early:
@@ -166,23 +175,38 @@ class _Search:
 
     def _run(self, candidate: Candidate) -> Trial:
         is_first = not self.trials
-        trial = Trial(candidate, self._plain_plan)
+        trial = self._runner.new_trial(candidate)
         try:
             trial.plan = self._runner.plan_of(candidate, number=len(self.trials))
             self._runner.run(trial, self._trial_deadline())
         except ValueError as error:  # The data may suit the user's objective, and not this one.
             if is_first:
                 raise
-            trial.status = f"refused: {one_line(error)}"
+            trial.status = f"{REFUSED}: {one_line(error)}"
         if is_first:
             self.judge = _suited_judge(self.judge, trial)
         if trial.status == FINISHED:
             trial.merit = self.judge.merit(trial.scores)
-            if self._options.objective_is_open and not is_first:
-                spread = self.judge.spread(trial.scores)
-                wanted_spread = self.judge.spread(self.trials[0].scores)
-                trial.scale = wanted_spread / spread if spread and wanted_spread else 1.0
+            if not is_first and not _has_meaningful_scale(self._plain_plan):
+                trial.scale = self._scale_to_first(trial)
         return trial
+
+    def _scale_to_first(self, trial: Trial) -> float:
+        """Return the factor that gives a trial's scores the spread of the first trial's."""
+        spread = self.judge.spread(trial.scores)
+        wanted_spread = self.judge.spread(self.trials[0].scores)
+        if spread == 0 or wanted_spread == 0:
+            return 1.0
+        return wanted_spread / spread
+
+    def _note_if_all_others_were_refused(self) -> None:
+        statuses = [trial.status for trial in self.trials[1:]]
+        refusals = [status for status in statuses if status.startswith(REFUSED)]
+        if refusals and FINISHED not in statuses:
+            self.notes.append(
+                "Only the first trial finished, so the model is no average. trials_ has the status "
+                f"of each. One was {refusals[0]}"
+            )
 
     def _trial_deadline(self) -> Deadline:
         """Leave time for the members so far, and for this trial's own refit."""
@@ -203,23 +227,27 @@ class _Search:
 
     def _refit_members(
         self, chosen: list[tuple[Trial, float]], sets: LocalSets
-    ) -> list[tuple[Trial, float, Trained]]:
+    ) -> list[_TrainedMember]:
         """Add to each member its model of all the queries. Only the first may be unfinished."""
         # A linear model takes the form of trees that were trained on the same queries.
         chosen = sorted(chosen, key=lambda member: member[0].candidate.is_linear)
         if not self._needs_refit:
-            return [(trial, weight, cast(Trained, trial.first_fold)) for trial, weight in chosen]
+            return [
+                _TrainedMember(trial, weight, cast(Trained, trial.first_fold))
+                for trial, weight in chosen
+            ]
         deadline = self._deadline
         if len(chosen) > 1:
             deadline = deadline.earlier_by(sum(seconds_to_join(trial) for trial, _ in chosen))
-        finished: list[tuple[Trial, float, Trained]] = []
+        finished: list[_TrainedMember] = []
         for trial, weight in chosen:
-            if finished and trial.refit_seconds > deadline.seconds_left():
+            is_first_member = not finished
+            if not is_first_member and trial.refit_seconds > deadline.seconds_left():
                 continue
             plan = replace(trial.plan, deadline=deadline)
             trained = self._runner.train(trial.candidate, plan, sets)
-            if not (finished and trained.ran_out_of_time):
-                finished.append((trial, weight, trained))
+            if is_first_member or not trained.ran_out_of_time:
+                finished.append(_TrainedMember(trial, weight, trained))
         return finished
 
     def _joined(self, members: list[Member], sets: LocalSets) -> TreeModel:
@@ -239,6 +267,11 @@ def _check_can_average(plan: Plan) -> None:
     setting = host(plan.options.backend).why_not_averaged(plan.settings)
     if setting is not None:
         raise ValueError(f'effort="best" cannot average models with {setting}. Remove one of them.')
+
+
+def _has_meaningful_scale(plan: Plan) -> bool:
+    """Whether scores predict values, wholly or in a part of a blend, and so must not be scaled."""
+    return promises_values(plan.objective) or bool(plan.settings.calibrated_parts)
 
 
 def _suited_judge(judge: Judge, first: Trial) -> Judge:

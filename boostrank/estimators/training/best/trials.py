@@ -12,16 +12,18 @@ from boostrank.estimators.training.best.folds import Fold
 from boostrank.estimators.training.best.linear_member import train_linear
 from boostrank.estimators.training.best.weights import Judge
 from boostrank.estimators.training.datasets.local import LocalSets
+from boostrank.estimators.training.pipeline import plan_of_refit
 from boostrank.estimators.training.plan import Plan, make_plan
 from boostrank.estimators.training.result import Trained
-from boostrank.estimators.training.validation import rounds_for_refit
 from boostrank.hosts.contract import Encoded, ParameterValue, TreeModel
 from boostrank.hosts.monitor import Deadline
 from boostrank.hosts.row_subset import gathered
+from boostrank.objectives.base import Objective
 from boostrank.objectives.registry import resolve
 
 FINISHED = "finished"
 OUT_OF_TIME = "out of time"
+REFUSED = "refused"  # The reason follows it.
 
 _SHOWN_SETTINGS = ("num_leaves", "learning_rate", "reg_lambda", "colsample_bytree", "subsample")
 _SEED = re.compile(r"(, )?random_state=\d+")  # Each trial has its own, which says nothing.
@@ -80,6 +82,15 @@ class TrialRunner:
         self._other_labels = other_labels
         self._latest_trees: TreeModel | None = None  # A linear model takes their form.
 
+    def new_trial(self, candidate: Candidate) -> Trial:
+        """Return a trial that shows what the candidate asks for, even if it is then refused."""
+        plan = self._plain_plan
+        if candidate == Candidate():
+            return Trial(candidate, plan)
+        if plan.options.objective_is_open:
+            plan = replace(plan, objective=_objective_of(candidate, plan.options.seed))
+        return Trial(candidate, candidate.applied_to(plan))
+
     def plan_of(self, candidate: Candidate, number: int) -> Plan:
         """Return the plan of a candidate's first fold. Each trial's ``number`` gives it a seed."""
         plan = self._plain_plan
@@ -88,31 +99,18 @@ class TrialRunner:
         options = replace(plan.options, seed=(plan.options.seed + number) % 2**31)
         if options.objective_is_open:
             # Whatever the objective predicts, only the order counts.
-            objective = resolve(candidate.objective or "auto", options.seed)
+            objective = _objective_of(candidate, options.seed)
             options = replace(options, objective=objective, eval_metric=plan.metric)
-        sets = self._folds[0].sets()
+        sets = self._folds[0].activate()
         plan = make_plan(options, sets.survey, sets.summary(), None, self._other_labels)
         return candidate.applied_to(plan)
 
     def run(self, trial: Trial, deadline: Deadline) -> None:
         """Train on each fold until the deadline, and fill in the trial."""
         started = deadline.clock()
-        plan = replace(trial.plan, deadline=deadline)
-        scores_by_fold = []
-        for fold in self._folds:
-            sets = fold.sets()
-            fold_started = deadline.clock()
-            trained = self.train(trial.candidate, plan, sets)
-            if trial.first_fold is None:
-                self._note_first_fold(trial, trained, sets, deadline.clock() - fold_started)
-                plan = plan.for_refit(trained.model.n_rounds)  # It chooses for the other folds.
-            if trained.ran_out_of_time:
-                break
-            X_val = gathered(cast(Encoded, sets.validation).X)
-            scores_by_fold.append(on_host(trained.model.predict(X_val, plan.settings.n_threads)))
-        else:
-            rows = np.concatenate([fold.rows for fold in self._folds])
-            trial.scores = np.concatenate(scores_by_fold)[np.argsort(rows)]
+        scores = self._validation_scores(trial, deadline)
+        if scores is not None:
+            trial.scores = scores
             trial.status = FINISHED
         trial.seconds = deadline.clock() - started
 
@@ -126,19 +124,42 @@ class TrialRunner:
         self._latest_trees = cast(TreeModel, trained.model)
         return trained
 
-    def _note_first_fold(
-        self, trial: Trial, trained: Trained, sets: LocalSets, seconds: float
-    ) -> None:
-        """Settle the rounds of the refit, and work out how long it will take."""
-        data_growth = len(sets.source.matrix.queries) / len(sets.training.queries)
+    def _validation_scores(self, trial: Trial, deadline: Deadline) -> np.ndarray | None:
+        """Return the scores of all the folds' validation rows, or None if time ran out."""
+        plan = replace(trial.plan, deadline=deadline)
+        scores_by_fold = []
+        for fold in self._folds:
+            sets = fold.activate()
+            fold_started = deadline.clock()
+            trained = self.train(trial.candidate, plan, sets)
+            if trial.first_fold is None:
+                _note_first_fold(trial, trained, sets, deadline.clock() - fold_started)
+                plan = plan.for_refit(trained.best_round)  # It chooses for the other folds.
+            if trained.ran_out_of_time:
+                return None
+            X_val = gathered(cast(Encoded, sets.validation).X)
+            scores_by_fold.append(on_host(trained.model.predict(X_val, plan.settings.n_threads)))
+        rows = np.concatenate([fold.rows for fold in self._folds])
+        return np.concatenate(scores_by_fold)[np.argsort(rows)]
+
+
+def _objective_of(candidate: Candidate, seed: int) -> Objective:
+    return resolve(candidate.objective or "auto", seed)
+
+
+def _note_first_fold(trial: Trial, trained: Trained, sets: LocalSets, seconds: float) -> None:
+    """Settle the rounds of the refit, and work out how long it will take."""
+    trial.first_fold = trained
+    if trained.validation_scores:
+        trial.plan = plan_of_refit(trial.plan, trained, sets.summary())
+        seconds_of_spare_rounds = (
+            trained.round_seconds[-1] - trained.round_seconds[trial.n_rounds - 1]
+        )
+        seconds -= seconds_of_spare_rounds
+    elif trained.ran_out_of_time:
+        trial.plan = trial.plan.for_refit(trial.n_rounds)
+    else:
+        trial.plan = trial.plan.for_refit(trained.best_round)
+    if sets.source.validation is None:  # Or else this model has seen all the queries.
         row_growth = sets.source.matrix.queries.n_rows / sets.training.queries.n_rows
-        n_rounds = trained.model.n_rounds
-        if trained.validation_scores:
-            n_rounds = rounds_for_refit(n_rounds, len(trained.validation_scores), data_growth)
-            seconds -= trained.round_seconds[-1] - trained.round_seconds[n_rounds - 1]
-        elif trained.ran_out_of_time:
-            n_rounds = trial.n_rounds
-        trial.first_fold = trained
-        trial.plan = trial.plan.for_refit(n_rounds)
-        if sets.source.validation is None:  # Or else this model has seen all the queries.
-            trial.refit_seconds = seconds * row_growth
+        trial.refit_seconds = seconds * row_growth

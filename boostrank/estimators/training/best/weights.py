@@ -19,6 +19,7 @@ from boostrank.metrics.metric import Metric
 
 _N_BAGS = 24
 _CHOICES_PER_BAG = 4
+_FEWEST_OFFERED = 3  # Fewer would leave no choice, and a bad member would be taken as often.
 _MOST_ROWS_PER_BAG = 50_000
 
 
@@ -55,9 +56,9 @@ def bagged_weights(
     rng = np.random.default_rng(seed)
     n_members = len(scores)
     times_chosen = np.zeros(n_members)
+    half = ceil(n_members / 2)
+    n_offered = min(max(half, _FEWEST_OFFERED), n_members)
     for _ in range(_N_BAGS):
-        # With few members, half would leave no choice, and a bad one would be taken as often.
-        n_offered = max(ceil(n_members / 2), min(n_members, 3))
         offered = rng.choice(n_members, n_offered, replace=False)
         chosen = _choose_on_some_queries(judge, [scores[member] for member in offered], rng)
         np.add.at(times_chosen, offered[chosen], 1)

@@ -24,7 +24,14 @@ from boostrank.estimators.features.columns import (
     query_ids,
     require_ids,
 )
-from boostrank.estimators.features.role_columns import IDS, LABELS, POSITIONS, TIMES, named_source
+from boostrank.estimators.features.role_columns import (
+    IDS,
+    LABELS,
+    POSITIONS,
+    TIMES,
+    named_source,
+    reserved_columns,
+)
 from boostrank.estimators.features.schema import Exclusion
 
 T = TypeVar("T")
@@ -98,14 +105,11 @@ class LocalRows:
             **named_source(given.time, TIMES, columns),
         }
         time = given.time
-        reserved = {}
-        if time_column is not None:
-            time_index = _find_time_column(columns, time_column)
-            reserved[time_index] = Exclusion(TIMES, is_named=True)
-            if time is None:
-                time = columns.values(time_index)
-        if qid_column is not None:
-            reserved[find_column(columns, qid_column)] = Exclusion(IDS, is_named=True)
+        time_index = None if time_column is None else _find_time_column(columns, time_column)
+        if time is None and time_index is not None:
+            time = columns.values(time_index)
+        qid_index = None if qid_column is None else find_column(columns, qid_column)
+        reserved = reserved_columns(qid_index, time_index)
         ranks = None
         if time is not None:
             ranks = time_ranks(time)

@@ -62,12 +62,10 @@ class ClusterRows:
         if source.has("time"):
             partitions.gather(Partition.check_times)
         names = list(source.example.columns)
-        reserved = {}
-        if options.time_column in names:
-            time_index = names.index(options.time_column)
-            reserved[time_index] = Exclusion(role_columns.TIMES, is_named=True)
-        if options.qid_column in names:
-            reserved[names.index(options.qid_column)] = Exclusion(role_columns.IDS, is_named=True)
+        reserved = role_columns.reserved_columns(
+            qid_index=names.index(options.qid_column) if options.qid_column in names else None,
+            time_index=names.index(options.time_column) if options.time_column in names else None,
+        )
         not_features = dict(reserved)
         # A Series' name alone is not enough, since it survives arithmetic.
         equal_by_part = partitions.gather(partial(_roles_equal_to_namesakes, source.namesakes))

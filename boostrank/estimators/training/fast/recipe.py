@@ -1,17 +1,15 @@
-"""The defaults of ``effort="fast"``, which owe nothing to those of the other efforts.
+"""The defaults of ``effort="fast"``, which docs/ranker.md describes.
 
-docs/ranker.md describes them.
+Its trees owe nothing to those of the other efforts. It holds out queries as they do.
 """
 
 import math
 
+from boostrank.estimators.training import defaults
 from boostrank.estimators.training.defaults import Size
 from boostrank.estimators.training.fast.redundancy import distinct_share
 from boostrank.hosts.contract import Encoded, ParameterValue
 
-VALIDATION_FRACTION = 0.1
-QUERIES_TO_STOP_ON = 500
-PATIENCE = 50  # The most. `patience` works out how much of it a training needs.
 ROWS_FOR_BINS = 30_000
 
 _QUERIES_OF_LARGE_DATA = 2000
@@ -36,11 +34,6 @@ _SMALLEST_SAMPLED_SHARE = 0.1
 _LARGEST_SAMPLED_SHARE = 0.5
 # LightGBM takes as long to sample and score a row as to add about this many features to histograms.
 _COST_OF_SAMPLING = 20
-
-
-def holds_out(size: Size) -> bool:
-    """Whether to set queries aside for early stopping, unasked."""
-    return size.n_queries * VALIDATION_FRACTION >= QUERIES_TO_STOP_ON
 
 
 def tree_settings(
@@ -107,7 +100,7 @@ def patience(learning_rate: float, feature_share: float) -> int:
     slowness = max(_LOWEST_RATE_FOR_PATIENCE / learning_rate, 1)
     unsteadiness = max(_LARGEST_FEATURE_SHARE / feature_share, 1)
     rounds = round(_LEAST_PATIENCE * slowness * unsteadiness)
-    return min(rounds, PATIENCE)
+    return min(rounds, defaults.PATIENCE)
 
 
 def sampled_share(n_rows: int, n_features: int) -> float:
