@@ -23,7 +23,8 @@ from boostrank.estimators.host_arguments import explains_unknown_arguments
 from boostrank.estimators.saving.file_format import SavedModel, SavedStage, read_model
 from boostrank.estimators.selection.selectors import refuse_moving_column
 from boostrank.estimators.selection.splitting import Seed
-from boostrank.estimators.training.best.search import deadline_of, search_best
+from boostrank.estimators.training.best.budget import Budget
+from boostrank.estimators.training.best.search import search_best
 from boostrank.estimators.training.datasets.arguments import FitArguments
 from boostrank.estimators.training.datasets.local import LocalData
 from boostrank.estimators.training.options import (
@@ -70,7 +71,8 @@ class Ranker(FittedRanker):
         a short fixed list. To search beyond the list, it needs the ``[search]`` extra.
     n_estimators : int, optional
         The most boosting rounds. With ``effort="best"``, it limits each member of the average.
-        Given few rounds, LightGBM takes the best thresholds, and not random ones.
+        Given few rounds, the default rate rises so that they suffice, and LightGBM takes the best
+        thresholds, and not random ones.
     learning_rate : float, optional
         The factor by which each tree's values are shrunk. Unless the effort is ``"fast"``, a lower
         rate raises the default number of rounds.
@@ -398,16 +400,16 @@ class Ranker(FittedRanker):
         with kept_interrupts():  # Freeing the old booster can swallow Ctrl-C too.
             earlier = None if init_model is None else _result_of(init_model)
             options = self._options(None if earlier is None else earlier.backend)
-            deadline = deadline_of(options)
+            budget = Budget(options)
             data = LocalData.of(training, validation, options)
             if options.effort != "best":
                 result = run_pipeline(options, data, self._other_labels, earlier)
             elif earlier is None:
-                result = search_best(options, data, self._other_labels, deadline)
+                result = search_best(options, data, self._other_labels, budget)
             else:
                 raise ValueError(
                     'effort="best" builds a new forest. To add rounds to init_model, use another '
-                    "effort."
+                    "effort, and no time_budget."
                 )
             self._set_result(result)
         return self
@@ -418,7 +420,8 @@ class Ranker(FittedRanker):
         self._check_fitted()
         if not self.trial_records_:
             raise AttributeError('Only a ranker that was fitted with effort="best" has trials_.')
-        return pd.DataFrame(self.trial_records_).rename_axis("trial")
+        trials = pd.DataFrame(self.trial_records_).rename_axis("trial")
+        return trials.astype({"rounds": "Int64"})  # A trial that did not finish has none.
 
     def _options(self, earlier_backend: str | None = None) -> Options:
         """Return the parameters, checked. scikit-learn allows no checks before ``fit``."""

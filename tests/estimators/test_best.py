@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+from numba.core import event
 from sklearn.base import clone
 
 import boostrank as br
@@ -15,7 +16,7 @@ from boostrank.estimators.training.best import folds, members, search, suggestio
 from boostrank.estimators.training.best.candidates import Candidate
 from boostrank.estimators.training.best.weights import Judge, bagged_weights
 from boostrank.estimators.training.datasets.arguments import FitArguments
-from boostrank.estimators.training.datasets.local import LocalData
+from boostrank.estimators.training.datasets.local import LocalData, LocalSets
 from boostrank.hosts import stopping
 from boostrank.hosts.monitor import NO_DEADLINE
 
@@ -30,6 +31,7 @@ def quick_trials(monkeypatch):
         defaults, "tree_settings", lambda *arguments: USUAL_TREE_SETTINGS(*arguments) | quick
     )
     monkeypatch.setattr(folds, "_ENOUGH_QUERIES", 32)  # Two folds
+    monkeypatch.setattr(event, "timer", lambda: 0)  # Compiling would take real seconds.
 
 
 @pytest.fixture
@@ -80,16 +82,17 @@ def test_it_ranks_new_queries_better_than_one_model_of_as_many_rounds():
         assert found > plain.score(test.X, test.y, test.qid)
 
 
-@pytest.mark.parametrize("budget", [250, 500])
-def test_it_ends_within_its_budget(data, host, budget):
-    ranker = best(backend=host, time_budget=budget).fit(data.X, data.y, data.qid)
-    assert 0.5 * budget < ranker._clock() <= budget
+@pytest.mark.parametrize("seconds", [250, 500])
+def test_it_ends_within_its_budget(data, host, seconds):
+    ranker = best(backend=host, time_budget=seconds).fit(data.X, data.y, data.qid)
+    assert 0.5 * seconds < ranker._clock() <= seconds
     assert 1 < len(ranker.trials_) < 9
 
 
 def test_with_time_for_one_trial_the_model_is_that_of_balanced(table):
     options = {"qid_column": "query", "text_encoding": "statistics"}
-    ranker = best(time_budget=70, **options).fit(table, table["label"])
+    with pytest.warns(UserWarning, match="no average. A second trial .* time_budget"):
+        ranker = best(time_budget=70, **options).fit(table, table["label"])
     balanced = br.Ranker(**options).fit(table, table["label"])
     assert ranker.trials_["weight"].tolist() == [1]
     assert np.array_equal(ranker.predict(table), balanced.predict(table))
@@ -102,6 +105,37 @@ def test_a_slow_trial_is_stopped_in_the_middle(data, host):
     assert ranker._clock() <= 55  # The round that passes the deadline is finished.
     assert ranker.trials_["status"].tolist() == ["out of time"]
     assert ranker.trials_["rounds"].tolist() == [ranker.best_iteration_]
+
+
+@pytest.mark.parametrize(("seconds_compiling", "latest_end"), [(100, 500), (5000, 5375)])
+def test_long_compiling_does_not_use_up_the_budget(
+    data, monkeypatch, seconds_compiling, latest_end
+):
+    ranker = best(time_budget=500)
+    readings = itertools.count()
+    compiled = []
+    ranker._clock = lambda: next(readings) + sum(compiled)
+    train = LocalSets.train
+
+    def compile_once_and_train(sets, plan):
+        if not compiled:
+            with event.trigger_event("numba:compile"):
+                compiled.append(seconds_compiling)
+        return train(sets, plan)
+
+    monkeypatch.setattr(event, "timer", lambda: sum(compiled))
+    monkeypatch.setattr(LocalSets, "train", compile_once_and_train)
+    ranker.fit(data.X, data.y, data.qid)
+    assert (ranker.trials_["status"] == "finished").sum() > 1
+    assert ranker.best_iteration_ >= ROUNDS
+    assert ranker._clock() <= latest_end
+
+
+@pytest.mark.parametrize("n_features", [2, 6])
+def test_every_tree_sees_enough_features_for_two_to_act_together(data, n_features):
+    trials = best(backend="xgboost").fit(data.X[:, :n_features], data.y, data.qid).trials_
+    n_seen = np.floor(trials["colsample_bytree"].min() * n_features)
+    assert n_seen == min(n_features, 4)
 
 
 def test_optuna_searches_beyond_the_list_and_repeats(data, monkeypatch, capsys):
@@ -266,10 +300,11 @@ def test_refused_trials_show_their_own_objectives_and_are_warned_of(data, monkey
         raise ValueError("It does not suit the labels.")
 
     monkeypatch.setattr("boostrank.estimators.training.best.trials.make_plan", refuse)
-    with pytest.warns(UserWarning, match="Only the first trial finished.*does not suit"):
+    with pytest.warns(UserWarning, match="no average.*does not suit"):
         trials = best().fit(data.X, data.y, data.qid).trials_
     assert trials["objective"][2] == "LambdaRank()"
     assert trials["subsample"][2] == 0.6
+    assert trials["rounds"].dtype == "Int64"
 
 
 @pytest.mark.parametrize("is_timed", [False, True])
@@ -299,7 +334,7 @@ def test_weight_goes_to_members_whose_errors_differ(data, rng):
     ("options", "message"),
     [
         ({"effort": "balanced", "time_budget": 5}, 'Set effort="best"'),
-        ({"time_budget": 0}, "time_budget must be"),
+        ({"time_budget": 0}, "time_budget, in seconds, must be"),
         ({"backend": "linear"}, "needs LightGBM or XGBoost"),
         ({"callbacks": [print]}, "runs many"),
         ({"validation_fraction": 0}, "needs X_val"),

@@ -218,7 +218,7 @@ def test_sample_alone_changes_nothing_else(large):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"effort": "best"}, "effort must be"),
+        ({"effort": "most"}, "effort must be"),
         ({"sample": 0.95}, "sample must be from"),
         ({"sample": 0.2, "backend": "xgboost"}, "sample needs backend"),
         ({"sample": 0.2, "objective": "lightgbm:lambdarank"}, "since it is built in"),
@@ -238,6 +238,11 @@ def test_features_count_once_however_often_they_are_rescaled(rng, n_copies):
     without_order = np.tile([7, np.nan], (3000, 1))
     X = np.hstack([*copies, without_order])
     assert distinct_share(X) == pytest.approx(1 / n_copies, rel=0.02)
+
+
+def test_trees_see_all_of_very_few_features(data, host):
+    ranker = fast(backend=host).fit(data.X[:, :2], data.y, data.qid)
+    assert ranker.settings_["colsample_bytree"] == 1
 
 
 def test_trees_see_fewer_features_only_if_others_stand_in_for_them(rng):

@@ -23,7 +23,7 @@ def stopping_on_few_queries(monkeypatch):
     monkeypatch.setattr(defaults, "QUERIES_TO_STOP_ON", 10)
     monkeypatch.setattr(defaults, "PATIENCE", 10)
     # Or the thresholds would depend on whether the number of rounds is given.
-    monkeypatch.setattr(defaults, "_ROUNDS_SHARE_FOR_RANDOM_THRESHOLDS", 0)
+    monkeypatch.setattr(defaults, "_LEAST_TOTAL_RATE_FOR_RANDOM_THRESHOLDS", 0)
 
 
 @pytest.fixture

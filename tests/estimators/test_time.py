@@ -8,6 +8,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import sklearn
+from scipy import sparse
 from sklearn.model_selection import cross_val_score
 
 import boostrank as br
@@ -97,14 +98,15 @@ def stopped(**options):
 
 @pytest.mark.parametrize("container", [pd.DataFrame, pl.from_pandas, pa.Table.from_pandas])
 def test_the_latest_queries_are_held_out(dated, container, tmp_path):
-    penalty = 2  # The default follows the number of rows in X, which differs between the two fits.
-    ranker = stopped(time_column="when", validation_fraction=0.25, reg_lambda=penalty)
+    # The defaults follow the number of rows in X, which differs between the two fits.
+    trees = {"reg_lambda": 2, "learning_rate": 0.2, "num_leaves": 7, "colsample_bytree": 0.8}
+    ranker = stopped(time_column="when", validation_fraction=0.25, **trees)
     ranker.fit(container(dated), dated["label"])
     plain = dated.drop(columns="when")
     is_late = dated["when"] >= pd.to_datetime(60, unit="D", utc=True)
     early = plain[~is_late]
     late = plain[is_late]
-    expected = stopped(reg_lambda=penalty)
+    expected = stopped(**trees)
     expected.fit(early, early["label"], X_val=late, y_val=late["label"])
     assert ranker.evals_result_ == expected.evals_result_
     ranker.save(tmp_path / "model.brk")
@@ -115,12 +117,21 @@ def test_the_latest_queries_are_held_out(dated, container, tmp_path):
 
 def test_a_time_is_no_feature_however_it_is_given(dated, data):
     numbered = dated.assign(when=time_ranks(dated["when"]))
-    for frame in (dated, numbered):
-        ranker = stopped().fit(frame, frame["label"], time=frame["when"])
-        assert ranker.feature_names_ == [*"abcdef", "kind"]
+    unzoned = dated.assign(when=dated["when"].dt.tz_localize(None))
+    for frame in (dated, unzoned, numbered, dated.astype({"when": str})):
+        for time in (frame["when"], frame["when"].to_numpy(), frame["when"].tolist()):
+            ranker = stopped().fit(frame, frame["label"], time=time)
+            assert ranker.feature_names_ == [*"abcdef", "kind"]
+    ranker = stopped().fit(numbered, numbered["label"], time=numbered["when"] + 1)
+    assert "when" in ranker.feature_names_
+    with pytest.raises(ValueError, match="name it as time_column"):
+        stopped().fit(dated, dated["label"])
     X = np.column_stack([-data.qid, data.X])
     ranker = br.Ranker(n_estimators=2, time_column=0).fit(X, data.y, data.qid)
     assert ranker.feature_names_ == ["x1", "x2", "x3", "x4", "x5", "x6"]
+    for matrix in (X, sparse.csr_matrix(X)):
+        ranker = br.Ranker(n_estimators=2).fit(matrix, data.y, data.qid, time=-data.qid)
+        assert ranker.feature_names_ == ["x1", "x2", "x3", "x4", "x5", "x6"]
 
 
 def test_with_groups_those_that_end_last_are_held_out(dated):

@@ -94,7 +94,10 @@ def _notes_on_dates(table: Table, dates: list[str]) -> list[str]:
                 f"{table.path}: column {name!r} holds dates, which cannot be a feature. Convert it "
                 "to a number, such as an age in days, or list it in --text for categories."
             )
-        notes.append(f"Left out {name!r}: it holds dates. Convert it to a number to use it.")
+        notes.append(
+            f"Left out {name!r}: it holds dates. Convert it to a number to learn from it, or give "
+            "it to train as --time to validate on the latest queries."
+        )
     return notes
 
 

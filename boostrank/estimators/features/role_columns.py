@@ -73,6 +73,23 @@ def copies(columns: Columns, queries: Queries) -> dict[str, set[int]]:
     return found
 
 
+def time_copies(time: Column, columns: Columns) -> dict[int, Exclusion]:
+    """Return the columns that hold these times under any name, unless that could be chance."""
+    if columns.n_rows < MIN_ROWS_FOR_COPY or columns.width == 1:
+        return {}
+    values = id_array(time)
+    if pd.api.types.infer_dtype(values) in ("integer", "floating", "string"):
+        plain = np.asarray(values)
+        screened = np.linspace(0, columns.n_rows - 1, _SCREENED_ROWS).astype(np.int64)
+        sample = columns.take(screened)
+        suspects = _holding(plain[screened], sample, sample.nonzero_columns())
+        found = [index for index in suspects if _holding(plain, columns, [index])]
+    else:
+        suspects = [index for index, kind in enumerate(columns.kinds) if kind != NUMBER]
+        found = [index for index in suspects if same_values(columns.values(index), time)]
+    return dict.fromkeys(found, Exclusion(TIMES, is_named=False))
+
+
 def with_copies(
     excluded: Mapping[int, Exclusion],
     found: dict[str, set[int]],

@@ -148,7 +148,8 @@ class Schema:
             if columns.kinds[index] not in (NUMBER, TEXT):
                 raise ValueError(
                     f"Column {columns.quoted_name(index)} holds {columns.kinds[index]} values, "
-                    "which cannot be a feature. Convert it to numbers or text, or drop it."
+                    "which cannot be a feature. Convert it to numbers or text, or drop it. If it "
+                    "says when each query was made, name it as time_column."
                 )
         text = [feature for feature, index in enumerate(indices) if columns.kinds[index] == TEXT]
         return cls(

@@ -156,7 +156,7 @@ class Options:
                 )
             return
         if self.time_budget is not None:
-            self.time_budget = number("time_budget", self.time_budget)
+            self.time_budget = number("time_budget, in seconds,", self.time_budget)
         if self.backend == "linear":
             raise ValueError('effort="best" makes a forest, so it needs LightGBM or XGBoost.')
         if self.callbacks:

@@ -1,6 +1,7 @@
 """The models to try: a short fixed list, and then whatever Optuna suggests."""
 
 from dataclasses import dataclass, replace
+from math import ceil
 
 from boostrank.estimators.training.plan import Plan
 from boostrank.hosts.contract import ParameterValue
@@ -8,6 +9,7 @@ from boostrank.hosts.contract import ParameterValue
 # XGBoost cannot draw a split's threshold at random, but it can draw the features to try.
 RANDOMNESS_PARAMETERS = {"lightgbm": "extra_trees", "xgboost": "colsample_bynode"}
 _FEWEST_LEAVES = 3
+_FEWEST_FEATURES = 4  # Two that act together must often meet in a tree.
 _NODE_FEATURE_SHARE = 0.4
 
 
@@ -25,7 +27,7 @@ class Candidate:
     row_share: float | None = None
     splits_at_random: bool | None = None
 
-    def applied_to(self, plan: Plan) -> Plan:
+    def applied_to(self, plan: Plan, n_features: int) -> Plan:
         """Return the plan with these trees. Whatever the user has set stays."""
         options = plan.options
         settings = plan.settings
@@ -34,7 +36,7 @@ class Candidate:
         common["reg_lambda"] *= self.penalty_factor
         common["learning_rate"] *= self.rate_factor
         if self.feature_share is not None:
-            common["colsample_bytree"] = self.feature_share
+            common["colsample_bytree"] = max(self.feature_share, _least_feature_share(n_features))
         # The host's own ways of sampling rows do not go with this one.
         if self.row_share is not None and not options.params and options.sample is None:
             common["subsample"] = self.row_share
@@ -61,6 +63,12 @@ class Candidate:
         if backend == "lightgbm":
             return {name: self.splits_at_random}
         return {name: _NODE_FEATURE_SHARE if self.splits_at_random else 1.0}
+
+
+def _least_feature_share(n_features: int) -> float:
+    """Round up, since XGBoost rounds the number of features down."""
+    percent = ceil(100 * _FEWEST_FEATURES / n_features)
+    return min(percent / 100, 1.0)
 
 
 # They err in different ways, which is what an average gains from. The most useful come first.

@@ -137,8 +137,8 @@ def _back_in_time(
         is_held_out = np.full(len(units), False)
         offered = SplitUnits(units[is_offered])
         is_held_out[is_offered] = offered.hold_out_validation(fraction, unit_ends[is_offered], rng)
-        is_later = unit_ends > unit_ends[is_held_out].min()
-        is_held_out |= is_left & is_later
+        end_of_training = unit_ends[is_offered & ~is_held_out].max()
+        is_held_out |= is_left & (unit_ends > end_of_training)
         is_left = is_left & ~is_held_out
         splits.append((is_held_out, is_left))
     if not splits:

@@ -18,6 +18,7 @@ from tqdm.auto import tqdm
 
 from boostrank.core.checks import one_line
 from boostrank.estimators.training.best import suggestions
+from boostrank.estimators.training.best.budget import Budget
 from boostrank.estimators.training.best.candidates import FIXED_LIST, Candidate
 from boostrank.estimators.training.best.folds import make_folds
 from boostrank.estimators.training.best.linear_member import can_be_linear
@@ -43,30 +44,23 @@ from boostrank.metrics.metric import Metric
 MOST_TRIALS = 100  # More would only learn the noise of the validation queries.
 _REFIT_PER_FOLD = 1.5  # How much longer a refit may take than a training on one fold
 _SHARE_FOR_CHOICE = 0.03  # Of the budget, for choosing the weights
-_SHARE_TO_SPARE = 0.02
 _LEAST_OF_USUAL_TIME = 0.6  # A trial that is given less of what others took is not started.
 
 
-def deadline_of(options: Options) -> Deadline:
-    """Start the clock of ``time_budget``."""
-    if options.time_budget is None:
-        return Deadline(options.clock)
-    return Deadline(options.clock, options.clock() + options.time_budget * (1 - _SHARE_TO_SPARE))
-
-
 def search_best(
-    options: Options, data: LocalData, other_labels: np.ndarray, deadline: Deadline
+    options: Options, data: LocalData, other_labels: np.ndarray, budget: Budget
 ) -> FitResult:
     """Return an average of good models. `run_pipeline` describes ``other_labels``."""
-    search = _Search(options, data, other_labels, deadline)
-    n_trials = len(search.fixed_list) if options.time_budget is None else None
-    with tqdm(total=n_trials, unit="trial", disable=not options.verbose) as bar:
-        for trial in search.run_trials():
-            bar.set_postfix(search.progress(trial), refresh=False)
-            bar.update()
-        bar.set_description("Training the average")
-        sets = search.whole_sets()
-        trained = search.train_average(sets)
+    with budget.watching_the_compiler():
+        search = _Search(options, data, other_labels, budget)
+        n_trials = len(search.fixed_list) if options.time_budget is None else None
+        with tqdm(total=n_trials, unit="trial", disable=not options.verbose) as bar:
+            for trial in search.run_trials():
+                bar.set_postfix(search.progress(trial), refresh=False)
+                bar.update()
+            bar.set_description("Training the average")
+            sets = search.whole_sets()
+            trained = search.train_average(sets)
     for note in search.notes:
         warnings.warn(note, stacklevel=3)  # The caller of fit
     warn_if_constant(trained)
@@ -86,7 +80,7 @@ class _Search:
     """The state of one fit."""
 
     def __init__(
-        self, options: Options, data: LocalData, other_labels: np.ndarray, deadline: Deadline
+        self, options: Options, data: LocalData, other_labels: np.ndarray, budget: Budget
     ) -> None:
         # Of the objectives, only auto corrects well for position.
         is_open = options.objective_is_open and data.rows.queries.positions is None
@@ -98,10 +92,11 @@ class _Search:
         plan = make_plan(options, sets.survey, sets.summary(), None, other_labels)
         _check_can_average(plan)
         self._options = options
-        self._deadline = deadline
+        self._budget = budget
+        self._deadline = budget.deadline
         self._needs_refit = not data.has_validation  # With X_val, a trial sees all the queries.
         self._seconds_for_choice = _SHARE_FOR_CHOICE * (options.time_budget or 0)
-        self._runner = TrialRunner(self._folds, plan, other_labels)
+        self._runner = TrialRunner(self._folds, plan, other_labels, sets.survey.size.n_features)
         self._plain_plan = plan
         takes_linear = can_be_linear(plan, sets.training)
         self.fixed_list = [each for each in FIXED_LIST if takes_linear or not each.is_linear]
@@ -117,7 +112,6 @@ class _Search:
             yield trial
             if not self._has_time_for_a_trial():
                 break
-        self._note_if_all_others_were_refused()
 
     def progress(self, latest: Trial) -> dict[str, str]:
         """Return what the progress bar shows."""
@@ -154,6 +148,8 @@ class _Search:
                 "time_budget was too short to finish even one model, so the model has fewer rounds "
                 'than it could use. Raise it, or use effort="fast".'
             )
+        elif not any(trial.status == FINISHED for trial in self.trials[1:]):
+            self.notes.append(self._why_nothing_was_compared())
         return Trained(self._joined(members, sets), [], [], heaviest.propensities)
 
     def _candidates(self) -> Iterator[Candidate]:
@@ -178,12 +174,13 @@ class _Search:
         trial = self._runner.new_trial(candidate)
         try:
             trial.plan = self._runner.plan_of(candidate, number=len(self.trials))
-            self._runner.run(trial, self._trial_deadline())
+            self._runner.run(trial, self._trial_deadline(), self._budget.working_time)
         except ValueError as error:  # The data may suit the user's objective, and not this one.
             if is_first:
                 raise
             trial.status = f"{REFUSED}: {one_line(error)}"
         if is_first:
+            self._budget.end_first_trial()
             self.judge = _suited_judge(self.judge, trial)
         if trial.status == FINISHED:
             trial.merit = self.judge.merit(trial.scores)
@@ -199,14 +196,15 @@ class _Search:
             return 1.0
         return wanted_spread / spread
 
-    def _note_if_all_others_were_refused(self) -> None:
-        statuses = [trial.status for trial in self.trials[1:]]
-        refusals = [status for status in statuses if status.startswith(REFUSED)]
-        if refusals and FINISHED not in statuses:
-            self.notes.append(
-                "Only the first trial finished, so the model is no average. trials_ has the status "
-                f"of each. One was {refusals[0]}"
-            )
+    def _why_nothing_was_compared(self) -> str:
+        outcome = "No trial after the first finished, so the model is no average."
+        for trial in self.trials:
+            if trial.status.startswith(REFUSED):
+                return f"{outcome} trials_ has the status of each. One was {trial.status}"
+        return (
+            f"{outcome} A second trial and its refit did not fit in time_budget. Raise it. Each "
+            "objective is also compiled on its first use, so a first search gets less done."
+        )
 
     def _trial_deadline(self) -> Deadline:
         """Leave time for the members so far, and for this trial's own refit."""

@@ -1,6 +1,7 @@
 """Train a candidate on every fold, and keep what the choice of an average needs."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import cast
 
@@ -76,10 +77,13 @@ class Trial:
 class TrialRunner:
     """Runs the trials of one search. The first must be of the plain `Candidate`."""
 
-    def __init__(self, folds: list[Fold], plain_plan: Plan, other_labels: np.ndarray) -> None:
+    def __init__(
+        self, folds: list[Fold], plain_plan: Plan, other_labels: np.ndarray, n_features: int
+    ) -> None:
         self._folds = folds
         self._plain_plan = plain_plan
         self._other_labels = other_labels
+        self._n_features = n_features
         self._latest_trees: TreeModel | None = None  # A linear model takes their form.
 
     def new_trial(self, candidate: Candidate) -> Trial:
@@ -89,7 +93,7 @@ class TrialRunner:
             return Trial(candidate, plan)
         if plan.options.objective_is_open:
             plan = replace(plan, objective=_objective_of(candidate, plan.options.seed))
-        return Trial(candidate, candidate.applied_to(plan))
+        return Trial(candidate, candidate.applied_to(plan, self._n_features))
 
     def plan_of(self, candidate: Candidate, number: int) -> Plan:
         """Return the plan of a candidate's first fold. Each trial's ``number`` gives it a seed."""
@@ -103,16 +107,16 @@ class TrialRunner:
             options = replace(options, objective=objective, eval_metric=plan.metric)
         sets = self._folds[0].activate()
         plan = make_plan(options, sets.survey, sets.summary(), None, self._other_labels)
-        return candidate.applied_to(plan)
+        return candidate.applied_to(plan, self._n_features)
 
-    def run(self, trial: Trial, deadline: Deadline) -> None:
+    def run(self, trial: Trial, deadline: Deadline, stopwatch: Callable[[], float]) -> None:
         """Train on each fold until the deadline, and fill in the trial."""
-        started = deadline.clock()
-        scores = self._validation_scores(trial, deadline)
+        started = stopwatch()
+        scores = self._validation_scores(trial, deadline, stopwatch)
         if scores is not None:
             trial.scores = scores
             trial.status = FINISHED
-        trial.seconds = deadline.clock() - started
+        trial.seconds = stopwatch() - started
 
     def train(self, candidate: Candidate, plan: Plan, sets: LocalSets) -> Trained:
         """Train one model, scoring its rounds only if it stops early."""
@@ -124,16 +128,18 @@ class TrialRunner:
         self._latest_trees = cast(TreeModel, trained.model)
         return trained
 
-    def _validation_scores(self, trial: Trial, deadline: Deadline) -> np.ndarray | None:
+    def _validation_scores(
+        self, trial: Trial, deadline: Deadline, stopwatch: Callable[[], float]
+    ) -> np.ndarray | None:
         """Return the scores of all the folds' validation rows, or None if time ran out."""
         plan = replace(trial.plan, deadline=deadline)
         scores_by_fold = []
         for fold in self._folds:
             sets = fold.activate()
-            fold_started = deadline.clock()
+            fold_started = stopwatch()
             trained = self.train(trial.candidate, plan, sets)
             if trial.first_fold is None:
-                _note_first_fold(trial, trained, sets, deadline.clock() - fold_started)
+                _note_first_fold(trial, trained, sets, stopwatch() - fold_started)
                 plan = plan.for_refit(trained.best_round)  # It chooses for the other folds.
             if trained.ran_out_of_time:
                 return None

@@ -31,6 +31,7 @@ from boostrank.estimators.features.role_columns import (
     TIMES,
     named_source,
     reserved_columns,
+    time_copies,
 )
 from boostrank.estimators.features.schema import Exclusion
 
@@ -114,6 +115,8 @@ class LocalRows:
         if time is not None:
             ranks = time_ranks(time)
             check_length("time", ranks, columns.n_rows)
+            if given.time is not None and ranks.any():  # Any constant column could equal one time.
+                not_features = time_copies(given.time, columns) | not_features
         return cls(columns, queries, given.groups, ranks, not_features | reserved, set(reserved))
 
     def map_parts(self, function: Callable[[Columns, Queries], T]) -> list[T]:

@@ -24,6 +24,7 @@ _ROUNDS_WITHOUT_STOPPING = 120
 _LEAST_PATIENCE = 15
 _LOWEST_RATE_FOR_PATIENCE = 0.15
 
+_MOST_FEATURES_ALL_SEEN = 4  # Of so few, two that act together must meet in every tree.
 _FEATURES_PER_DISTINCT = 0.8  # What a tree sees, for each distinct thing that the features measure
 _FEWEST_FEATURES = 27  # With fewer, two lone features that act together would seldom meet.
 _SMALLEST_FEATURE_SHARE = 0.2
@@ -58,13 +59,8 @@ def backend_defaults(backend: str, size: Size) -> dict[str, ParameterValue]:
     """Return the defaults for parameters that only this backend has."""
     if backend == "xgboost":
         return {}
-    rows_per_leaf = min(max(size.n_rows // 50, 1), 20)  # Tiny data must still be split.
     splits_at_random = _is_wide(size) and not _is_large(size)
-    return {
-        "extra_trees": splits_at_random,
-        "min_data_in_leaf": rows_per_leaf,
-        "min_data_in_bin": 1,
-    }
+    return {"extra_trees": splits_at_random, **defaults.floors(size)}
 
 
 def _is_large(size: Size) -> bool:
@@ -82,6 +78,8 @@ def _num_leaves(size: Size) -> int:
 
 
 def _feature_share(size: Size, training: Encoded | None) -> float:
+    if size.n_features <= _MOST_FEATURES_ALL_SEEN:
+        return 1.0
     if not _is_wide(size):
         return 0.8
     if training is None or not _is_large(size):
