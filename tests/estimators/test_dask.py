@@ -249,14 +249,14 @@ def test_a_lost_worker_gives_an_error_and_no_model(table, host, tmp_path):
     marker = str(tmp_path / "a worker has died")
 
     class Fatal(br.MSE):
-        def for_host(self, queries, scores, host, sampler=None):
-            if np.ptp(scores) > 0:
+        def _respond(self, call, sampler):
+            if np.ptp(call.scores) > 0:
                 try:
                     os.close(os.open(marker, os.O_CREAT | os.O_EXCL))
                     os._exit(1)
                 except FileExistsError:
                     pass
-            return super().for_host(queries, scores, host, sampler)
+            return super()._respond(call, sampler)
 
     ranker = br.DaskRanker(Fatal(), backend=host, qid_column="query")
     errors = []
