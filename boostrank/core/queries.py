@@ -136,12 +136,16 @@ class Queries:
         """Whether each query has two different labels."""
         return self.maxima(self.labels) > self.minima(self.labels)
 
+    @property
+    def is_ordered(self) -> np.ndarray:
+        """Whether each query has two labels or a pair. In the others, any order is as good."""
+        if self.pairs is None:
+            return self.has_different_labels
+        return self.has_different_labels | (self.pairs.distinct > 0)
+
     def count_ordered(self) -> int:
-        """Count the queries that have two labels or a pair. In the others, any order is as good."""
-        is_ordered = self.has_different_labels
-        if self.pairs is not None:
-            is_ordered = is_ordered | (self.pairs.distinct > 0)
-        return int(is_ordered.sum())
+        """Count the queries that have an order to learn."""
+        return int(self.is_ordered.sum())
 
     def derived(self, compute: Callable[..., T], *options: Hashable) -> T:
         """Return ``compute(self, *options)``, computed once for these queries."""

@@ -49,7 +49,8 @@ def parameters_of(booster: Booster) -> Mapping[str, str]:
     if parameters is None:
         is_xgboost = hasattr(booster, "save_config")
         read = _xgboost_parameters if is_xgboost else _lightgbm_parameters
-        parameters = _parameters[booster] = read(booster)
+        parameters = read(booster)
+        _parameters[booster] = parameters
     return parameters
 
 

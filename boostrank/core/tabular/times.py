@@ -55,5 +55,6 @@ def _parsed(text: pd.Series, name: str) -> pd.Series:
     except (TypeError, ValueError):
         raise ValueError(
             f"{name} is text, which may not sort by date. Use pandas.to_datetime, or write every "
-            "time as ISO 8601 does, such as 2024-03-31 or 2024-03-31 18:05:00."
+            "time as ISO 8601 does, such as 2024-03-31 or 2024-03-31 18:05:00. Convert Unix times "
+            "to numbers."
         ) from None

@@ -63,7 +63,7 @@ class Plan:
     settings: TrainingSettings
     init_model: TreeModel | None
     kept: KeptRows | None = None  # The training rows that the host is given, if not all of them.
-    # Only a training that chooses the rounds of another, on all the queries, has this.
+    precedes_refit: bool = False  # Whether it only chooses the rounds of a training on all queries.
     smoothing: Smoothing | None = None
     is_refit: bool = False
     deadline: Deadline = NO_DEADLINE
@@ -82,13 +82,8 @@ class Plan:
     def for_refit(self, n_rounds: int) -> Self:
         """Return the same training, for exactly so many rounds."""
         settings = replace(self.settings, stops_early=False)
-        plan = replace(self, settings=settings, patience=None, smoothing=None, is_refit=True)
+        plan = replace(self, settings=settings, patience=None, precedes_refit=False, is_refit=True)
         return plan.with_rounds(n_rounds)
-
-    @property
-    def precedes_refit(self) -> bool:
-        """Whether it only chooses the rounds of a training on all the queries."""
-        return self.smoothing is not None
 
     @property
     def learning_rate(self) -> float:
@@ -155,7 +150,7 @@ def make_plan(
         init_model=None if earlier is None else cast(TreeModel, earlier.model),
     )
     if patience is not None and sets.is_held_out and may_refit(options):
-        plan = replace(plan, smoothing=_smoothing(plan, sets, survey.size))
+        plan = replace(plan, precedes_refit=True, smoothing=_smoothing(plan, sets, survey.size))
     return _made_fast(plan, sets, survey.size) if options.is_fast else plan
 
 

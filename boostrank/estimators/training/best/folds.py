@@ -84,7 +84,7 @@ def _splits(rows: LocalRows, options: Options) -> list[Split]:
     if rows.query_times is not None:
         is_counted = np.full(len(rows.queries), True)
         if _needs_order(options):
-            is_counted = _is_ordered(rows.queries)
+            is_counted = rows.queries.is_ordered
         return _back_in_time(rows, is_counted, min(n_folds, _MOST_FOLDS_IN_TIME), fraction, rng)
     if n_folds == 1:
         is_held_out = rows.hold_out(fraction, options.seed)
@@ -103,13 +103,6 @@ def _count_and_share(n_queries: int, given_fraction: float | None) -> tuple[int,
     parts_wanted = ceil(_N_PARTS * _ENOUGH_QUERIES / n_queries)
     fraction = float(np.clip(wanted_share, _LEAST_FRACTION, _MOST_FRACTION))
     return min(parts_wanted, _N_PARTS), fraction
-
-
-def _is_ordered(queries: Queries) -> np.ndarray:
-    """Mark the queries that `Queries.count_ordered` counts."""
-    if queries.pairs is None:
-        return queries.has_different_labels
-    return queries.has_different_labels | (queries.pairs.distinct > 0)
 
 
 def _back_in_time(
