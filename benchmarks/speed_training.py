@@ -187,12 +187,14 @@ def fits() -> Iterator[Timing]:
     frame = pd.DataFrame(data.X).add_prefix("f")
     names = pd.Series(data.qid).astype(str)
 
+    settings = {"n_estimators": 30, "learning_rate": 0.1, "colsample_bytree": 0.5, "max_bin": 63}
+
     def sort_and_fit() -> None:
         order = names.argsort(kind="stable").to_numpy()
-        peer = lgb.LGBMRanker(n_estimators=30, colsample_bytree=0.5, max_bin=63, **TREES)
+        peer = lgb.LGBMRanker(**settings, **TREES)
         peer.fit(frame.iloc[order], data.y[order], group=br.group_sizes(names.iloc[order]))
 
-    ranker = br.Ranker("lambdarank", n_estimators=30)
+    ranker = br.Ranker("lambdarank", num_leaves=TREES["num_leaves"], **settings)
     tables = {"pandas": frame, "polars": pl.from_pandas(frame)}
     *ours, theirs = race(
         *(partial(ranker.fit, table, data.y, names) for table in tables.values()),
