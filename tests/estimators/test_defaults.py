@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 import boostrank as br
 from boostrank.estimators.training.defaults import Size, backend_defaults, tree_settings
@@ -70,6 +71,16 @@ def test_two_features_that_act_together_are_learned(host, rng):
     X = rng.normal(size=(len(qid), 2))
     y = X[:, 0] * X[:, 1] > 0.5
     assert br.Ranker(backend=host, n_estimators=30).fit(X, y, qid).score(X, y, qid) > 0.9
+
+
+@pytest.mark.parametrize("container", [np.array, sparse.csr_matrix])
+@pytest.mark.parametrize("values", [(0, 1, 2), (1, 2, 3, 4, 5), (-2, -1, 0), (1, 2, 3, np.nan)])
+def test_the_two_highest_values_of_a_feature_are_told_apart(rng, container, values):
+    qid = np.repeat(np.arange(100), 10)
+    X = np.column_stack([rng.choice(values, len(qid)), rng.normal(size=len(qid))])
+    y = X[:, 0] == np.nanmax(values)
+    ranker = br.Ranker(allow_perfect_features=True).fit(container(X), y, qid)
+    assert ranker.score(container(X), y, qid) > 0.999
 
 
 def test_a_short_training_takes_the_best_thresholds():

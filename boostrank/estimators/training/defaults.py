@@ -72,6 +72,7 @@ class Size(NamedTuple):
     n_rows: int
     n_features: int
     useful_share: float = 1.0  # Of the queries. One with a single label teaches no order.
+    is_dense_in_memory: bool = True  # Only then can the bins be made to suit random thresholds.
 
     @property
     def effective(self) -> float:
@@ -90,7 +91,7 @@ def tree_settings(
     """Return the settings common to both hosts, with ``chosen`` in place of the defaults."""
     for_size = _ForSize(*_interpolated(_BY_SIZE, size.effective))
     for_features = _ForFeatures(*_interpolated(_BY_FEATURES, size.n_features))
-    learning_rate = _learning_rate(backend, for_size, chosen)
+    learning_rate = _learning_rate(backend, size, chosen)
     feature_share = max(for_features.feature_share, for_size.least_feature_share)
     return {
         "n_estimators": MOST_ROUNDS if stops_early else usual_rounds(backend, size, learning_rate),
@@ -107,12 +108,13 @@ def tree_settings(
     }
 
 
-def _learning_rate(backend: str, for_size: _ForSize, chosen: Mapping[str, ParameterValue]) -> float:
+def _learning_rate(backend: str, size: Size, chosen: Mapping[str, ParameterValue]) -> float:
     """Return the user's rate, or the usual one, raised if the user allows too few rounds for it."""
     if "learning_rate" in chosen:
         return chosen["learning_rate"]
+    for_size = _ForSize(*_interpolated(_BY_SIZE, size.effective))
     total_rate = for_size.total_rate
-    if backend == "xgboost" or is_short(chosen):
+    if not draws_thresholds(backend, size, chosen):
         total_rate *= _ROUNDS_SHARE_OF_BEST_THRESHOLDS
     needed = min(total_rate / chosen.get("n_estimators", math.inf), _HIGHEST_RATE)
     return round(max(for_size.learning_rate, needed), 3)
@@ -121,7 +123,7 @@ def _learning_rate(backend: str, for_size: _ForSize, chosen: Mapping[str, Parame
 def usual_rounds(backend: str, size: Size, learning_rate: float) -> int:
     """Return the number of rounds that suits most data of this size."""
     rounds = _ForSize(*_interpolated(_BY_SIZE, size.effective)).total_rate / learning_rate
-    if backend == "xgboost":
+    if not draws_thresholds(backend, size, chosen={}):
         rounds *= _ROUNDS_SHARE_OF_BEST_THRESHOLDS
     return min(math.ceil(rounds), MOST_ROUNDS)
 
@@ -132,13 +134,15 @@ def backend_defaults(
     """Return the defaults for parameters that only this backend has."""
     if backend != "lightgbm":
         return {}
-    return {"extra_trees": not is_short(chosen), **floors(size)}
+    return {"extra_trees": draws_thresholds(backend, size, chosen), **floors(size)}
 
 
-def is_short(chosen: Mapping[str, ParameterValue]) -> bool:
-    """Whether the user's settings leave too few rounds for random thresholds."""
+def draws_thresholds(backend: str, size: Size, chosen: Mapping[str, ParameterValue]) -> bool:
+    """Whether the host can take random thresholds, and the user allows enough rounds for them."""
+    if backend != "lightgbm" or not size.is_dense_in_memory:
+        return False
     total_rate = chosen.get("n_estimators", math.inf) * chosen.get("learning_rate", _TYPICAL_RATE)
-    return total_rate < _LEAST_TOTAL_RATE_FOR_RANDOM_THRESHOLDS
+    return total_rate >= _LEAST_TOTAL_RATE_FOR_RANDOM_THRESHOLDS
 
 
 def floors(size: Size) -> dict[str, ParameterValue]:

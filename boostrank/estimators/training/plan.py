@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self, cast
 
 import numpy as np
+from scipy import sparse
 
 from boostrank.core.checks import number
 from boostrank.core.gains import Gain
@@ -150,8 +151,15 @@ def make_plan(
         init_model=None if earlier is None else cast(TreeModel, earlier.model),
     )
     if patience is not None and sets.is_held_out and may_refit(options):
-        plan = replace(plan, precedes_refit=True, smoothing=_smoothing(plan, sets, survey.size))
+        plan = replace(
+            plan, precedes_refit=True, smoothing=_smoothing(plan, sets, _size(survey, sets))
+        )
     return _made_fast(plan, sets, survey.size) if options.is_fast else plan
+
+
+def _size(survey: Survey, sets: SetsSummary) -> defaults.Size:
+    is_dense_in_memory = sets.training is not None and not sparse.issparse(sets.training.X)
+    return survey.size._replace(is_dense_in_memory=is_dense_in_memory)
 
 
 def _smoothing(plan: Plan, sets: SetsSummary, size: defaults.Size) -> Smoothing:
@@ -261,7 +269,7 @@ def _training_settings(
 ) -> TrainingSettings:
     """Return what the host is given, with the defaults for data of this size."""
     backend = options.backend
-    size = survey.size
+    size = _size(survey, sets)
     chosen = options.trees.chosen()
     # Early stopping's high limit on rounds would be paid in full if every round had to run.
     saves_rounds = stops_early and not sets.runs_every_round
@@ -272,8 +280,9 @@ def _training_settings(
         training = _rows_at_hand(options, sets)
         common = fast_recipe.tree_settings(backend, size, saves_rounds, training)
         host_defaults = fast_recipe.backend_defaults(backend, size)
-        if backend == "lightgbm" and defaults.is_short(_rate_in_params(options) | chosen):
-            host_defaults["extra_trees"] = False
+        if host_defaults.get("extra_trees"):
+            given = _rate_in_params(options) | chosen
+            host_defaults["extra_trees"] = defaults.draws_thresholds(backend, size, given)
     else:
         given = _rate_in_params(options) | chosen
         common = defaults.tree_settings(backend, size, given, saves_rounds)

@@ -16,6 +16,7 @@ from boostrank.hosts.forks import with_live_workers
 from boostrank.hosts.lightgbm.model import Model
 from boostrank.hosts.lightgbm.params import parameters
 from boostrank.hosts.lightgbm.sampling import GOSS_PARAMS, conflict_with_sampling, sampler_for
+from boostrank.hosts.lightgbm.spare_bins import reference_with_spare_bins
 from boostrank.hosts.row_subset import RowSubset, gathered
 from boostrank.objectives.sampling import RowSampler
 
@@ -60,7 +61,7 @@ def _boost(training: Training) -> lgb.Booster:
     gradients = training.gradients
     if gradients is not None:
         params["objective"] = lambda scores, dataset: gradients(scores, "lightgbm", _sampler(share))
-    train_set = _training_set(training)
+    train_set = _training_set(training, reference_with_spare_bins(training, params))
     round_end = _RoundEnd(training)
     earlier = training.earlier_model
     return lgb.train(
@@ -84,11 +85,12 @@ def _sampler(share: float) -> RowSampler | None:
     return sampler_for(calling_booster("lightgbm"), share) if share < 1 else None
 
 
-def _training_set(training: Training) -> lgb.Dataset:
+def _training_set(training: Training, reference: lgb.Dataset | None) -> lgb.Dataset:
     queries = training.queries
     return lgb.Dataset(
         _readable(training.X, training),
         queries.labels,
+        reference=reference,
         group=queries.sizes,
         weight=queries.weights,
         init_score=start_of_rows(training.start_score, queries.n_rows),
