@@ -51,7 +51,8 @@ def test_the_loop_grows_the_trees_that_xgboost_would(simulator, objective, parts
 
 def test_a_search_on_rows_that_are_on_the_gpu_equals_one_on_the_cpu(simulator, parts):
     train = parts[0].take(parts[0].qid < 40)
-    options = {"effort": "best", "n_estimators": 2, "validation_fraction": 0.3}
+    # A GPU has no linear trial, and num_leaves rules it out on the CPU too.
+    options = {"effort": "best", "n_estimators": 2, "num_leaves": 7, "validation_fraction": 0.3}
     ours = ranker("mse", **options).fit(simulator.put(train.X), train.y, train.qid)
     theirs = ranker("mse", **options, device=None).fit(train.X, train.y, train.qid)
     np.testing.assert_allclose(ours.predict(train.X), theirs.predict(train.X), atol=1e-5)

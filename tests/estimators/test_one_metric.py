@@ -72,8 +72,11 @@ def test_score_is_the_validation_metric(data, labels, tmp_path, kind, options, e
 
 @pytest.mark.parametrize("kind", ["prices", "returns"])
 def test_neither_the_unit_nor_the_level_of_amounts_matters(data, labels, small, kind):
+    rate = {} if small["backend"] == "linear" else {"learning_rate": 0.05}
+
     def predictions(y):
-        return br.Ranker(**small, n_jobs=1).fit(data.X, y, data.qid).predict(data.X)
+        ranker = br.Ranker(**small, **rate, n_jobs=1)
+        return ranker.fit(data.X, y, data.qid).predict(data.X)
 
     plain = predictions(labels[kind])
     assert br.evaluate(data.y, plain, qid=data.qid)["ndcg@10"] > 0.6
