@@ -4,6 +4,7 @@ from .data.clicks import grades_from_events as grades_from_events
 from .data.clicks import simulate_clicks as simulate_clicks
 from .data.clicks import skip_above_pairs as skip_above_pairs
 from .data.letor.reader import read_letor as read_letor
+from .data.places import grades_from_places as grades_from_places
 from .data.synthetic import make_ranking as make_ranking
 from .data.trec import read_trec as read_trec
 from .estimators.cascade import CascadeRanker as CascadeRanker
@@ -13,8 +14,13 @@ from .estimators.ranker import Ranker as Ranker
 from .estimators.selection.scoring import scorer as scorer
 from .estimators.selection.splitting import QueryKFold as QueryKFold
 from .estimators.selection.splitting import train_test_split as train_test_split
+from .estimators.selection.time_split import QueryTimeSplit as QueryTimeSplit
 from .evaluation.comparing import compare as compare
 from .evaluation.evaluating import evaluate as evaluate
+from .evaluation.plots import plot_importances as plot_importances
+from .evaluation.plots import plot_learning_curve as plot_learning_curve
+from .evaluation.propensity_estimates import estimate_propensities as estimate_propensities
+from .evaluation.trade_offs import trade_off as trade_off
 from .hosts.lightgbm.native_params import lightgbm_params as lightgbm_params
 from .hosts.torch import TorchLoss as TorchLoss
 from .metrics.metric import metric as metric
@@ -24,6 +30,7 @@ from .objectives.blend import Blend as Blend
 from .objectives.callbacks.row_bound import WithPairs as WithPairs
 from .objectives.checking import check_objective as check_objective
 from .objectives.clicks.debiased import Debiased as Debiased
+from .objectives.goals import Goals as Goals
 from .objectives.listwise import XENDCG as XENDCG
 from .objectives.listwise import ListNet as ListNet
 from .objectives.listwise import QueryMSE as QueryMSE
