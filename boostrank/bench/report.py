@@ -9,14 +9,10 @@ from markupsafe import Markup
 
 from boostrank.bench.plan import MAIN_METRIC
 from boostrank.bench.results import DIFFERENCE_COLUMN, FitId, Results
-from boostrank.evaluation.page import can_draw_charts, inline_chart, render_page
+from boostrank.evaluation.pages.page import can_draw_charts, inline_chart, render_page
 from boostrank.evaluation.paired import Comparison
-from boostrank.evaluation.plots import (
-    Curve,
-    plot_differences,
-    plot_learning_curves,
-    plot_query_differences,
-)
+from boostrank.evaluation.plots.curves import Curve, plot_learning_curves
+from boostrank.evaluation.plots.differences import plot_differences, plot_query_differences
 
 _N_WORST_QUERIES = 5
 

@@ -12,7 +12,7 @@ from boostrank.cli.options import given, layout_of
 from boostrank.core.atomic_write import write_atomically
 from boostrank.data.file_kinds import is_model, require_exists
 from boostrank.data.trec.parsing import ByQuery, read_qrels
-from boostrank.evaluation.scored_files import ScoredSystems, score_runs, score_with_models
+from boostrank.evaluation.files.scored_files import ScoredSystems, score_runs, score_with_models
 from boostrank.metrics.conventions import Conventions
 
 _CONVENTIONS = ("gain", "ties", "empty", "preset", "threshold", "max_grade")

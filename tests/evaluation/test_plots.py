@@ -4,22 +4,25 @@ from functools import partial
 import matplotlib
 import numpy as np
 import pytest
+from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 import boostrank as br
-from boostrank.evaluation.page import inline_chart
-from boostrank.evaluation.plots import (
-    Curve,
-    plot_differences,
-    plot_learning_curves,
-    plot_query_differences,
-)
+from boostrank.evaluation.pages.page import inline_chart
+from boostrank.evaluation.plots.curves import Curve, plot_learning_curves
+from boostrank.evaluation.plots.differences import plot_differences, plot_query_differences
 
 BAD_FORMULA = r"$\nonsense{$"
 CURVES = {
     "_first": Curve(np.array([1, 2, 3]), np.array([0.5, 0.6, 0.7])),
     BAD_FORMULA: Curve(np.array([1, 2]), np.array([0.1, 0.2])),
 }
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    pyplot.close("all")
 
 
 @pytest.fixture
@@ -49,8 +52,11 @@ def test_a_plot_draws_on_the_axes_that_it_is_given(plot):
     assert matplotlib.rcParams.copy() == settings
 
 
-def test_a_new_figure_is_not_one_of_pyplots(plot):
-    assert plot().figure.canvas.manager is None
+def test_pyplot_shows_a_new_figure_but_not_a_pages(plot):
+    pyplot.close("all")
+    inline_chart(plot, "A chart")
+    assert pyplot.get_fignums() == []
+    assert plot().figure is pyplot.gcf()
 
 
 def test_without_matplotlib_the_extra_is_named(plot, monkeypatch):

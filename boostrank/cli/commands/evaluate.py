@@ -11,7 +11,7 @@ from boostrank.cli.systems import (
     write_json,
 )
 from boostrank.evaluation.evaluating import evaluate
-from boostrank.evaluation.scored_files import ScoredSystems
+from boostrank.evaluation.files.scored_files import ScoredSystems
 
 
 def run(args: Namespace) -> None:

@@ -6,7 +6,7 @@ from boostrank.cli.messages import say
 from boostrank.cli.options import layout_of
 from boostrank.data.tables.table_output import check_table_name, write_table
 from boostrank.estimators.loading import load_any_model
-from boostrank.evaluation.model_runs import prediction_table
+from boostrank.evaluation.files.model_runs import prediction_table
 
 
 def run(args: Namespace) -> None:

@@ -7,7 +7,7 @@ from boostrank.cli.arguments import TREE_OPTIONS
 from boostrank.cli.messages import say
 from boostrank.cli.options import given, layout_of
 from boostrank.estimators.ranker import Ranker
-from boostrank.evaluation.model_runs import train_on_file
+from boostrank.evaluation.files.model_runs import train_on_file
 
 _RANKER_OPTIONS = (
     "objective",

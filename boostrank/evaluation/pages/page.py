@@ -16,6 +16,8 @@ from typing import TYPE_CHECKING
 import jinja2
 from markupsafe import Markup, escape
 
+from boostrank.evaluation.plots.style import hidden_from_pyplot
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -24,7 +26,7 @@ _NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
 
 def render_page(package: str, template: str, **values: object) -> str:
     """Fill in a template from the ``templates`` folder of a package."""
-    folders = [jinja2.PackageLoader(package), jinja2.PackageLoader("boostrank.evaluation")]
+    folders = [jinja2.PackageLoader(package), jinja2.PackageLoader(__package__)]
     environment = jinja2.Environment(
         loader=jinja2.ChoiceLoader(folders),
         autoescape=True,
@@ -59,7 +61,8 @@ def inline_chart(plot: Callable[[], Axes], description: str) -> Markup:
     with matplotlib.style.context(settings, after_reset=True), warnings.catch_warnings():
         # The browser draws the text, and has its own fonts for what matplotlib's lack.
         warnings.filterwarnings("ignore", r"Glyph \d+ .* missing|Matplotlib currently does not")
-        svg = _to_svg(plot())
+        with hidden_from_pyplot():
+            svg = _to_svg(plot())
     attributes = f'role="img" aria-label="{escape(description)}"'
     return Markup(svg.replace("<svg", f"<svg {attributes}", 1))
 

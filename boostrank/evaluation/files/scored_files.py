@@ -41,7 +41,7 @@ def score_with_models(
     """Score a data file with each saved model. Conventions that are not given are the models'."""
     # These load scikit-learn, which TREC runs do not need.
     from boostrank.estimators.loading import load_any_model
-    from boostrank.evaluation import model_runs
+    from boostrank.evaluation.files import model_runs
 
     models = [load_any_model(path) for path in model_paths.values()]
     scores = {}

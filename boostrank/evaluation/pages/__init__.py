@@ -1,0 +1,1 @@
+"""Results as HTML: whole pages, and tables for notebooks."""
