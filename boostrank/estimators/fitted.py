@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 from scipy import special
@@ -25,6 +25,7 @@ from boostrank.estimators.base import (
     unlabelled_queries,
 )
 from boostrank.estimators.features.columns import columns_of, has_no_rows, query_ids, require_ids
+from boostrank.estimators.features.columns.labelled import labelled_like
 from boostrank.estimators.features.schema import Schema
 from boostrank.estimators.importing.adoption import UsersCategories, adopt
 from boostrank.estimators.saving.engine_export import for_eland
@@ -186,7 +187,7 @@ class FittedRanker(BaseRanker):
         matrix, queries = self._encode(X, qid)
         return matrix if queries is None else queries.restore(matrix)
 
-    def explain(self, X: Features, qid: Column | None = None) -> np.ndarray:
+    def explain(self, X: Features, qid: Column | None = None) -> Any:
         """Return what each feature adds to each row's score, compared with the rest of its query.
 
         Parameters
@@ -198,21 +199,14 @@ class FittedRanker(BaseRanker):
 
         Returns
         -------
-        ndarray of shape (n_rows, n_features)
+        data frame or ndarray of shape (n_rows, n_features)
             SHAP contributions, centred within each query, with a column for each of
             ``feature_names_``. A row's values add up to its score minus its query's mean score.
+            A pandas, polars or Arrow frame gives one of its own kind, and pandas keeps its index.
+            Any other ``X`` gives an array.
         """
-        if has_no_rows(X):
-            return self._by_feature(self.encode(X))
-        qid = require_ids(query_ids(X, qid, self.qid_column), "explain")
-        matrix = on_host(self.encode(X, qid))
-        if self.settings_["n_outputs"] > 1:
-            raise ValueError("A multiclass model's expected grade is no sum of contributions.")
-        queries = unlabelled_queries(qid, matrix.shape[0])
-        contributions = self._by_feature(self.model_.contributions(matrix, self._n_threads))
-        contributions = queries.arrange(contributions)
-        query_means = queries.sums(contributions) / queries.sizes[:, None]
-        return queries.restore(contributions - queries.spread(query_means))
+        contributions = self._centred_contributions(X, qid)
+        return labelled_like(X, contributions, self.feature_names_)
 
     def export(
         self,
@@ -439,6 +433,19 @@ class FittedRanker(BaseRanker):
             matrix = on_host(matrix)
         scores = self.model_.predict(matrix, self._n_threads_for(matrix.shape[0]))
         return scores if queries is None else queries.restore(scores)
+
+    def _centred_contributions(self, X: Features, qid: Column | None) -> np.ndarray:
+        if has_no_rows(X):
+            return self._by_feature(self.encode(X))
+        qid = require_ids(query_ids(X, qid, self.qid_column), "explain")
+        matrix = on_host(self.encode(X, qid))
+        if self.settings_["n_outputs"] > 1:
+            raise ValueError("A multiclass model's expected grade is no sum of contributions.")
+        queries = unlabelled_queries(qid, matrix.shape[0])
+        contributions = self._by_feature(self.model_.contributions(matrix, self._n_threads))
+        contributions = queries.arrange(contributions)
+        query_means = queries.sums(contributions) / queries.sizes[:, None]
+        return queries.restore(contributions - queries.spread(query_means))
 
     def _n_threads_for(self, n_rows: int) -> int:
         return self._n_threads if n_rows > _ROWS_WORTH_THREADS else 1
