@@ -5,32 +5,38 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple, Unpack
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
 
 from boostrank.core.alignment import check_aligned
-from boostrank.core.checks import check_length, job_count
-from boostrank.core.ids import id_array
+from boostrank.core.checks import job_count
 from boostrank.core.pairs import Pairs, build_queries
-from boostrank.core.queries import Queries
 from boostrank.core.runtime.threads import Threads
 from boostrank.core.typing import Column
-from boostrank.evaluation.arguments import check_keywords, clean_confidence, query_groups
+from boostrank.evaluation.arguments import (
+    QuerySegments,
+    check_keywords,
+    clean_confidence,
+    distinct_metrics,
+    query_groups,
+    query_segments,
+)
 from boostrank.evaluation.intervals import Estimate, count_groups, describe_intervals
+from boostrank.evaluation.missed import (
+    Missed,
+    describe_missed,
+    with_missed,
+    with_own_groups,
+    with_unknown_segment,
+)
+from boostrank.evaluation.pages.notebook import notebook_html
 from boostrank.evaluation.per_query import score_queries
 from boostrank.metrics.conventions import ConventionOptions
 from boostrank.metrics.definitions import value_range
 from boostrank.metrics.metric import Metric, PerQuery
 from boostrank.metrics.metric import metric as make_metric
-
-
-class QuerySegments(NamedTuple):
-    """Each query's segment, as an index into ``names``."""
-
-    codes: np.ndarray
-    names: np.ndarray
 
 
 class Evaluation(Mapping[str, float]):
@@ -53,6 +59,7 @@ class Evaluation(Mapping[str, float]):
         segments: QuerySegments | None,
         groups: np.ndarray | None,
         confidence: float,
+        missed_note: str,
     ) -> None:
         self._results = {metric.name: result for metric, result in results.items()}
         self._ranges = {
@@ -61,6 +68,7 @@ class Evaluation(Mapping[str, float]):
         self._ids = ids
         self._segments = segments
         self._groups = groups
+        self._missed_note = missed_note
         self.confidence = confidence
         self.conventions = {metric.name: metric.conventions for metric in results}
 
@@ -116,9 +124,7 @@ class Evaluation(Mapping[str, float]):
         """
         if self._segments is None:
             raise ValueError("Pass segment= to evaluate for a breakdown by segment.")
-        in_segment_order = np.argsort(self._segments.codes, kind="stable")
-        ends = np.cumsum(np.bincount(self._segments.codes))
-        members = np.split(in_segment_order, ends[:-1])
+        members = self._segments.members()
         rows = [
             {"segment": segment, **self._summary(name, queries)}
             for segment, queries in zip(self._segments.names, members, strict=True)
@@ -145,9 +151,15 @@ class Evaluation(Mapping[str, float]):
 
     def __repr__(self) -> str:
         table = self.table.to_string(float_format="{:.4f}".format, index_names=False)
+        return f"{table}\n{self._footnote()}"
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self.table, self._footnote())
+
+    def _footnote(self) -> str:
         intervals = describe_intervals(self.confidence, count_groups(self._groups))
         distinct_conventions = dict.fromkeys(map(str, self.conventions.values()))
-        return f"{table}\n{intervals}; {'; '.join(distinct_conventions)}"
+        return "; ".join(filter(None, [intervals, *distinct_conventions, self._missed_note]))
 
 
 def evaluate(
@@ -161,6 +173,7 @@ def evaluate(
     weight: Column | None = None,
     segment: Column | None = None,
     retrieved: Column | None = None,
+    missed: Missed | None = None,
     position: Column | None = None,
     pairs: Pairs | None = None,
     row_id: Column | None = None,
@@ -186,7 +199,8 @@ def evaluate(
     metrics : str, Metric or list of them, default "ndcg@10"
         What to measure. The names are ``ndcg``, ``dcg``, ``map``, ``mrr``, ``err``, ``precision``,
         ``recall`` and ``hit_rate``, each with an optional cut-off as in ``map@5``, and
-        ``pair_accuracy``, ``auc`` and ``kendall_tau``.
+        ``pair_accuracy``, ``auc``, ``kendall_tau``, ``spearman`` and ``winner_log_loss``. For the
+        last, the scores are logits, or chances that add up to 1 in every query.
     weight : array-like, optional
         One weight per row. A query weighs the mean of its rows. By default all weigh the same.
     segment : array-like, optional
@@ -195,6 +209,10 @@ def evaluate(
     retrieved : array-like of bool, optional
         False marks a labelled row that the system never returned, and whose score is ignored. By
         default it returned every row.
+    missed : tuple of (ids, labels), optional
+        The relevant items that retrieval never found, and that so have no row: each one's query
+        id, and its label, or one label for all. They count as rows that were not retrieved. An id
+        that is not in ``qid`` adds a query that had no candidate.
     position : array-like, optional
         The rank at which each row was shown, from 1. With ``propensities=``, clicks are corrected
         for it.
@@ -239,32 +257,26 @@ def evaluate(
         position=position,
         row_id=row_id,
     )
-    queries = build_queries(
+    candidates = build_queries(
         y, qid, group=group, weight=weight, position=position, row_id=row_id, pairs=pairs
     )
+    queries = with_missed(candidates, missed)
     if isinstance(metrics, str | Metric):
         metrics = [metrics]
-    chosen = _distinct([make_metric(name, **conventions) for name in metrics])
-    results = score_queries(chosen, queries, scores, retrieved, Threads(job_count(n_jobs)))
+    chosen = distinct_metrics([make_metric(name, **conventions) for name in metrics])
+    threads = Threads(job_count(n_jobs))
+    results = score_queries(chosen, queries, scores, retrieved, threads, candidates.n_rows)
     for metric, result in results.items():
         if not result.weights.any():
             warnings.warn(f"{metric.name} is NaN: every query was skipped as empty.", stacklevel=2)
-    segments = None if segment is None else _segments(segment, queries)
+    segments = None
+    if segment is not None:
+        segments = with_unknown_segment(query_segments(segment, candidates), queries)
     return Evaluation(
-        results, queries.ids, segments, query_groups(groups, queries), clean_confidence(confidence)
+        results,
+        queries.ids,
+        segments,
+        with_own_groups(query_groups(groups, candidates), queries),
+        clean_confidence(confidence),
+        describe_missed(candidates, queries),
     )
-
-
-def _distinct(metrics: list[Metric]) -> list[Metric]:
-    """Drop repeats. Results are found by name, so two metrics cannot share one."""
-    distinct = list(dict.fromkeys(metrics))
-    names = {metric.name for metric in distinct}
-    if not distinct or len(names) < len(distinct):
-        raise ValueError("metrics must name at least one metric, and none under two conventions.")
-    return distinct
-
-
-def _segments(segment: Column, queries: Queries) -> QuerySegments:
-    codes, names = pd.factorize(id_array(segment, "segment"), sort=True, use_na_sentinel=False)
-    check_length("segment", codes, queries.n_rows)
-    return QuerySegments(queries.one_per_query(queries.arrange(codes), "segment"), names)

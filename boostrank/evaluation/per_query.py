@@ -9,8 +9,11 @@ from boostrank.core.cuda.arrays import on_host
 from boostrank.core.queries import Queries
 from boostrank.core.runtime.threads import Threads
 from boostrank.core.typing import Column
+from boostrank.metrics.conventions import Conventions
+from boostrank.metrics.definitions import WINNER_LOG_LOSS
 from boostrank.metrics.metric import Metric, PerQuery
-from boostrank.metrics.run import rank_run
+from boostrank.metrics.run import Run, rank_run
+from boostrank.metrics.winner_chances import as_logits
 
 
 def score_queries(
@@ -19,21 +22,42 @@ def score_queries(
     scores: Column,
     retrieved: "Column | None",
     threads: Threads,
+    n_candidates: int | None = None,
 ) -> dict[Metric, PerQuery]:
-    """Return each metric's values and weights, for scores in the caller's row order."""
+    """Return each metric's values and weights, for scores in the caller's row order.
+
+    If the queries came from `with_missed`, only their first ``n_candidates`` rows have scores.
+    """
     queries.require_groups("A ranking metric")
+    ordered, mask = _in_query_order(queries, scores, retrieved, n_candidates or queries.n_rows)
+    runs: dict[Conventions, Run] = {}  # Metrics with the same conventions share one sort.
+    results = {}
+    for metric in metrics:
+        conventions = metric.conventions
+        if metric.kind == WINNER_LOG_LOSS:
+            run = rank_run(queries, as_logits(queries, ordered, mask), conventions, threads, mask)
+        elif conventions in runs:
+            run = runs[conventions]
+        else:
+            run = rank_run(queries, ordered, conventions, threads, mask)
+            runs[conventions] = run
+        results[metric] = metric.per_query(run)
+    return results
+
+
+def _in_query_order(
+    queries: Queries, scores: Column, retrieved: "Column | None", n_candidates: int
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Return every row's score, and whether it was retrieved, unless all were."""
     mask = None
     if retrieved is not None:
-        mask = finite_array("retrieved", retrieved, queries.n_rows) != 0
-    ordered = queries.arrange(_clean_scores(scores, mask, queries.n_rows))
-    if mask is not None:
-        mask = queries.arrange(mask)
-    # Metrics with the same conventions share one sort of the rows.
-    runs = {
-        conventions: rank_run(queries, ordered, conventions, threads, mask)
-        for conventions in {metric.conventions for metric in metrics}
-    }
-    return {metric: metric.per_query(runs[metric.conventions]) for metric in metrics}
+        mask = finite_array("retrieved", retrieved, n_candidates) != 0
+    cleaned = _clean_scores(scores, mask, n_candidates)
+    n_missed = queries.n_rows - n_candidates
+    if n_missed:
+        cleaned = np.pad(cleaned, (0, n_missed))
+        mask = np.pad(np.full(n_candidates, True) if mask is None else mask, (0, n_missed))
+    return queries.arrange(cleaned), None if mask is None else queries.arrange(mask)
 
 
 def _clean_scores(scores: Column, retrieved: np.ndarray | None, n_rows: int) -> np.ndarray:

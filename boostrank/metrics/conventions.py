@@ -19,6 +19,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "xgboost": {"ties": "order", "empty": "one"},
     "sklearn": {"gain": "linear", "empty": "zero"},
     "trec_eval": {"gain": "linear", "ties": "order", "empty": "zero", "threshold": 1.0},
+    "kaggle": {"ties": "order", "empty": "zero"},
 }
 
 # Names that other libraries use, and that no spelling check would match with ours.

@@ -13,6 +13,8 @@ from boostrank.metrics import formulas, parity
 from boostrank.metrics.conventions import Conventions
 from boostrank.metrics.run import Run
 
+WINNER_LOG_LOSS = "winner_log_loss"
+
 
 class Ratio(NamedTuple):
     """Each query's value, as a fraction. A query whose denominator is 0 is *empty*."""
@@ -155,6 +157,18 @@ def _kendall_tau(run: Run, k: None) -> Ratio:
     return Ratio(balance, np.sqrt(untied_by_label * untied_by_score))
 
 
+def _spearman(run: Run, k: None) -> Ratio:
+    """Return the correlation of the ranks. A query whose scores all tie counts as 0."""
+    norms = run.judgments.label_rank_norms
+    projections = run.apply(formulas.rank_projection, run.judgments.centred_label_ranks)
+    return Ratio(projections.clip(-norms, norms), norms)  # Rounding could lift it above 1.
+
+
+def _winner_log_loss(run: Run, k: None) -> Ratio:
+    """Return minus the log of the winner's softmax. A dead heat takes its winners' mean."""
+    return Ratio(run.apply(formulas.softmax_loss, run.judgments.winners), run.judgments.n_winners)
+
+
 class Range(NamedTuple):
     """The values that a query can have."""
 
@@ -168,8 +182,10 @@ class Range(NamedTuple):
 
 def value_range(kind: str, conventions: Conventions) -> Range:
     """Return the range of a metric."""
-    if kind == "kendall_tau":
+    if kind in ("kendall_tau", "spearman"):
         return Range(-1.0, 1.0)
+    if kind == WINNER_LOG_LOSS:
+        return Range(0.0, math.inf)
     # Dividing clicks by propensities can lift a query's precision above 1.
     if kind == "dcg" or (kind == "precision" and conventions.propensities is not None):
         return Range(0.0, math.inf)
@@ -185,6 +201,7 @@ class Definition(NamedTuple):
     # dividing clicks by their propensities remove the bias.
     is_discounted_sum: bool = False
     zero_when_empty: bool = False  # Whether an empty query is 0 even under empty="one".
+    higher_is_better: bool = True
 
 
 DEFINITIONS = {
@@ -199,4 +216,8 @@ DEFINITIONS = {
     "pair_accuracy": Definition(_pair_accuracy, has_cutoff=False),
     "auc": Definition(_auc, has_cutoff=False),
     "kendall_tau": Definition(_kendall_tau, has_cutoff=False),
+    "spearman": Definition(_spearman, has_cutoff=False),
+    WINNER_LOG_LOSS: Definition(
+        _winner_log_loss, has_cutoff=False, zero_when_empty=True, higher_is_better=False
+    ),
 }

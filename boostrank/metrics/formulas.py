@@ -179,3 +179,32 @@ def untied_pairs(query: RankedQuery) -> float:
         n_pairs += first * (end - first)  # Each tied row with each row above the tie.
         first = end
     return n_pairs
+
+
+def rank_projection(query: RankedQuery) -> float:
+    """Return the values' dot product with the scores' centred ranks, over those ranks' norm."""
+    n_rows = len(query.rows)
+    product = 0.0
+    squared_norm = 0.0
+    first = 0
+    while first < n_rows:
+        end, tie_total = _tie(query, first)
+        centred_rank = (n_rows - first - end) / 2  # A tie's mean rank, counted up from the middle
+        product += tie_total * centred_rank
+        squared_norm += (end - first) * centred_rank**2
+        first = end
+    return product / np.sqrt(squared_norm) if squared_norm > 0 else 0.0
+
+
+def softmax_loss(query: RankedQuery) -> float:
+    """Return the sum of each value times minus the log of its row's share of the softmax."""
+    best = query.scores[0]
+    exp_sum = 0.0
+    value_sum = 0.0
+    shortfall = 0.0
+    for place, row in enumerate(query.rows):
+        exp_sum += np.exp(query.scores[place] - best)
+        if query.values[row] > 0:
+            value_sum += query.values[row]
+            shortfall += query.values[row] * (best - query.scores[place])
+    return value_sum * np.log(exp_sum) + shortfall

@@ -9,6 +9,7 @@ from boostrank.core.gains import discounts, relevance, row_gains, stop_chances
 from boostrank.core.label_order import label_levels
 from boostrank.core.propensities import propensities_at
 from boostrank.core.queries import Queries
+from boostrank.core.tabular.finishing_places import winners
 from boostrank.metrics.conventions import Conventions
 
 
@@ -62,6 +63,27 @@ class Judgments:
     def n_label_pairs(self) -> np.ndarray:
         """Each query's number of pairs with different labels."""
         return self.queries.sums(self.label_levels)
+
+    @cached_property
+    def centred_label_ranks(self) -> np.ndarray:
+        """Each label's rank less its query's mean rank. Equal labels share the mean of theirs."""
+        queries = self.queries
+        levels = queries.derived(label_levels)
+        ties = queries.spread(queries.offsets[:-1]) + levels
+        tie_sizes = np.bincount(ties)[ties]
+        return levels + (tie_sizes - queries.spread(queries.sizes)) / 2
+
+    @cached_property
+    def label_rank_norms(self) -> np.ndarray:
+        return np.sqrt(self.queries.sums(self.centred_label_ranks**2))
+
+    @cached_property
+    def winners(self) -> np.ndarray:
+        return self.queries.derived(winners).astype(np.float64)
+
+    @cached_property
+    def n_winners(self) -> np.ndarray:
+        return self.queries.sums(self.winners)
 
     @cached_property
     def n_relevance_pairs(self) -> np.ndarray:

@@ -36,7 +36,7 @@ class PerQuery(NamedTuple):
 
 
 class Metric(Value):
-    """A ranking metric at a cut-off, with its conventions. Higher is better.
+    """A ranking metric at a cut-off, with its conventions.
 
     Make one with `metric`. Pass it to LightGBM or XGBoost, which call it after each round, or to
     `Ranker`, `evaluate` or `compare` in place of a metric's name. The methods that take ``queries``
@@ -81,6 +81,16 @@ class Metric(Value):
         """The name with its cut-off, such as ``"ndcg@10"``."""
         return self.kind if self.k is None else f"{self.kind}@{self.k}"
 
+    @property
+    def higher_is_better(self) -> bool:
+        """Whether a higher value is better, as it is for all but ``winner_log_loss``."""
+        return DEFINITIONS[self.kind].higher_is_better
+
+    @property
+    def sign(self) -> int:
+        """The factor, 1 or -1, that makes a value or a difference higher if it is better."""
+        return 1 if self.higher_is_better else -1
+
     def __repr__(self) -> str:
         """Return the shortest call of `metric` that makes this one."""
         arguments = [repr(self.name)]
@@ -116,7 +126,7 @@ class Metric(Value):
         Returns
         -------
         tuple
-            The metric's name and its mean over queries. For LightGBM a third item, True, says that
+            The metric's name and its mean over queries. For LightGBM a third item says whether
             higher is better.
         """
         xgboost_traps.refuse_xgbranker()
@@ -126,8 +136,8 @@ class Metric(Value):
         scores = mean_grades(call.scores) if call.has_class_probabilities else call.scores
         value = self.mean(queries, call.on_its_device(scores), call.host)
         if call.host == "lightgbm":
-            return self.name, value, True
-        xgboost_traps.maximize_in_early_stopping(self, self.name, value)
+            return self.name, value, self.higher_is_better
+        xgboost_traps.direct_early_stopping(self, self.name, value, self.higher_is_better)
         return self.name, value
 
     def with_propensities(self, curve: ArrayLike | None, queries: Queries) -> Metric:
@@ -300,7 +310,8 @@ def metric(
     name : str or Metric
         One of ``ndcg``, ``dcg``, ``map``, ``mrr``, ``err``, ``precision``, ``recall`` and
         ``hit_rate``, with an optional cut-off as in ``ndcg@10``; or one of ``pair_accuracy``,
-        ``auc`` and ``kendall_tau``, which look at the whole list. A `Metric` is returned as it is.
+        ``auc``, ``kendall_tau``, ``spearman`` and ``winner_log_loss``, which look at the whole
+        list. Only for the last is lower better. A `Metric` is returned as it is.
     n_jobs : int, optional
         The number of threads. By default it is the host's own number, or else every core.
     **options : dict
@@ -317,7 +328,7 @@ def metric(
             first.
         ``empty``, default ``"skip"``
             Whether a query with no relevant row, or no pair, is left out (``"skip"``) or counts as
-            ``"zero"`` or ``"one"``. Its DCG and precision are 0 unless it is left out.
+            ``"zero"`` or ``"one"``. Its DCG, precision and loss are 0 unless it is left out.
         ``threshold``, default None
             The lowest label that is relevant. By default any label above 0 is.
         ``max_grade``, default 4
@@ -327,8 +338,9 @@ def metric(
         ``clip``, default 0.02
             Propensities below this are raised to it.
         ``preset``, default None
-            Reproduce ``"lightgbm"``, ``"xgboost"``, ``"sklearn"`` or ``"trec_eval"``, or raise
-            where that tool's figure cannot be reproduced. Other options override its choices.
+            Reproduce ``"lightgbm"``, ``"xgboost"``, ``"sklearn"``, ``"trec_eval"`` or the
+            MAP@k of ``"kaggle"``, or raise where that tool's figure cannot be reproduced. Other
+            options override its choices.
 
     Returns
     -------

@@ -50,8 +50,8 @@ def test_means_segments_and_differences_stay_in_range(rng):
         good = y + 0.6 * rng.normal(size=len(y))
         result = br.evaluate(y, good, qid=qid, metrics=list(DEFINITIONS), segment=qid // 2)
         for name in DEFINITIONS:
-            lowest = -1 if name == "kendall_tau" else 0
-            highest = np.inf if name == "dcg" else 1
+            lowest = -1 if name in ("kendall_tau", "spearman") else 0
+            highest = np.inf if name in ("dcg", "winner_log_loss") else 1
             lines = [result.table.loc[name], *(result.by_segment.loc[(s, name)] for s in range(3))]
             for line in lines:
                 assert lowest <= line["low"] <= line["mean"] <= line["high"] <= highest

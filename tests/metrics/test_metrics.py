@@ -48,7 +48,9 @@ def test_an_empty_query_beside_a_perfect_one(empty, expected):
     assert result["ndcg@10"] == expected
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name != "kendall_tau"])
+@pytest.mark.parametrize(
+    "name", [name for name in NAMES if name not in ("kendall_tau", "spearman")]
+)
 def test_averaged_ties_are_the_mean_over_every_order_and_worst_is_the_least(name, rng):
     orders = np.array(list(itertools.permutations(range(6))))
     for _ in range(8):
@@ -194,8 +196,10 @@ def test_callback_scorer_and_evaluate_agree(name, data, y, scores):
     assert result[name] == pytest.approx(np.average(values, weights=1 + values.index % 3))
     expected = pytest.approx(result[name])
     callback = pickle.loads(pickle.dumps(br.metric(name)))
-    assert callback(y, scores, weight, data.group) == (name, expected, True)
-    assert br.scorer(name)(Echo(), scores, y, qid=data.qid, sample_weight=weight) == expected
+    is_loss = name == "winner_log_loss"
+    assert callback(y, scores, weight, data.group) == (name, expected, not is_loss)
+    score = br.scorer(name)(Echo(), scores, y, qid=data.qid, sample_weight=weight)
+    assert (-score if is_loss else score) == expected
 
 
 def test_one_huge_tie_takes_no_quadratic_work(rng):

@@ -25,6 +25,7 @@ class _FirstRound:
     maximize: bool | None  # As the user gave it, before XGBoost put its guess in place of None
     # What each of our metrics returned, by name: a value for each dataset or fold
     values: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    higher_is_better: dict[str, bool] = field(default_factory=dict)  # By name, too
 
 
 _checked_for_training: WeakSet[Booster] = WeakSet()
@@ -63,8 +64,8 @@ def refuse_xgbranker() -> None:
         )
 
 
-def maximize_in_early_stopping(metric: object, name: str, value: float) -> None:
-    """Tell any ``EarlyStopping`` that follows this metric that higher is better.
+def direct_early_stopping(metric: object, name: str, value: float, higher_is_better: bool) -> None:
+    """Tell any ``EarlyStopping`` that follows this metric which way is better.
 
     XGBoost guesses the direction from a metric's name, and minimises those it does not know. Only
     after the first round is it certain which metric a callback follows. That is early enough,
@@ -75,32 +76,37 @@ def maximize_in_early_stopping(metric: object, name: str, value: float) -> None:
         if not stopper.stopping_history:  # This is the first round.
             first = _first_rounds.setdefault(stopper, _FirstRound(stopper.maximize))
             first.values[name].append(value)
+            first.higher_is_better[name] = higher_is_better
         elif stopper in _first_rounds:  # This is the second.
             is_wrapped = arguments["custom_metric"] is not metric
             _correct_direction(stopper, _first_rounds.pop(stopper), is_wrapped=is_wrapped)
 
 
 def _correct_direction(stopper: _EarlyStopping, first: _FirstRound, *, is_wrapped: bool) -> None:
-    if stopper.maximize or not _follows_ours(stopper, first, is_wrapped=is_wrapped):
+    (history,) = stopper.stopping_history.values()  # It follows one metric on one dataset.
+    (name,) = history
+    if not _is_ours(name, history[name][0], first, is_wrapped=is_wrapped):
+        return
+    higher_is_better = first.higher_is_better[name]
+    if bool(stopper.maximize) == higher_is_better:
         return
     if first.maximize is not None:
         raise ValueError(
-            "Early stopping has maximize=False, so it would keep the worst round: higher is "
-            "better for every boostrank metric. Remove maximize, or set it to True."
+            f"Early stopping has maximize={first.maximize}, so it would keep the worst round of "
+            f"{name}. Remove maximize, or set it to {higher_is_better}."
         )
-    stopper.maximize = True
+    stopper.maximize = higher_is_better
 
 
-def _follows_ours(stopper: _EarlyStopping, first: _FirstRound, *, is_wrapped: bool) -> bool:
-    """Whether it follows one of our metrics, which a user's own function may have wrapped."""
-    (history,) = stopper.stopping_history.values()  # It follows one metric on one dataset.
-    (name,) = history
+def _is_ours(
+    name: str, followed: float | tuple[float, float], first: _FirstRound, *, is_wrapped: bool
+) -> bool:
+    """Whether a first value is of one of our metrics, which a user's function may have wrapped."""
     if name not in first.values:
         return False
     if not is_wrapped:
         return True
     # A user's function may turn our value into a loss, and keep its name.
-    followed = history[name][0]
     if isinstance(followed, tuple):  # xgb.cv records the mean of its folds, and their spread.
         followed, _ = followed
     ours = first.values[name]
