@@ -1,19 +1,21 @@
-"""Group rows by ids of any type, in any order."""
+"""Group rows by ids of any type, in any order. An id that spans columns becomes a tuple."""
 
 from __future__ import annotations
 
+from operator import itemgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from boostrank.core.checks import check_length, finite_array
-from boostrank.core.cuda.arrays import on_host
 from boostrank.core.runtime.jit import kernel
+from boostrank.core.tabular.id_columns import FlatArray, IdColumns, flat_array, spans_columns
+from boostrank.core.tabular.numbering import is_plain, number_rows, run_starts
 from boostrank.core.typing import Column
 
 if TYPE_CHECKING:
-    from pandas.api.extensions import ExtensionArray
+    import pandas as pd
 
 
 class Grouping(NamedTuple):
@@ -24,75 +26,87 @@ class Grouping(NamedTuple):
     ids: np.ndarray
 
 
-def id_array(ids: Column, name: str = "qid") -> np.ndarray | ExtensionArray:
-    """Return ids as a flat NumPy or pandas array, with no id changed."""
-    if isinstance(ids, list | tuple):  # NumPy would turn [1, "1"] into two equal strings.
-        return np.fromiter(ids, object, len(ids))
-    is_pandas = hasattr(ids, "factorize")
-    if is_pandas and not isinstance(getattr(ids, "dtype", None), np.dtype):
-        return getattr(ids, "array", ids)  # NumPy would round nullable integers to floats.
-    array = np.asarray(on_host(ids))
-    if array.ndim == 2 and array.shape[1] == 1:
-        return array[:, 0]
-    if array.ndim != 1:
-        raise ValueError(f"{name} must hold one id per row, but has shape {array.shape}.")
-    return array
+def id_array(ids: Column, name: str = "qid") -> FlatArray:
+    """Return ids as a flat NumPy or pandas array, with no id changed.
+
+    Ids that span columns become categories, so that there is one tuple for each distinct id.
+    """
+    if not spans_columns(ids):
+        return flat_array(ids.columns[0] if isinstance(ids, IdColumns) else ids, name)
+    import pandas as pd
+
+    codes, distinct = number_ids(ids, name)
+    return pd.Categorical.from_codes(codes, pd.Index(distinct, tupleize_cols=False))
+
+
+def id_index(distinct: np.ndarray, given: Column | None, name: str = "qid") -> pd.Index:
+    """Return distinct ids as an index, with a level for each column of the ``given`` ids."""
+    import pandas as pd
+
+    if given is None or not spans_columns(given):
+        return pd.Index(distinct, name=name, tupleize_cols=False)
+    return pd.MultiIndex.from_tuples(distinct, names=IdColumns.of(given, name).names)
+
+
+def id_parts(distinct: np.ndarray) -> list[np.ndarray]:
+    """Return each column that distinct ids span. Ids that are not all tuples are one column."""
+    if distinct.dtype != object or not all(isinstance(each, tuple) for each in distinct):
+        return [distinct]
+    width = min(map(len, distinct), default=0)
+    return [np.fromiter(map(itemgetter(index), distinct), object) for index in range(width)]
 
 
 def number_ids(ids: Column, name: str = "qid") -> tuple[np.ndarray, np.ndarray]:
     """Number ids from 0 by first appearance. Return each row's number and the distinct ids."""
-    codes, distinct = number_values(ids, name)
-    _refuse_rounded_ids(distinct, name)
-    return codes, distinct
-
-
-def number_values(values: Column, name: str) -> tuple[np.ndarray, np.ndarray]:
-    """Like `number_ids`, for values such as times, which rounding does not spoil."""
-    import pandas as pd
-
-    codes, distinct = pd.factorize(id_array(values, name))
-    if len(codes) and codes.min() < 0:
-        raise ValueError(f"{name} is null in row {codes.argmin()}. Fill it in or drop that row.")
-    return codes, np.asarray(distinct)
-
-
-def _refuse_rounded_ids(ids: np.ndarray, name: str) -> None:
-    """Raise for floats so large that neighbouring whole numbers have become one."""
-    import pandas as pd
-
-    if ids.dtype == object and pd.api.types.infer_dtype(ids) == "floating":
-        ids = np.array(ids.tolist())
-    if ids.dtype.kind != "f":
-        return
-    exact_below = 2.0 ** (np.finfo(ids.dtype).nmant + 1)
-    rounded = np.abs(ids) >= exact_below
-    if rounded.any():
-        raise ValueError(
-            f"{name} holds {ids[rounded.argmax()]:.0f}, which is too large for {ids.dtype} to tell "
-            "from its neighbours, so different ids may have merged. Keep ids as integers or text "
-            "from the moment they are read."
-        )
+    columns = IdColumns.of(ids, name)
+    n_rows = len(columns)
+    starts = run_starts(columns)
+    if starts is not None:
+        columns = columns.take(starts)
+    codes = number_rows(columns, name, starts)
+    highest_so_far = np.maximum.accumulate(codes)
+    first_rows = np.searchsorted(highest_so_far, np.arange(codes.max(initial=-1) + 1))
+    if starts is not None:
+        codes = np.repeat(codes, np.diff(starts, append=n_rows))
+    return codes, columns.take(first_rows).to_numpy()
 
 
 def group_ids(qid: Column, n_rows: int | None = None) -> Grouping:
     """Find the queries in one id per row."""
-    ids = id_array(qid)
+    ids = IdColumns.of(qid)
+    offsets, order = group_rows(ids, n_rows)
+    first_rows = offsets[:-1] if order is None else order[offsets[:-1]]
+    return Grouping(offsets, order, ids.take(first_rows).to_numpy())
+
+
+def group_rows(ids: IdColumns, n_rows: int | None) -> tuple[np.ndarray, np.ndarray | None]:
+    """Return the ``offsets`` and the ``order`` of a `Grouping`."""
     check_length("qid", ids, n_rows)
     if not len(ids):
         raise ValueError("There are no rows.")
-    if isinstance(ids, np.ndarray) and ids.dtype.kind in "iuSU":
-        changes = np.flatnonzero(ids[1:] != ids[:-1]) + 1
-        offsets = np.concatenate([[0], changes, [len(ids)]])
-        run_ids = ids[offsets[:-1]]
-        if (run_ids[1:] > run_ids[:-1]).all():  # Sorted ids need neither hashing nor pandas.
-            return Grouping(offsets, None, run_ids)
-    codes, distinct = number_ids(ids)
+    starts = run_starts(ids)
+    if starts is None:
+        codes = number_rows(ids, "qid")
+    else:
+        run_offsets = np.append(starts, len(ids))
+        run_ids = ids.take(starts)
+        if _are_rising(run_ids):  # Sorted ids need neither hashing nor pandas.
+            return run_offsets, None
+        run_codes = number_rows(run_ids, "qid", starts)
+        if run_codes[-1] == len(starts) - 1:  # Every run has a new id.
+            return run_offsets, None
+        codes = np.repeat(run_codes, np.diff(run_offsets))
     offsets = offsets_of(np.bincount(codes))
     if (codes[1:] >= codes[:-1]).all():
-        return Grouping(offsets, None, distinct)
+        return offsets, None
     order = np.empty(len(codes), np.int64)
     _counting_sort(np.require(codes, np.int64, "W"), offsets.copy(), order)
-    return Grouping(offsets, order, distinct)
+    return offsets, order
+
+
+def _are_rising(ids: IdColumns) -> bool:
+    values = ids.columns[0]
+    return is_plain(ids) and bool((values[1:] > values[:-1]).all())
 
 
 @kernel
@@ -133,8 +147,8 @@ def group_sizes(qid: Column) -> np.ndarray:
 
     Parameters
     ----------
-    qid : array-like
-        One query id per row. Ids can be of any type, and need not be sorted.
+    qid : array-like or data frame
+        One query id per row. Ids can be of any type, may span columns, and need not be sorted.
 
     Returns
     -------

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from scipy import sparse
 
-# One value for each row, such as labels, query ids or weights.
+# One value for each row, such as labels, query ids or weights. Ids may also be a whole frame.
 Column: TypeAlias = "ArrayLike | pd.Series | pl.Series | pa.Array | pa.ChunkedArray | cupy.ndarray"
 
 # A table with named columns.

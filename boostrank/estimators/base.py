@@ -19,7 +19,7 @@ from boostrank.core.queries import Queries
 from boostrank.core.runtime.threads import Threads
 from boostrank.core.simd.ranking import rank_queries
 from boostrank.core.typing import Column, Features
-from boostrank.estimators.features.columns import has_no_rows, query_ids, require_ids
+from boostrank.estimators.features.columns import QidColumn, has_no_rows, query_ids, require_ids
 from boostrank.estimators.host_arguments import refuse_unknown
 from boostrank.estimators.saving.file_format import SavedModel, write_model
 from boostrank.estimators.selection.scoring import SCORE_METADATA, mean_score
@@ -46,7 +46,7 @@ class BaseRanker(BaseEstimator):
 
     objective: Objective | str
     eval_metric: str | Metric | None
-    qid_column: str | int | None
+    qid_column: QidColumn | None
 
     # One metric for all of a search's candidates, whatever gain or eval_metric each is given.
     _search_metric: Metric | None = None

@@ -105,7 +105,19 @@ class SplitUnits:
             )
 
 
-def hashed_places(units: pd.Series, seed: int) -> np.ndarray:
+def end_of_training(
+    validation_times: np.ndarray, training_times: np.ndarray, fraction: float
+) -> int:
+    """Return the time that no training query may follow, and no validation query precede.
+
+    It leaves out no query unless groups return over time. Training then gives up at most its
+    latest ``fraction``, or there would be little more than one query of each group to validate on.
+    """
+    earliest_allowed = np.quantile(training_times, 1 - fraction, method="higher")
+    return int(max(earliest_allowed, validation_times.min()))
+
+
+def hashed_places(units: pd.Series | pd.Index, seed: int) -> np.ndarray:
     """Return a place from 0 up to 1 for each row, which depends only on its unit's id and the seed.
 
     A cluster orders its units in this way, because no worker sees them all to shuffle them.

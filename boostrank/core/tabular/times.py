@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from boostrank.core.ids import id_array
+from boostrank.core.tabular.id_columns import flat_array
 from boostrank.core.typing import Column
 
 
@@ -21,7 +21,7 @@ def time_ranks(time: Column, name: str = "time") -> np.ndarray:
 
 def comparable_times(time: Column, name: str = "time") -> pd.Series:
     """Return values that sort as the times do. Raise for a missing time, or for unclear text."""
-    times = pd.Series(id_array(time, name))
+    times = pd.Series(flat_array(time, name))
     _refuse_missing(times, name)
     if isinstance(times.dtype, pd.CategoricalDtype):
         if times.cat.ordered:

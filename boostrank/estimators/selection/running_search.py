@@ -36,8 +36,8 @@ class SearchMemory:
 
     cv: BaseCrossValidator | None
     is_routed: bool  # Whether metadata routing is on.
-    # For each qid_column, the ids that it holds after a pipeline's steps.
-    transformed_ids: "dict[str | int, Column | None]" = field(default_factory=dict)
+    # For the repr of each qid_column, the ids that it holds after a pipeline's steps.
+    transformed_ids: "dict[str, Column | None]" = field(default_factory=dict)
 
 
 # Keyed by the joblib object that hands out a search's splits.

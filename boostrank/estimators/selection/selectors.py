@@ -12,7 +12,7 @@ def called_by_selector(modules: str | tuple[str, ...] = _SELECTORS) -> bool:
     return any(caller.startswith(modules) for caller in callers)
 
 
-def refuse_moving_column(argument: str, column: str | int | None) -> None:
+def refuse_moving_column(argument: str, column: object) -> None:
     """Raise under a selector that would drop a column of ids or times, and move a feature there.
 
     ``argument`` is the argument of ``fit`` that the column stands in for.

@@ -11,7 +11,7 @@ from boostrank.core.alignment import check_aligned
 from boostrank.core.checks import number, whole_number
 from boostrank.core.tabular.splits import SplitUnits
 from boostrank.core.typing import Column, Features
-from boostrank.estimators.features.columns import query_ids, require_ids
+from boostrank.estimators.features.columns import QidColumn, query_ids, require_ids
 
 Seed: TypeAlias = int | np.random.RandomState | None
 PerRow = TypeVar("PerRow")
@@ -47,7 +47,7 @@ class QueryKFold(BaseCrossValidator):
         self,
         n_splits: int = 5,
         *,
-        qid_column: str | int | None = None,
+        qid_column: QidColumn | None = None,
         shuffle: bool = True,
         random_state: Seed = 0,
     ) -> None:

@@ -74,6 +74,10 @@ class Columns(ABC):
     def values(self, index: int) -> ColumnValues:
         """Return one column."""
 
+    def ids(self, index: int) -> Container:
+        """Return one column, in the form in which its rows are grouped fastest."""
+        return self.values(index)
+
     def cells(self, index: int) -> list[Cell]:
         """Return one column as Python objects."""
         return self.values(index).tolist()

@@ -127,6 +127,9 @@ class PolarsColumns(NarwhalsColumns):
     def values(self, index: int) -> np.ndarray:
         return self.data.to_series(index).to_numpy()
 
+    def ids(self, index: int) -> "pl.Series":
+        return self.data.to_series(index)
+
     def _convert(self, rows: slice, indices: Sequence[int], dtype: type) -> np.ndarray:
         block = self.data
         if list(indices) != list(range(self.width)):
