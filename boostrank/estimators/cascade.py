@@ -13,12 +13,14 @@ from boostrank.core.checks import whole_number
 from boostrank.core.cuda.arrays import is_on_device
 from boostrank.core.cuda.device import device_of, working_beside
 from boostrank.core.gains import Gain
-from boostrank.core.ids import id_array
+from boostrank.core.tabular.id_columns import IdColumns
 from boostrank.core.typing import Column, Features
 from boostrank.estimators.base import FIT_METADATA, BaseRanker, ranks_within
 from boostrank.estimators.features.columns import (
+    QidColumn,
     has_no_rows,
     is_records,
+    listed_id_columns,
     query_ids,
     require_ids,
     take_records,
@@ -78,7 +80,7 @@ class CascadeRanker(BaseRanker):
         return True
 
     @property
-    def qid_column(self) -> str | int | None:  # type: ignore[override]
+    def qid_column(self) -> QidColumn | None:  # type: ignore[override]
         """The column of ``X`` from which both rankers read the query ids, if any."""
         return self.first.qid_column
 
@@ -123,7 +125,7 @@ class CascadeRanker(BaseRanker):
         whole_number("keep", self.keep)
         if metadata.get("pairs") is not None or metadata.get("pairs_val") is not None:
             raise ValueError("CascadeRanker learns from labels, not from pairs.")
-        if self.first.qid_column != self.second.qid_column:
+        if listed_id_columns(self.first.qid_column) != listed_id_columns(self.second.qid_column):
             raise ValueError("Give both rankers the same qid_column, or one would learn from ids.")
         if self.first.time_column != self.second.time_column:
             raise ValueError("Give both rankers the same time_column, or one would learn from it.")
@@ -175,7 +177,7 @@ class CascadeRanker(BaseRanker):
         ranks = self.first_.rank(X, qid)
         kept = np.flatnonzero(ranks <= self.keep)
         kept = kept[np.argsort(ranks[kept], kind="stable")]  # The first ranker breaks ties.
-        kept_ids = id_array(qid)[kept]
+        kept_ids = IdColumns.of(qid).take(kept)
         second_scores = self.second_.predict(_take(X, kept), qid=kept_ids)
         ranks[kept] = ranks_within(second_scores, kept_ids)
         scores = -ranks.astype(np.float64)

@@ -24,6 +24,7 @@ from boostrank.hosts.dask.cluster import current_client, run_watched
 from boostrank.hosts.dask.frames import (
     DaskColumn,
     DaskFrame,
+    DaskIds,
     DaskSeries,
     FrameWithRoles,
     Roles,
@@ -60,21 +61,22 @@ class DaskRanker(Ranker):
         self,
         X: DaskFrame,
         y: DaskColumn | None = None,
-        qid: DaskColumn | None = None,
+        qid: DaskIds | None = None,
         *,
         sample_weight: DaskColumn | None = None,
-        groups: DaskColumn | None = None,
+        groups: DaskIds | None = None,
         time: DaskColumn | None = None,
         X_val: DaskFrame | None = None,
         y_val: DaskColumn | None = None,
-        qid_val: DaskColumn | None = None,
+        qid_val: DaskIds | None = None,
         sample_weight_val: DaskColumn | None = None,
         **unsupported: object,
     ) -> Self:
         """Train on the cluster. If anything fails, the ranker stays as it was.
 
         Each argument with a value for each row is a Dask Series, or the name of a column of the
-        frame. A column that is named is not a feature.
+        frame. A column that is named is not a feature. Query ids and groups may span columns, as a
+        list of names or a Dask DataFrame.
 
         Parameters
         ----------
@@ -157,7 +159,7 @@ class DaskRanker(Ranker):
         self,
         X: DaskFrame | Features,
         y: DaskColumn | Column | None = None,
-        qid: DaskColumn | Column | None = None,
+        qid: DaskIds | Column | None = None,
         sample_weight: DaskColumn | Column | None = None,
     ) -> float:
         """Return the mean of ``metric_`` over the queries of all the workers.
@@ -189,7 +191,7 @@ class DaskRanker(Ranker):
         encoded = encode_frame(client, source, self.schema_)
         return encoded.mean(self.model_, self._metric_for(labels_of(encoded)))
 
-    def _ids(self, qid: DaskColumn | None) -> DaskColumn | None:
+    def _ids(self, qid: DaskIds | None) -> DaskIds | None:
         return self.qid_column if qid is None else qid
 
     def _refuse_unsupported(self, arguments: dict[str, object]) -> None:
@@ -220,8 +222,8 @@ def _with_roles(X: DaskFrame, roles: Roles) -> FrameWithRoles:
     return FrameWithRoles.of(X, roles)
 
 
-def _given_or_named(given: DaskColumn | None, of_training: DaskColumn | None) -> DaskColumn | None:
+def _given_or_named(given: DaskIds | None, of_training: DaskIds | None) -> DaskIds | None:
     """Return a validation argument, or else the column's name that training was given."""
-    if given is None and isinstance(of_training, str):
+    if given is None and isinstance(of_training, str | list | tuple):
         return of_training
     return given

@@ -18,6 +18,7 @@ from boostrank.core.runtime.interrupts import kept_interrupts
 from boostrank.core.typing import Column, Features
 from boostrank.core.value import Value
 from boostrank.estimators.base import FIT_METADATA, VALIDATION_METADATA
+from boostrank.estimators.features.columns import QidColumn
 from boostrank.estimators.fitted import FittedRanker
 from boostrank.estimators.host_arguments import explains_unknown_arguments
 from boostrank.estimators.saving.file_format import SavedModel, SavedStage, read_model
@@ -124,8 +125,9 @@ class Ranker(FittedRanker):
         How the model reads text columns: as the host's own categories, by how good each value's
         rows were in earlier queries, or not at all. ``"auto"`` chooses for each column from the
         training rows. A dict by column name overrules the choice for those columns.
-    qid_column : str or int, optional
-        The column of ``X`` that holds the query ids. It is never a feature.
+    qid_column : str, int or list of them, optional
+        The column of ``X`` that holds the query ids, or the columns that they span, such as
+        ``["user", "week"]``. They are never features.
     time_column : str or int, optional
         The column of ``X`` that holds what ``fit`` takes as ``time``. It is never a feature.
     allow_perfect_features : bool or list, default False
@@ -212,7 +214,7 @@ class Ranker(FittedRanker):
         eval_metric: str | Metric | None = None,
         relative_features: bool = False,
         text_encoding: TextEncoding = "auto",
-        qid_column: str | int | None = None,
+        qid_column: QidColumn | None = None,
         time_column: str | int | None = None,
         allow_perfect_features: bool | Sequence[str | int] = False,
         propensities: ArrayLike | None = None,
@@ -343,8 +345,9 @@ class Ranker(FittedRanker):
             lists it.
         y : array-like, optional
             Each row's label. Higher is better. It may be left out if there are ``pairs``.
-        qid : array-like, optional
-            Each row's query id. By default the ids are read from ``qid_column``.
+        qid : array-like or data frame, optional
+            Each row's query id, which may span columns. By default the ids are read from
+            ``qid_column``.
         sample_weight : array-like, optional
             Each row's weight. Only their ratios matter. A query whose rows all weigh zero is
             dropped.
@@ -358,8 +361,8 @@ class Ranker(FittedRanker):
             A unit coarser than the query, such as a user, which the validation split keeps whole.
         time : array-like, optional
             When each row happened, as numbers, dates, datetimes or ISO 8601 text. The queries that
-            are held out are then the latest, or with ``groups``, those of the groups that end last.
-            By default the times are read from ``time_column``, if that is set.
+            are held out are then the latest, or with ``groups``, the latest of the groups that end
+            last. By default the times are read from ``time_column``, if that is set.
         X_val : array-like or data frame, optional
             The features of a validation set, to use in place of ``validation_fraction``.
         y_val, qid_val, sample_weight_val : array-like, optional

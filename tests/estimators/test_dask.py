@@ -59,6 +59,35 @@ def test_shuffled_partitions_train_one_model(client, table, host, tmp_path):
         ranker.rank(frame)
 
 
+def test_ids_span_columns(client, table):
+    numbers = table.pop("query").astype(int)
+    table = table.assign(user=(numbers // 4).astype(str), week=numbers % 4)
+    frame = dd.from_pandas(table, npartitions=3)
+    names = ["user", "week"]
+    options = {"n_estimators": 3, "validation_fraction": 0.3}
+    by_column = br.DaskRanker(qid_column=names, **options).fit(frame, "label")
+    by_frame = br.DaskRanker(**options).fit(frame, "label", frame[names], groups=["user"])
+    for ranker in (by_column, by_frame):
+        assert ranker.feature_names_ == [*"abcdef", "kind"]
+        expected = ranker.score(table, table["label"], numbers)
+        assert ranker.score(frame, "label", names) == pytest.approx(expected)
+    with pytest.raises(ValueError, match="Column 'week' of qid is null"):
+        by_column.fit(frame.assign(week=frame["week"].mask(frame["a"] > 1)), "label")
+
+
+def test_returning_groups_validate_only_after_training_ends(client, table):
+    numbers = table["query"].astype(int)
+    table = table.assign(shop=numbers // 40, user=numbers // 4 % 10, day=numbers * 37 % 80)
+    ranker = br.DaskRanker(n_estimators=4, early_stopping_rounds=4, validation_fraction=0.25)
+    frame = dd.from_pandas(table, npartitions=3)
+    ranker.fit(frame, "label", "query", groups=["shop", "user"], time="day")
+    users = numbers // 4
+    is_held_out = users.isin(table["day"].groupby(users).max().nlargest(5).index)
+    late = table[is_held_out & (table["day"] > np.unique(table["day"][~is_held_out])[45])]
+    best_score = max(ranker.evals_result_["valid"]["ndcg@10"])
+    assert ranker.score(late, late["label"], late["query"]) == pytest.approx(best_score)
+
+
 def test_text_of_many_values_is_dropped_unless_it_is_asked_for(client, table, host):
     table["item"] = [f"item{row % 100}" for row in range(len(table))]
     frame = dd.from_pandas(table, npartitions=3)

@@ -134,13 +134,22 @@ def test_a_time_is_no_feature_however_it_is_given(dated, data):
         assert ranker.feature_names_ == ["x1", "x2", "x3", "x4", "x5", "x6"]
 
 
-def test_with_groups_those_that_end_last_are_held_out(dated):
-    users = dated["query"].astype(int) // 4
-    ranker = stopped(validation_fraction=0.25)
+@pytest.mark.parametrize("users_return", [True, False])
+def test_with_groups_the_latest_queries_of_those_that_end_last_validate(dated, users_return):
+    days = dated["when"].dt.floor("D")
+    users = (dated["query"].astype(int) if users_return else time_ranks(days)) // 4
+    users = pd.Series(users)
+    trees = {"reg_lambda": 2, "learning_rate": 0.2, "num_leaves": 7, "colsample_bytree": 0.8}
+    trees["params"] = {"min_data_in_leaf": 20}
+    ranker = stopped(validation_fraction=0.25, **trees)
     ranker.fit(dated, dated["label"], groups=users, time=dated["when"])
-    is_late = users.isin(dated["when"].groupby(users).max().nlargest(5).index)
-    best_score = max(ranker.evals_result_["valid"]["ndcg@10"])
-    assert ranker.score(dated[is_late], dated["label"][is_late]) == pytest.approx(best_score)
+    is_held_out = users.isin(days.groupby(users).max().nlargest(5).index)
+    last_day = np.unique(days[~is_held_out])[45 if users_return else 59]
+    plain = dated.drop(columns="when")
+    early = plain[~is_held_out & (days <= last_day)]
+    late = plain[is_held_out & (days > last_day)]
+    expected = stopped(**trees).fit(early, early["label"], X_val=late, y_val=late["label"])
+    assert ranker.evals_result_ == expected.evals_result_
 
 
 def test_queries_of_weight_zero_take_their_times_with_them(dated):

@@ -1,6 +1,6 @@
 """Find the columns of ``X`` that hold the labels, the query ids, the positions or the times."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import compress
 
 import narwhals.stable.v2 as nw
@@ -9,9 +9,10 @@ import pandas as pd
 import pyarrow as pa
 from narwhals.dependencies import is_into_dataframe
 
-from boostrank.core.ids import id_array
+from boostrank.core.ids import id_array, id_parts
 from boostrank.core.queries import Queries
 from boostrank.core.tabular.copies import MIN_ROWS_FOR_COPY, equal_columns
+from boostrank.core.tabular.id_columns import IdColumns, spans_columns
 from boostrank.core.typing import Column
 from boostrank.estimators.features.categories import as_text
 from boostrank.estimators.features.columns import NUMBER, TEXT, Columns
@@ -31,18 +32,33 @@ def named_source(given: "Column | None", role: str, columns: Columns) -> dict[in
 
     The name alone is not enough, since it survives arithmetic.
     """
-    name = _name_of(given)
-    if name is None or not columns.names or str(name) not in columns.names:
-        return {}
-    index = columns.names.index(str(name))
-    if not same_values(columns.values(index), given):
+    index = _namesake(_name_of(given), given, columns)
+    if index is None:
         return {}
     return {index: Exclusion(role, is_named=isinstance(getattr(given, "name", None), str))}
 
 
-def reserved_columns(qid_index: int | None, time_index: int | None) -> dict[int, Exclusion]:
+def named_id_sources(qid: "Column | None", columns: Columns) -> dict[int, Exclusion]:
+    """Return the `named_source` of the ids, or of each column that they span."""
+    if qid is None or not spans_columns(qid):
+        return named_source(qid, IDS, columns)
+    ids = IdColumns.of(qid)
+    named = zip(ids.names, ids.columns, strict=True)
+    indices = [_namesake(name, values, columns) for name, values in named]
+    return {index: Exclusion(IDS, is_named=True) for index in indices if index is not None}
+
+
+def _namesake(name: object, values: "Column | None", columns: Columns) -> int | None:
+    """Return the index of the column that has this name and these values."""
+    if name is None or not columns.names or str(name) not in columns.names:
+        return None
+    index = columns.names.index(str(name))
+    return index if same_values(columns.ids(index), values) else None
+
+
+def reserved_columns(qid_indices: Iterable[int], time_index: int | None) -> dict[int, Exclusion]:
     """Return the columns that ``qid_column`` and ``time_column`` name, if they are set."""
-    roles = {time_index: TIMES, qid_index: IDS}
+    roles = {time_index: TIMES} | dict.fromkeys(qid_indices, IDS)
     return {
         index: Exclusion(role, is_named=True) for index, role in roles.items() if index is not None
     }
@@ -55,19 +71,20 @@ def same_values(first: Column, second: Column) -> bool:
 
 def copies(columns: Columns, queries: Queries) -> dict[str, set[int]]:
     """Return, for each role, the columns that hold its values under any name and type."""
-    roles = {LABELS: queries.labels, IDS: queries.spread(queries.ids)}
+    roles = [(LABELS, queries.labels)]
+    roles += [(IDS, queries.spread(part)) for part in id_parts(queries.ids)]
     if queries.positions is not None:
-        roles[POSITIONS] = queries.positions
-        roles[f"{POSITIONS} from 0"] = queries.positions - 1
+        roles.append((POSITIONS, queries.positions))
+        roles.append((f"{POSITIONS} from 0", queries.positions - 1))
     # Where labels are rare, evenly spaced rows alone would match every column of mostly zeros.
     neighbours = unequal_neighbours(queries, _SCREENED_ROWS)
     spaced = np.linspace(0, queries.n_rows - 1, _SCREENED_ROWS).astype(np.int64)
     screened = np.concatenate([neighbours, neighbours + 1, spaced])
     sample = columns.take(queries.rows[screened])
-    found = {}
-    for role, values in roles.items():
+    found: dict[str, set[int]] = {role: set() for role, _ in roles}
+    for role, values in roles:
         suspects = _holding(values[screened], sample, sample.nonzero_columns())
-        found[role] = {
+        found[role] |= {
             index for index in suspects if _holding(values, columns, [index], queries.rows)
         }
     return found

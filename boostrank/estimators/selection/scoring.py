@@ -13,7 +13,7 @@ from boostrank.core.alignment import check_aligned
 from boostrank.core.checks import finite_array
 from boostrank.core.pairs import Pairs, build_queries
 from boostrank.core.typing import Column, Features
-from boostrank.estimators.features.columns import query_ids, require_ids
+from boostrank.estimators.features.columns import QidColumn, query_ids, require_ids
 from boostrank.estimators.training.label_scale import check_measurable, with_gain
 from boostrank.metrics.conventions import ConventionOptions
 from boostrank.metrics.metric import Metric, metric
@@ -31,12 +31,12 @@ class Scorer:
     ----------
     metric : Metric
         What is measured on each query.
-    qid_column : str, int or None
-        The column of ``X`` that holds the query ids, if the scorer was given one.
+    qid_column : str, int, list or None
+        The column or columns of ``X`` that hold the query ids, if the scorer was given one.
     """
 
     metric: Metric
-    qid_column: str | int | None = None
+    qid_column: QidColumn | None = None
 
     def __call__(
         self,
@@ -175,7 +175,7 @@ def transformers_of(pipeline: Pipeline) -> list[BaseEstimator]:
 def scorer(
     name: str | Metric = "ndcg@10",
     *,
-    qid_column: str | int | None = None,
+    qid_column: QidColumn | None = None,
     **options: Unpack[ConventionOptions],
 ) -> Scorer:
     """Return a ranking metric for the ``scoring`` argument of scikit-learn's model selection.
@@ -188,8 +188,8 @@ def scorer(
     ----------
     name : str or Metric, default "ndcg@10"
         The metric, named as for `metric`.
-    qid_column : str or int, optional
-        The name or index of the column that holds the query ids, in the ``X`` that is passed to
+    qid_column : str, int or list of them, optional
+        The name or index of each column that holds the query ids, in the ``X`` that is passed to
         the search.
     **options : dict
         The options of `metric`, such as ``gain`` and ``ties``. Unless ``gain`` is given, a `Ranker`

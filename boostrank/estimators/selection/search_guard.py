@@ -18,7 +18,12 @@ from sklearn.utils import check_consistent_length
 
 from boostrank.core.alignment import check_aligned
 from boostrank.core.typing import Column, Features
-from boostrank.estimators.features.columns import columns_of, query_ids
+from boostrank.estimators.features.columns import (
+    QidColumn,
+    columns_of,
+    listed_id_columns,
+    query_ids,
+)
 from boostrank.estimators.selection.cut_queries import leaking_query
 from boostrank.estimators.selection.running_search import RunningSearch, calls_score_method
 from boostrank.estimators.selection.scoring import Scorer, transformers_of
@@ -31,7 +36,7 @@ _ADVICE_FOR_AN_ARGUMENT = (
 )
 _ADVICE_FOR_A_COLUMN = (
     "Pass cv=boostrank.QueryKFold(5, qid_column=c), which keeps queries whole. Here c is the name "
-    "or number of the column that holds the ids in the X that you pass."
+    "or number of the column that holds the ids in the X that you pass, or a list of them."
 )
 
 
@@ -63,7 +68,7 @@ class SearchSplit:
         """A digest of the labels of all splits."""
         return weighted_digest(self.search.y, self._fit_argument("sample_weight"))
 
-    def check(self, qid_column: str | int | None, qid_argument: str) -> None:
+    def check(self, qid_column: QidColumn | None, qid_argument: str) -> None:
         """Raise if the split cuts queries apart, or ``X`` and ``y`` do not line up.
 
         ``qid_argument`` is the name under which the ids are routed to ``fit``.
@@ -130,24 +135,31 @@ class SearchSplit:
         prefix = _unwrapped(self.search.estimator).prefix
         return arguments.get(prefix + name, arguments.get(name))
 
-    def _ids_in_column(self, qid_column: str | int) -> "Column | None":
+    def _ids_in_column(self, qid_column: QidColumn) -> "Column | None":
         """Return the ids that the ranker will find, or None if they cannot be known yet."""
         X = self.search.X
         model = _unwrapped(self.search.estimator)
         if model.ends_in_ranker and not model.prefix:
             return query_ids(X, None, qid_column)
-        if hasattr(X, "columns") and isinstance(qid_column, str):
+        if hasattr(X, "columns"):
             columns = columns_of(X)
+            known_names = columns.names or []
             # A ColumnTransformer puts its step's name before the column's.
-            for name in (qid_column, _without_prefix(qid_column)):
-                if columns.names and name in columns.names:
-                    return query_ids(columns, None, name)
+            names = [
+                name if name in known_names else _without_prefix(name)
+                for name in listed_id_columns(qid_column)
+                if isinstance(name, str)
+            ]
+            are_all_names = len(names) == len(listed_id_columns(qid_column))
+            if are_all_names and set(names).issubset(known_names):
+                return query_ids(columns, None, names)
         if not model.ends_in_ranker:
             return None
         known = self.search.memory.transformed_ids
-        if qid_column not in known:
-            known[qid_column] = _ids_after(model.transformers, X, self.search.y, qid_column)
-        return known[qid_column]
+        key = repr(qid_column)
+        if key not in known:
+            known[key] = _ids_after(model.transformers, X, self.search.y, qid_column)
+        return known[key]
 
 
 class _Unwrapped(NamedTuple):
@@ -174,7 +186,7 @@ def _unwrapped(estimator: BaseEstimator) -> _Unwrapped:
 
 
 def _ids_after(
-    transformers: list[BaseEstimator], X: Features, y: "Column | None", qid_column: str | int
+    transformers: list[BaseEstimator], X: Features, y: "Column | None", qid_column: QidColumn
 ) -> "Column | None":
     """Run copies of a pipeline's steps, since nothing else tells which column becomes the ids."""
     try:

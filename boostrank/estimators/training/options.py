@@ -13,6 +13,7 @@ from sklearn.utils import check_random_state
 
 from boostrank.core.checks import choice, job_count, number, whole_number
 from boostrank.core.cuda.device import Device, find_device, usable_device
+from boostrank.estimators.features.columns import QidColumn
 from boostrank.estimators.features.schema import CATEGORIES, DROP, STATISTICS
 from boostrank.estimators.selection.splitting import Seed
 from boostrank.estimators.training.label_scale import requested_metric
@@ -103,7 +104,7 @@ class Options:
     eval_metric: str | Metric | None
     relative_features: bool
     text_encoding: TextEncoding
-    qid_column: str | int | None
+    qid_column: QidColumn | None
     time_column: str | int | None
     allow_perfect_features: bool | Sequence[str | int]
     propensities: ArrayLike | None

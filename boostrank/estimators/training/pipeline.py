@@ -113,8 +113,7 @@ def _with_rounds_to_spare(plan: Plan, sets: SetsSummary) -> Plan:
 
 def plan_of_refit(plan: Plan, trained: Trained, sets: SetsSummary) -> Plan:
     """Return the plan for all the queries of ``X``, given a training on ``sets`` that stopped."""
-    n_held_out = sets.n_validation_queries if sets.is_held_out else 0
-    data_growth = 1 + n_held_out / sets.n_training_queries
+    data_growth = sets.n_queries / sets.n_training_queries
     return plan.for_refit(rounds_for_refit(trained.best_round, trained.n_rounds_run, data_growth))
 
 

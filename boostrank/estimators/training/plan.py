@@ -49,6 +49,7 @@ class SetsSummary:
     training: Encoded | None  # It is None if it is on a cluster.
     runs_every_round: bool  # Whether the best round can be found only after the last.
     n_training_queries: int
+    n_queries: int  # In ``X``, which is what a refit trains on
     is_held_out: bool  # Whether the validation queries were taken from the rows of ``X``.
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias, TypeGuard
@@ -22,17 +22,20 @@ DaskFrame: TypeAlias = "dd.DataFrame"
 DaskSeries: TypeAlias = "dd.Series"
 # One value for each row of a Dask DataFrame: the name of one of its columns, or a Series.
 DaskColumn: TypeAlias = "str | dd.Series"
+# Ids may span columns, as a list of names or as a DataFrame.
+DaskIds: TypeAlias = "DaskColumn | list[str] | dd.DataFrame"
 
 _REQUIRED_ROLES = ("qid", "label")
+_ID_ROLES = ("qid", "group")
 
 
 class Roles(NamedTuple):
     """The per-row arguments of a fit, as they were given."""
 
-    qid: DaskColumn | None
+    qid: DaskIds | None
     label: DaskColumn | None
     weight: DaskColumn | None = None
-    group: DaskColumn | None = None
+    group: DaskIds | None = None
     time: DaskColumn | None = None
 
 
@@ -41,14 +44,27 @@ def role_column(role: str) -> str:
     return f"__{role}__"
 
 
+def columns_of_role(role: str, names: Iterable[Hashable]) -> list[Hashable]:
+    """Return those of the names that were added for a role. Ids may have several."""
+    return [name for name in names if str(name).startswith(role_column(role))]
+
+
+class Source(NamedTuple):
+    """The user's own column that an added column is, or may be, a copy of."""
+
+    role: str
+    position: int
+
+
 @dataclass(frozen=True)
 class FrameWithRoles:
     """A user's frame, with a column added after its own for each role that was given."""
 
     frame: DaskFrame
     example: pd.DataFrame  # Made-up rows, with the user's own columns and types.
-    named_columns: dict[str, int]  # For a role given by name, the index of that column.
-    namesakes: dict[str, int]  # For a role given as a Series, the column that has its name.
+    # By the name of the added column: a column that was named, and one that has a Series' name.
+    named_columns: dict[str, Source]
+    namesakes: dict[str, Source]
 
     @classmethod
     def of(cls, X: DaskFrame, roles: Roles) -> Self:
@@ -60,22 +76,34 @@ class FrameWithRoles:
         for role, given in roles._asdict().items():
             if given is None and role not in _REQUIRED_ROLES:
                 continue
-            if isinstance(given, str) and given in names:
-                added[role_column(role)] = X[given]
-                named_columns[role] = names.index(given)
-            elif _is_series(given):
-                added[role_column(role)] = given
-                if given.name in names:
-                    namesakes[role] = names.index(given.name)
-            else:
-                raise ValueError(
-                    f"The {role} must be a column's name or a Dask Series, not {given!r:.60}."
-                )
+            for name, column in _columns_to_add(role, given).items():
+                if isinstance(column, str) and column in names:
+                    added[name] = X[column]
+                    named_columns[name] = Source(role, names.index(column))
+                elif _is_series(column):
+                    added[name] = column
+                    if column.name in names:
+                        namesakes[name] = Source(role, names.index(column.name))
+                else:
+                    raise ValueError(
+                        f"The {role} must be a column's name or a Dask Series, not {column!r:.60}."
+                    )
         return cls(X.assign(**added), example_rows(X), named_columns, namesakes)
 
     def has(self, role: str) -> bool:
         """Whether an optional role was given."""
-        return role_column(role) in self.frame.columns
+        return bool(columns_of_role(role, self.frame.columns))
+
+
+def _columns_to_add(role: str, given: DaskIds | None) -> dict[str, DaskIds | None]:
+    """Return what was given for a role by the name that it is added under."""
+    prefix = role_column(role)
+    if role in _ID_ROLES and is_frame(given):
+        return {f"{prefix}{name}": given[name] for name in given.columns}
+    are_names = isinstance(given, list | tuple) and all(isinstance(name, str) for name in given)
+    if role in _ID_ROLES and are_names and given:
+        return {f"{prefix}{name}": name for name in given}
+    return {prefix: given}
 
 
 def is_frame(X: object) -> TypeGuard[DaskFrame]:

@@ -10,7 +10,6 @@ from typing import Self, TypeAlias, TypeVar
 import numpy as np
 import pandas as pd
 from dask.sizeof import sizeof
-from numpy.typing import ArrayLike
 
 from boostrank.core.checks import check_rows, finite_array
 from boostrank.core.ids import number_ids
@@ -19,19 +18,17 @@ from boostrank.core.tabular.times import comparable_times
 from boostrank.hosts.contract import Encoded
 from boostrank.hosts.dask.cluster import Client, Future
 from boostrank.hosts.dask.encoded import EncodedPartitions
-from boostrank.hosts.dask.frames import FrameWithRoles, role_column
+from boostrank.hosts.dask.frames import FrameWithRoles, columns_of_role, role_column
 
 T = TypeVar("T")
 
-_QID = role_column("qid")
 _LABEL = role_column("label")
 _WEIGHT = role_column("weight")
-_GROUP = role_column("group")
 _TIME = role_column("time")
 _SCALED_WEIGHT = role_column("scaled_weight")
 
-# Takes the ids of the rows' groups, or else of their queries, and marks the rows to validate on.
-HeldOut: TypeAlias = Callable[[pd.Series], ArrayLike]
+# Marks a partition's rows to validate on, and those to train on.
+HeldOut: TypeAlias = Callable[["Partition"], tuple[np.ndarray, np.ndarray]]
 
 
 @dataclass(frozen=True)
@@ -51,18 +48,20 @@ class Partition:
         return self.rows.iloc[:, : self.width]
 
     @property
-    def units(self) -> pd.Series:
-        """Each row's group, or else its query. A split keeps these whole."""
-        return self.rows.get(_GROUP, self.rows[_QID])
+    def units(self) -> pd.Index:
+        """Each row's group, or else its query. No split puts one on both sides."""
+        ids = self.ids("group" if columns_of_role("group", self.rows.columns) else "qid")
+        return pd.MultiIndex.from_frame(ids) if ids.shape[1] > 1 else pd.Index(ids.iloc[:, 0])
 
-    def values(self, role: str) -> pd.Series:
-        """Return the values that were given for a role."""
-        return self.rows[role_column(role)]
+    def ids(self, role: str) -> pd.DataFrame:
+        """Return the columns of the query ids or the groups, under the user's names for them."""
+        added = self.rows[columns_of_role(role, self.rows.columns)]
+        return added.rename(columns=lambda name: name.removeprefix(role_column(role)))
 
     def queries(self) -> Queries:
         """Arrange the rows by query. They have weights once `Partitions.reweighted` gave some."""
         weights = self.rows.get(_SCALED_WEIGHT)
-        return Queries.build(self.rows[_LABEL], qid=self.rows[_QID], weight=weights)
+        return Queries.build(self.rows[_LABEL], qid=self.ids("qid"), weight=weights)
 
     def given_weights(self) -> np.ndarray:
         """Return the user's weights, checked. All of one partition's may be zero."""
@@ -73,17 +72,22 @@ class Partition:
     def check_groups(self) -> None:
         """Raise if a query lies in more than one group."""
         queries = self.queries()
-        groups, _ = number_ids(self.rows[_GROUP], "groups")
+        groups, _ = number_ids(self.ids("group"), "groups")
         queries.one_per_query(queries.arrange(groups), "groups")
 
     def check_times(self) -> None:
         """Raise if a time is missing, or cannot be put in order."""
         comparable_times(self.rows[_TIME])
 
+    def query_times(self) -> pd.Series:
+        """Return, for each row, the time of its query's last row."""
+        query_of_row, _ = number_ids(self.ids("qid"))
+        return comparable_times(self.rows[_TIME]).groupby(query_of_row).transform("max")
+
     def ends(self) -> pd.Series:
-        """Return the time of the last row of each of the `units`, which are the index."""
-        times = comparable_times(self.rows[_TIME])
-        return times.groupby(self.units.array, observed=True).max()
+        """Return the time of each query's last row. The index has the queries' `units`."""
+        is_first_row = ~self.ids("qid").duplicated().to_numpy()
+        return self.query_times().set_axis(self.units)[is_first_row].sort_index()
 
 
 @dataclass(frozen=True)
@@ -98,7 +102,8 @@ class Partitions:
         """Compute a frame, moving all the rows of each query into one partition."""
         n_workers = len(client.nthreads())
         n_partitions = max(source.frame.npartitions, 2 * n_workers)
-        shuffled = source.frame.shuffle(on=_QID, npartitions=n_partitions)
+        id_columns = columns_of_role("qid", source.frame.columns)
+        shuffled = source.frame.shuffle(on=id_columns, npartitions=n_partitions)
         frames = client.compute(shuffled.to_delayed())
         futures = client.map(Partition, frames, width=source.example.shape[1])
         partitions = cls(client, futures)._without_empty()
@@ -119,10 +124,10 @@ class Partitions:
         return EncodedPartitions.of(self.client, self._map(encode))
 
     def split(
-        self, encode: Callable[[Partition], Encoded], is_held_out: HeldOut
+        self, encode: Callable[[Partition], Encoded], held_out: HeldOut
     ) -> tuple[EncodedPartitions, EncodedPartitions]:
         """Encode the queries to train on, and those that are held out."""
-        encode_part = partial(_encoded_part, encode, is_held_out)
+        encode_part = partial(_encoded_part, encode, held_out)
         training = self._encoded_some(partial(encode_part, wants_held_out=False))
         validation = self._encoded_some(partial(encode_part, wants_held_out=True))
         return training, validation
@@ -145,7 +150,7 @@ class Partitions:
 
 def _reweighted(scale: Callable[[np.ndarray], np.ndarray], partition: Partition) -> Partition:
     weights = scale(partition.given_weights())
-    query_of_row, _ = number_ids(partition.rows[_QID])
+    query_of_row, _ = number_ids(partition.ids("qid"))
     query_has_weight = np.bincount(query_of_row, weights) > 0
     rows = partition.rows.assign(**{_SCALED_WEIGHT: weights})
     return replace(partition, rows=rows[query_has_weight[query_of_row]])
@@ -153,12 +158,13 @@ def _reweighted(scale: Callable[[np.ndarray], np.ndarray], partition: Partition)
 
 def _encoded_part(
     encode: Callable[[Partition], Encoded],
-    is_held_out: HeldOut,
+    held_out: HeldOut,
     partition: Partition,
     wants_held_out: bool,
 ) -> Encoded | None:
     """Return None if no query of this partition is wanted."""
-    rows = partition.rows[np.asarray(is_held_out(partition.units)) == wants_held_out]
+    is_held_out, is_training = held_out(partition)
+    rows = partition.rows[is_held_out if wants_held_out else is_training]
     if not len(rows):
         return None
     return encode(replace(partition, rows=rows))

@@ -87,8 +87,7 @@ def _splits(rows: LocalRows, options: Options) -> list[Split]:
             is_counted = rows.queries.is_ordered
         return _back_in_time(rows, is_counted, min(n_folds, _MOST_FOLDS_IN_TIME), fraction, rng)
     if n_folds == 1:
-        is_held_out = rows.hold_out(fraction, options.seed)
-        return [(is_held_out, ~is_held_out)]
+        return [rows.hold_out(fraction, options.seed)]
     units = SplitUnits(rows.query_units)
     n_parts = int(np.clip(units.count, 2, _N_PARTS))
     part_of_query = units.dealt_folds(n_parts, rng)
@@ -133,7 +132,7 @@ def _back_in_time(
         end_of_training = unit_ends[is_offered & ~is_held_out].max()
         is_held_out |= is_left & (unit_ends > end_of_training)
         is_left = is_left & ~is_held_out
-        splits.append((is_held_out, is_left))
+        splits.append(rows.in_time_order(is_held_out, is_left, fraction))
     if not splits:
         raise ValueError(
             'effort="best" needs two queries, or two groups, that have labels to learn an order '

@@ -14,21 +14,23 @@ from boostrank.core.checks import check_length
 from boostrank.core.cuda.arrays import on_host
 from boostrank.core.pairs import Pairs, build_queries
 from boostrank.core.queries import Queries
-from boostrank.core.tabular.splits import SplitUnits
+from boostrank.core.tabular.splits import SplitUnits, end_of_training
 from boostrank.core.tabular.times import time_ranks
 from boostrank.core.typing import Column, Features
 from boostrank.estimators.features.columns import (
     Columns,
+    QidColumn,
     columns_of,
     find_column,
+    find_id_columns,
     query_ids,
     require_ids,
 )
 from boostrank.estimators.features.role_columns import (
-    IDS,
     LABELS,
     POSITIONS,
     TIMES,
+    named_id_sources,
     named_source,
     reserved_columns,
     time_copies,
@@ -78,7 +80,7 @@ class LocalRows:
     def of(
         cls,
         given: FitArguments,
-        qid_column: str | int | None,
+        qid_column: QidColumn | None,
         time_column: str | int | None,
         who: str,
     ) -> Self:
@@ -101,7 +103,7 @@ class LocalRows:
         # A column that was also passed as the label, id, position or time must not be learned from.
         not_features = {
             **named_source(given.y, LABELS, columns),
-            **named_source(given.qid, IDS, columns),
+            **named_id_sources(given.qid, columns),
             **named_source(given.position, POSITIONS, columns),
             **named_source(given.time, TIMES, columns),
         }
@@ -109,8 +111,7 @@ class LocalRows:
         time_index = None if time_column is None else _find_time_column(columns, time_column)
         if time is None and time_index is not None:
             time = columns.values(time_index)
-        qid_index = None if qid_column is None else find_column(columns, qid_column)
-        reserved = reserved_columns(qid_index, time_index)
+        reserved = reserved_columns(find_id_columns(columns, qid_column), time_index)
         ranks = None
         if time is not None:
             ranks = time_ranks(time)
@@ -140,10 +141,22 @@ class LocalRows:
         first_rows = queries.rows[queries.offsets[:-1]]
         return SplitUnits(qid, self.groups).of_row[first_rows]
 
-    def hold_out(self, fraction: float, seed: int) -> np.ndarray:
-        """Mark the queries to validate on, which are the latest if there is a time."""
+    def hold_out(self, fraction: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """Mark the queries to validate on, the latest if there is a time, and those to train on."""
         rng = np.random.RandomState(seed)
-        return SplitUnits(self.query_units).hold_out_validation(fraction, self.query_times, rng)
+        units = SplitUnits(self.query_units)
+        is_held_out = units.hold_out_validation(fraction, self.query_times, rng)
+        return self.in_time_order(is_held_out, ~is_held_out, fraction)
+
+    def in_time_order(
+        self, is_held_out: np.ndarray, is_training: np.ndarray, fraction: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Unmark queries so that none that is held out is earlier than one that trains."""
+        times = self.query_times
+        if times is None:
+            return is_held_out, is_training
+        end = end_of_training(times[is_held_out], times[is_training], fraction)
+        return is_held_out & (times >= end), is_training & (times <= end)
 
 
 def _find_time_column(columns: Columns, time_column: str | int) -> int:

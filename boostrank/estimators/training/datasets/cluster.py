@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 
 from boostrank.core.queries import Queries
-from boostrank.core.tabular.splits import SplitUnits, hashed_places
+from boostrank.core.tabular.splits import SplitUnits, end_of_training, hashed_places
+from boostrank.core.tabular.times import time_ranks
 from boostrank.estimators.features import role_columns
-from boostrank.estimators.features.columns import Columns, columns_of
+from boostrank.estimators.features.columns import Columns, columns_of, listed_id_columns
 from boostrank.estimators.features.schema import Exclusion, Schema
 from boostrank.estimators.training.datasets.weights import WeightScale
 from boostrank.estimators.training.label_scale import label_digest
@@ -27,7 +28,7 @@ from boostrank.estimators.training.value_loss import ValueLoss
 from boostrank.hosts.contract import Encoded, TreeModel
 from boostrank.hosts.dask.cluster import Client
 from boostrank.hosts.dask.encoded import EncodedPartitions
-from boostrank.hosts.dask.frames import FrameWithRoles
+from boostrank.hosts.dask.frames import FrameWithRoles, Source
 from boostrank.hosts.dask.partitions import HeldOut, Partition, Partitions
 from boostrank.hosts.dask.training import ClusterTraining, train
 from boostrank.objectives.base import Objective
@@ -62,18 +63,19 @@ class ClusterRows:
         if source.has("time"):
             partitions.gather(Partition.check_times)
         names = list(source.example.columns)
+        id_names = listed_id_columns(options.qid_column)
         reserved = role_columns.reserved_columns(
-            qid_index=names.index(options.qid_column) if options.qid_column in names else None,
+            qid_indices=[names.index(name) for name in id_names if name in names],
             time_index=names.index(options.time_column) if options.time_column in names else None,
         )
         not_features = dict(reserved)
         # A Series' name alone is not enough, since it survives arithmetic.
-        equal_by_part = partitions.gather(partial(_roles_equal_to_namesakes, source.namesakes))
-        column_of_role = dict(source.named_columns)
-        for role, index in source.namesakes.items():
-            if all(role in equal for equal in equal_by_part):
-                column_of_role[role] = index
-        for role, index in column_of_role.items():
+        equal_by_part = partitions.gather(partial(_equal_to_namesakes, source.namesakes))
+        sources = dict(source.named_columns)
+        for added, namesake in source.namesakes.items():
+            if all(added in equal for equal in equal_by_part):
+                sources[added] = namesake
+        for role, index in sources.values():
             not_features[index] = Exclusion(_CONTENT_OF_ROLE[role], is_named=True)
         columns = columns_of(source.example)
         return cls(partitions, columns, not_features, set(reserved), source.has("time"))
@@ -87,11 +89,14 @@ class ClusterRows:
     def hold_out(self, fraction: float, seed: int) -> HeldOut:
         """Return what marks the groups or queries to validate on: the latest, or random ones."""
         if not self.has_time:
-            return partial(_has_low_hash, fraction, seed)
+            return partial(_by_hash, fraction, seed)
         ends = pd.concat(self.partitions.gather(Partition.ends))
         rng = np.random.RandomState(seed)
-        is_held_out = SplitUnits(ends.index).hold_out_validation(fraction, ends, rng)
-        return partial(pd.Series.isin, values=ends.index[is_held_out])
+        times = time_ranks(ends)
+        is_held_out = SplitUnits(ends.index).hold_out_validation(fraction, times, rng)
+        end = end_of_training(times[is_held_out], times[~is_held_out], fraction)
+        end_time = ends.iloc[np.argmax(times == end)]
+        return partial(_by_time, ends.index[is_held_out].unique(), end_time)
 
 
 @dataclass(frozen=True)
@@ -115,6 +120,7 @@ class ClusterSets:
             training=None,
             runs_every_round=True,
             n_training_queries=self.training.n_queries,
+            n_queries=self.survey.size.n_queries,
             is_held_out=self.split_partitions is not None,
         )
 
@@ -167,8 +173,8 @@ class ClusterData:
         encode_part = partial(_encode_partition, schema)
         survey = replace(survey, schema=schema)
         if fraction > 0:
-            is_held_out = self.rows.hold_out(fraction, options.seed)
-            training, held_out = partitions.split(encode_part, is_held_out)
+            marks = self.rows.hold_out(fraction, options.seed)
+            training, held_out = partitions.split(encode_part, marks)
             return ClusterSets(training, held_out, survey, self.is_weighted, partitions)
         validation = None
         if self.validation is not None:
@@ -200,18 +206,28 @@ def _weighted_partitions(client: Client, source: FrameWithRoles) -> Partitions:
     return partitions.reweighted(WeightScale.of_parts(scales).normalised)
 
 
-def _roles_equal_to_namesakes(namesakes: Mapping[str, int], partition: Partition) -> set[str]:
+def _equal_to_namesakes(namesakes: Mapping[str, Source], partition: Partition) -> set[str]:
     columns = columns_of(partition.X)
     return {
-        role
-        for role, index in namesakes.items()
-        if role_columns.same_values(columns.values(index), partition.values(role))
+        added
+        for added, (_, index) in namesakes.items()
+        if role_columns.same_values(columns.values(index), partition.rows[added])
     }
 
 
-def _has_low_hash(fraction: float, seed: int, units: pd.Series) -> np.ndarray:
+def _by_hash(fraction: float, seed: int, partition: Partition) -> tuple[np.ndarray, np.ndarray]:
     """Hashes lie evenly between 0 and 1, so each worker holds out its share without the others."""
-    return hashed_places(units, seed) < fraction
+    is_held_out = hashed_places(partition.units, seed) < fraction
+    return is_held_out, ~is_held_out
+
+
+def _by_time(
+    held_out: pd.Index, end: object, partition: Partition
+) -> tuple[np.ndarray, np.ndarray]:
+    """Validate on these units from the ``end`` of training, and train on the others up to it."""
+    is_held_out = partition.units.isin(held_out)
+    times = partition.query_times()
+    return is_held_out & (times >= end).to_numpy(bool), ~is_held_out & (times <= end).to_numpy(bool)
 
 
 def _encode_partition(schema: Schema, partition: Partition) -> Encoded:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self, cast
+from typing import Self
 
 import numpy as np
 
+from boostrank.core.ids import id_array
 from boostrank.core.queries import Queries
 from boostrank.estimators.features.schema import Schema
 from boostrank.estimators.training.datasets.arguments import FitArguments, LocalRows
@@ -54,6 +54,7 @@ class LocalSets:
             training=self.training,
             runs_every_round=False,
             n_training_queries=len(self.training.queries),
+            n_queries=len(self.source.matrix.queries),
             is_held_out=self.validation is not None and self.source.validation is None,
         )
 
@@ -182,8 +183,8 @@ class LocalData:
         """Encode the sets, holding out a ``fraction`` of the queries if there is no ``X_val``."""
         if fraction == 0:
             return self.encoded(survey, options, is_split=False).sets()
-        is_held_out = self.rows.hold_out(fraction, options.seed)
-        return self.encoded(survey, options, is_split=True).sets(is_held_out)
+        is_held_out, is_training = self.rows.hold_out(fraction, options.seed)
+        return self.encoded(survey, options, is_split=True).sets(is_held_out, is_training)
 
     def encoded(self, survey: Survey, options: Options, is_split: bool) -> EncodedData:
         """Encode the rows, which can be done only once. ``is_split`` says if any are held out."""
@@ -204,8 +205,8 @@ class LocalData:
         time_column = None  # Like the rows of predict, these need no times.
         rows = LocalRows.of(given, options.qid_column, time_column, "X_val (as qid_val=)")
         if given.groups is not None and self.training.groups is not None:
-            training_groups = set(cast(Iterable[object], self.training.groups))
-            if not training_groups.isdisjoint(cast(Iterable[object], given.groups)):
+            training_groups = set(id_array(self.training.groups, "groups"))
+            if not training_groups.isdisjoint(id_array(given.groups, "groups_val")):
                 raise ValueError(
                     "groups and groups_val overlap, so validation would leak. Split by group."
                 )
