@@ -38,17 +38,22 @@ def label_levels(queries: Queries) -> np.ndarray:
     return levels
 
 
-def gain_shares(queries: Queries, gain: Gain, k: int | None) -> np.ndarray:
-    """Return each row's gain above its query's lowest, over the query's ideal DCG at ``k``."""
-    gains = row_gains(queries, gain)
+def ideal_dcgs(queries: Queries, gains: np.ndarray, k: int | None) -> np.ndarray:
+    """Return each query's ideal DCG at ``k``, for gains that rise with the labels."""
     discount_by_place = discounts(np.arange(1, queries.longest + 1))
     if k is not None:
         discount_by_place[k:] = 0
     best_first = gains[ideal_ranking(queries).rows]
-    ideal_dcgs = queries.sums(best_first * discount_by_place[queries.places()])
+    return queries.sums(best_first * discount_by_place[queries.places()])
+
+
+def gain_shares(queries: Queries, gain: Gain, k: int | None) -> np.ndarray:
+    """Return each row's gain above its query's lowest, over the query's ideal DCG at ``k``."""
+    gains = row_gains(queries, gain)
+    ideal = ideal_dcgs(queries, gains, k)
     # Pairs use only differences, and float32 keeps those better near zero.
     above_lowest = gains - queries.spread(queries.minima(gains))
-    return above_lowest / queries.spread(np.where(ideal_dcgs > 0, ideal_dcgs, 1))
+    return above_lowest / queries.spread(np.where(ideal > 0, ideal, 1))
 
 
 @inlined

@@ -44,6 +44,20 @@ class RowPairs(NamedTuple):
         )
 
 
+class GoalLabels(NamedTuple):
+    """Several labels for each row, and the rows' weights as the user gave them."""
+
+    labels: dict[str, np.ndarray]  # By the goal's name
+    row_weights: np.ndarray | None
+
+    def take(self, rows: np.ndarray) -> GoalLabels:
+        """Keep some rows."""
+        return GoalLabels(
+            labels={goal: labels[rows] for goal, labels in self.labels.items()},
+            row_weights=None if self.row_weights is None else self.row_weights[rows],
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Queries:
     """An immutable arrangement of rows. Its arrays are its own, and are in query order.
@@ -62,6 +76,8 @@ class Queries:
         Explicit preferences, which add to those that the labels imply.
     grouped : bool
         False if no queries were given, which only a pointwise objective can do without.
+    goals : GoalLabels or None
+        Each goal's own labels. In training, ``labels`` and ``weights`` are then merged from them.
     """
 
     offsets: np.ndarray
@@ -72,6 +88,7 @@ class Queries:
     positions: np.ndarray | None = None
     pairs: RowPairs | None = None
     grouped: bool = True
+    goals: GoalLabels | None = None
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -218,6 +235,7 @@ class Queries:
             positions=None if self.positions is None else self.positions[rows],
             pairs=None if self.pairs is None else self.pairs.select(keep),
             grouped=self.grouped,
+            goals=None if self.goals is None else self.goals.take(rows),
         )
 
     def without_zero_weight(self) -> Self:

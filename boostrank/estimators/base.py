@@ -30,8 +30,11 @@ from boostrank.estimators.training.label_scale import (
     metric_for,
     requested_metric,
 )
-from boostrank.metrics.metric import Metric
+from boostrank.estimators.training.measures.readings import EvalMetric, Measure
+from boostrank.metrics.metric import Metric, metric
 from boostrank.objectives.base import Objective
+from boostrank.objectives.goals.labels import GoalWeights
+from boostrank.objectives.user_function import UserFunction
 
 FIT_METADATA: tuple[str, ...] = (*SCORE_METADATA, "groups", "time")
 VALIDATION_METADATA: tuple[str, ...] = tuple(f"{name}_val" for name in ("X", "y", *FIT_METADATA))
@@ -39,17 +42,18 @@ NO_LABELS: np.ndarray = np.zeros(0)
 
 
 class BaseRanker(BaseEstimator):
-    """Subclasses supply ``fit``, `predict`, `_saved_model` and the three options below."""
+    """Subclasses supply ``fit``, `predict`, `_saved_model` and the four options below."""
 
     __metadata_request__predict = {"qid": True}  # noqa: RUF012
     __metadata_request__score = dict.fromkeys(SCORE_METADATA, True)
 
-    objective: Objective | str
-    eval_metric: str | Metric | None
+    objective: Objective | UserFunction | str
+    goals: GoalWeights | None
+    eval_metric: EvalMetric | None
     qid_column: QidColumn | None
 
-    # One metric for all of a search's candidates, whatever gain or eval_metric each is given.
-    _search_metric: Metric | None = None
+    # One metric for all of a search's candidates, whatever gain, metric or goals each is given.
+    _search_metric: Measure | None = None
     # A digest of labels that the next fit may not see, but that its metric must suit.
     _other_labels: np.ndarray = NO_LABELS
 
@@ -112,8 +116,9 @@ class BaseRanker(BaseEstimator):
         ----------
         X : array-like or data frame
             The rows to score, with the features that ``fit`` was given.
-        y : array-like, optional
-            Each row's label. Without labels, the result is the accuracy on ``pairs``.
+        y : array-like or data frame, optional
+            Each row's label, or with ``goals``, a column for each. Without labels, the result is
+            the accuracy on ``pairs``.
         qid : array-like, optional
             Each row's query id. By default the ids are read from ``qid_column``.
         sample_weight : array-like, optional
@@ -163,20 +168,22 @@ class BaseRanker(BaseEstimator):
         """Return what the model file holds of this fitted ranker."""
         raise NotImplementedError
 
-    def _metric_for(self, labels: np.ndarray | None) -> Metric:
+    def _metric_for(self, labels: np.ndarray | None) -> Measure:
         """Return the metric to score by. Only a model of format 1, which has none, reads labels."""
         measure = self._search_metric or getattr(self, "metric_", None)
         if measure is None:
             known_labels = NO_LABELS if labels is None else labels
-            measure = _metric_of_fit(self.eval_metric, self.objective, known_labels)
+            measure = _metric_of_fit(self.eval_metric, self.objective, self.goals, known_labels)
         if labels is None:
+            if not isinstance(measure, Metric):
+                return metric("pair_accuracy")
             return replace(measure, kind="pair_accuracy", k=None)
         return measure
 
     def _gain_for(self, labels: np.ndarray) -> Gain:
         """Return the metric's gain, or if it uses none, the one that suited the fit's labels."""
         measure = self._metric_for(labels)
-        if measure.kind in METRICS_WITH_GAIN:
+        if isinstance(measure, Metric) and measure.kind in METRICS_WITH_GAIN:
             return measure.conventions.gain
         return self._default_gain or gain_for(labels)
 
@@ -203,9 +210,11 @@ class BaseRanker(BaseEstimator):
         labels = np.append(self._other_labels, split.labels)
         clone._other_labels = labels
         if split.replaces_the_ranker:  # Its rivals are other rankers, with options of their own.
-            clone._search_metric = _metric_of_fit(None, "auto", labels)
+            clone._search_metric = _metric_of_fit(None, "auto", self.goals, labels)
         elif split.has_candidates:
-            clone._search_metric = _metric_of_fit(self.eval_metric, self.objective, labels)
+            clone._search_metric = _metric_of_fit(
+                self.eval_metric, self.objective, self.goals, labels
+            )
         return clone
 
     def __sklearn_tags__(self) -> Tags:
@@ -217,10 +226,13 @@ class BaseRanker(BaseEstimator):
 
 
 def _metric_of_fit(
-    eval_metric: str | Metric | None, objective: Objective | str, labels: np.ndarray
-) -> Metric:
+    eval_metric: EvalMetric | None,
+    objective: Objective | UserFunction | str,
+    goals: GoalWeights | None,
+    labels: np.ndarray,
+) -> Measure:
     """Return the metric that a fit with these options would have, on these labels if any."""
-    measure = requested_metric(eval_metric, objective)
+    measure = requested_metric(eval_metric, objective, goals)
     if not len(labels):
         return measure
     return metric_for(measure, labels, is_default=eval_metric is None)

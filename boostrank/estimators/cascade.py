@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -28,8 +29,10 @@ from boostrank.estimators.features.columns import (
 from boostrank.estimators.ranker import Ranker
 from boostrank.estimators.saving.file_format import SavedModel
 from boostrank.estimators.training.label_scale import weighted_digest
-from boostrank.metrics.metric import Metric
+from boostrank.estimators.training.measures.readings import EvalMetric, Measure
 from boostrank.objectives.base import Objective
+from boostrank.objectives.goals.labels import GoalWeights
+from boostrank.objectives.user_function import UserFunction
 
 T = TypeVar("T")
 
@@ -85,17 +88,22 @@ class CascadeRanker(BaseRanker):
         return self.first.qid_column
 
     @property
-    def eval_metric(self) -> str | Metric | None:  # type: ignore[override]
+    def eval_metric(self) -> EvalMetric | None:  # type: ignore[override]
         """The ``eval_metric`` of the second ranker, which makes the final order."""
         return self.second.eval_metric
 
     @property
-    def objective(self) -> Objective | str:  # type: ignore[override]
+    def objective(self) -> Objective | UserFunction | str:  # type: ignore[override]
         """The ``objective`` of the second ranker, which makes the final order."""
         return self.second.objective
 
     @property
-    def metric_(self) -> Metric | None:
+    def goals(self) -> GoalWeights | None:  # type: ignore[override]
+        """The ``goals`` of the second ranker, which makes the final order."""
+        return self.second.goals
+
+    @property
+    def metric_(self) -> Measure | None:
         """The metric that ``score`` measures, which is the fitted second ranker's."""
         return self.second_.metric_
 
@@ -110,8 +118,9 @@ class CascadeRanker(BaseRanker):
         ----------
         X : array-like or data frame
             The features, with a row for each item of each query.
-        y : array-like
-            Each row's label. Higher is better.
+        y : array-like, data frame or dict
+            Each row's label. Higher is better. It has a column for each goal of either ranker, if
+            both have ``goals``.
         qid : array-like, optional
             Each row's query id. By default the ids are read from ``qid_column``.
         **metadata : object
@@ -129,6 +138,8 @@ class CascadeRanker(BaseRanker):
             raise ValueError("Give both rankers the same qid_column, or one would learn from ids.")
         if self.first.time_column != self.second.time_column:
             raise ValueError("Give both rankers the same time_column, or one would learn from it.")
+        if (self.first.goals is None) != (self.second.goals is None):
+            raise ValueError("Both rankers get the same y, so give goals to both or to neither.")
         given: _FitKeywords = {"X": X, "y": y, "qid": qid, **metadata}
         first = clone(self.first).fit(**given)
         second = clone(self.second)
@@ -202,6 +213,8 @@ class CascadeRanker(BaseRanker):
 
 
 def _take(values: T, rows: np.ndarray) -> T:
+    if isinstance(values, Mapping):  # Labels, by goal
+        return cast(T, {goal: _take(labels, rows) for goal, labels in values.items()})
     if is_records(values):
         return cast(T, take_records(values, rows))
     with working_beside(values):

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import inspect
 from functools import partial
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
 from boostrank.core.typing import Column, Features
+from boostrank.core.value import Value
 from boostrank.estimators.base import FIT_METADATA, VALIDATION_METADATA
 from boostrank.estimators.features.columns import columns_of, require_ids
 from boostrank.estimators.ranker import Ranker
@@ -18,6 +19,7 @@ from boostrank.estimators.training.datasets.cluster import (
     encode_frame,
     labels_of,
 )
+from boostrank.estimators.training.measures.readings import signed
 from boostrank.estimators.training.pipeline import run_pipeline
 from boostrank.estimators.training.result import FitResult
 from boostrank.hosts.dask.cluster import current_client, run_watched
@@ -32,6 +34,7 @@ from boostrank.hosts.dask.frames import (
     is_frame,
     lazy_scores,
 )
+from boostrank.metrics.metric import Metric
 
 _ARGUMENTS_OF_RANKER_FIT = {*FIT_METADATA, *VALIDATION_METADATA, "init_model"}
 
@@ -50,11 +53,12 @@ class DaskRanker(Ranker):
     """A ``Ranker`` that trains on a Dask DataFrame, on the current client's cluster.
 
     Rows may be in any order and partitioning, and never gather on the client. It takes the same
-    parameters and saves the same file. Positions, pairs, ``relative_features``, ``init_model``,
-    ``callbacks``, ``sample``, ``effort="best"``, a GPU and the linear backend are refused. Early
-    stopping follows the same rule as on one machine, but only after all ``n_estimators`` rounds
-    have run. So by default it chooses among fewer rounds: the usual number for data of that size,
-    or one and a half times as many if a refit follows.
+    parameters and saves the same file. Positions, pairs, ``goals``, ``relative_features``,
+    ``init_model``, ``callbacks``, ``sample``, ``effort="best"``, a plain function as objective or
+    metric, a GPU and the linear backend are refused. Early stopping follows the same rule as on one
+    machine, but only after all ``n_estimators`` rounds have run. So by default it chooses among
+    fewer rounds: the usual number for data of that size, or one and a half times as many if a refit
+    follows.
     """
 
     def fit(  # type: ignore[override]
@@ -181,7 +185,7 @@ class DaskRanker(Ranker):
         Returns
         -------
         float
-            The metric's mean. Higher is better.
+            The metric's mean. Higher is better, so a loss is negated.
         """
         if not is_frame(X):
             return super().score(X, y, qid, sample_weight)
@@ -189,7 +193,8 @@ class DaskRanker(Ranker):
         client = current_client()
         source = _with_roles(X, Roles(self._ids(qid), y, sample_weight))
         encoded = encode_frame(client, source, self.schema_)
-        return encoded.mean(self.model_, self._metric_for(labels_of(encoded)))
+        measure = cast(Metric, self._metric_for(labels_of(encoded)))
+        return signed(measure, encoded.mean(self.model_, measure))
 
     def _ids(self, qid: DaskIds | None) -> DaskIds | None:
         return self.qid_column if qid is None else qid
@@ -202,6 +207,9 @@ class DaskRanker(Ranker):
         self._refuse_unknown(DaskRanker.fit, unknown)
         is_used = {name: value is not None for name, value in arguments.items()}
         is_used |= {
+            "goals": self.goals is not None,
+            "a function as objective": _is_plain_function(self.objective),
+            "a function as eval_metric": _is_plain_function(self.eval_metric),
             "relative_features": bool(self.relative_features),
             'effort="best"': self.effort == "best",
             "callbacks": self.callbacks is not None,
@@ -213,6 +221,10 @@ class DaskRanker(Ranker):
         for name, used in is_used.items():
             if used:
                 raise ValueError(f"DaskRanker does not support {name}. Use Ranker, on one machine.")
+
+
+def _is_plain_function(option: object) -> bool:
+    return callable(option) and not isinstance(option, Value)
 
 
 def _with_roles(X: DaskFrame, roles: Roles) -> FrameWithRoles:

@@ -33,10 +33,10 @@ from boostrank.estimators.saving.export import default_format, export
 from boostrank.estimators.saving.export_terms import Export, ExportOptions, Names
 from boostrank.estimators.selection.selectors import called_by_selector
 from boostrank.estimators.training.matrices import encode_queries, feature_type
+from boostrank.estimators.training.measures.readings import Measure
 from boostrank.estimators.training.result import FitResult
 from boostrank.estimators.warm_up import warm_up
 from boostrank.hosts.contract import Booster, Model, ParameterValue
-from boostrank.metrics.metric import Metric
 from boostrank.objectives.base import Objective
 from boostrank.objectives.pointwise import Logistic, Multiclass
 
@@ -62,7 +62,7 @@ class FittedRanker(BaseRanker):
     schema_: Schema
     backend_: str
     objective_: Objective | str
-    metric_: Metric | None
+    metric_: Measure | None
     settings_: dict[str, ParameterValue]
     relative_: bool
     best_iteration_: int

@@ -28,21 +28,23 @@ from boostrank.estimators.training.best.budget import Budget
 from boostrank.estimators.training.best.search import search_best
 from boostrank.estimators.training.datasets.arguments import FitArguments
 from boostrank.estimators.training.datasets.local import LocalData
+from boostrank.estimators.training.measures.readings import EvalMetric
 from boostrank.estimators.training.options import (
     MonotoneConstraints,
     Options,
     TextEncoding,
     TreeOptions,
     backend_and_objective,
+    resolved_objective,
     seed_of,
     training_device,
 )
 from boostrank.estimators.training.pipeline import run_pipeline
 from boostrank.estimators.training.result import FitResult
 from boostrank.hosts.contract import ParameterValue, TrainingCallback
-from boostrank.metrics.metric import Metric
 from boostrank.objectives.base import Objective
-from boostrank.objectives.registry import resolve
+from boostrank.objectives.goals.labels import GoalWeights, LabelFrame
+from boostrank.objectives.user_function import UserFunction
 
 _OBJECTIVE_PREFIX = "objective__"
 
@@ -56,9 +58,14 @@ class Ranker(FittedRanker):
 
     Parameters
     ----------
-    objective : Objective or str, default "auto"
+    objective : Objective, str or callable, default "auto"
         One of boostrank's objectives, the name of one, or a host's built-in objective such as
-        ``"lightgbm:lambdarank"``.
+        ``"lightgbm:lambdarank"``. As for ``LGBMRanker``, it may also be a function that returns
+        ``(grad, hess)`` for ``(y_true, y_pred)``, and takes ``weight`` and ``group`` if it likes.
+    goals : dict, optional
+        To rank for several labels at once, the weight of each by its name, as in ``{"click": 1,
+        "booking": 3}``. ``y`` is then a frame with those columns. A weight means the same whatever
+        its label's unit or rarity, and a goal of weight 0 is only measured.
     backend : {"lightgbm", "xgboost", "linear"}, optional
         What learns the model. By default it is LightGBM, or the host of a built-in objective or
         of ``init_model``, or XGBoost for a GPU.
@@ -114,10 +121,12 @@ class Ranker(FittedRanker):
         if ``early_stopping_rounds`` is a number, or if the data is large and ``n_estimators`` is
         None. Otherwise nothing is held out, except with ``effort="best"``, which always holds out
         queries to compare its trials on.
-    eval_metric : str or Metric, optional
+    eval_metric : str, Metric or callable, optional
         The metric of validation and of ``score``. By default it is NDCG@10, with the objective's
         gain, or with a linear gain for labels that are not grades. For pairs or negative labels
-        the default is pair accuracy.
+        the default is pair accuracy. With ``goals``, it is measured on each and averaged by their
+        weights. A function takes what an objective does, and returns ``(name, value,
+        is_higher_better)``, or a list of those whose first is the metric.
     relative_features : bool, default False
         Whether to add each numeric feature's percentile within its query as another feature.
         ``predict`` then needs query ids.
@@ -161,7 +170,8 @@ class Ranker(FittedRanker):
         The objective, with the gain that suited the labels. A built-in stays a name. With
         ``effort="best"``, this and ``settings_`` are those of the first trial.
     metric_ : Metric
-        What validation and ``score`` measure. It is None in a model loaded from format 1.
+        What validation and ``score`` measure. With ``goals``, it has the ``metric`` and the
+        ``weights``. It is None in a model that was loaded from format 1, or that had a function.
     settings_ : dict
         The settings that the host was given, defaults included. With ``effort="fast"``,
         ``kept_share`` is the share of the training rows that the host was given, and
@@ -171,7 +181,7 @@ class Ranker(FittedRanker):
     evals_result_ : dict
         The validation score after each round, as ``{"valid": {metric: [values]}}``. It is empty
         if there was no validation set, and with ``effort="best"``, whose scores are in ``trials_``.
-        After a refit, it is that of the first training.
+        After a refit, it is that of the first training. Each goal's own values follow, by its name.
     propensities_ : ndarray or None
         The propensity of display ranks 1, 2, ..., after a fit with ``position=``.
 
@@ -191,8 +201,9 @@ class Ranker(FittedRanker):
     @explains_unknown_arguments
     def __init__(
         self,
-        objective: Objective | str = "auto",
+        objective: Objective | UserFunction | str = "auto",
         *,
+        goals: GoalWeights | None = None,
         backend: str | None = None,
         effort: str = "balanced",
         time_budget: float | None = None,
@@ -211,7 +222,7 @@ class Ranker(FittedRanker):
         C: float | None = None,
         early_stopping_rounds: int | str | None = "auto",
         validation_fraction: float | None = None,
-        eval_metric: str | Metric | None = None,
+        eval_metric: EvalMetric | None = None,
         relative_features: bool = False,
         text_encoding: TextEncoding = "auto",
         qid_column: QidColumn | None = None,
@@ -227,6 +238,7 @@ class Ranker(FittedRanker):
         verbose: bool = False,
     ) -> None:
         self.objective = objective
+        self.goals = goals
         self.backend = backend
         self.effort = effort
         self.time_budget = time_budget
@@ -303,7 +315,7 @@ class Ranker(FittedRanker):
                 own_params[name] = value
         super().set_params(**own_params)
         if objective_options:
-            objective = resolve(self.objective, seed_of(self.random_state))
+            objective = resolved_objective(self.objective, seed_of(self.random_state))
             known = list(objective.options())
             for name in sorted(objective_options):
                 if name not in known:
@@ -314,7 +326,7 @@ class Ranker(FittedRanker):
     def fit(
         self,
         X: Features,
-        y: Column | None = None,
+        y: Column | LabelFrame | None = None,
         qid: Column | None = None,
         *,
         sample_weight: Column | None = None,
@@ -324,7 +336,7 @@ class Ranker(FittedRanker):
         groups: Column | None = None,
         time: Column | None = None,
         X_val: Features | None = None,
-        y_val: Column | None = None,
+        y_val: Column | LabelFrame | None = None,
         qid_val: Column | None = None,
         sample_weight_val: Column | None = None,
         position_val: Column | None = None,
@@ -343,8 +355,9 @@ class Ranker(FittedRanker):
             The features, with a row for each item of each query. A column that holds the values of
             ``y``, ``qid`` or ``position`` is not a feature, unless ``allow_perfect_features``
             lists it.
-        y : array-like, optional
-            Each row's label. Higher is better. It may be left out if there are ``pairs``.
+        y : array-like, data frame or dict, optional
+            Each row's label. Higher is better. It may be left out if there are ``pairs``. With
+            ``goals``, it has a column for each, and so does ``y_val``.
         qid : array-like or data frame, optional
             Each row's query id, which may span columns. By default the ids are read from
             ``qid_column``.
@@ -448,6 +461,7 @@ class Ranker(FittedRanker):
             backend=backend,
             objective=objective,
             objective_is_open=isinstance(self.objective, str) and self.objective == "auto",
+            goals=self.goals,
             effort=self.effort,
             time_budget=self.time_budget,
             clock=self._clock,

@@ -52,7 +52,7 @@ class EarlyStopping:
         self.best_round = 1  # Counted from 1, so it is also the number of rounds to keep.
 
     def record(self, value: float, loss: float | None = None) -> bool:
-        """Record a round's metric, or its loss if it has one. Return whether to stop."""
+        """Record a round's metric, of which more is better, or its loss. Return whether to stop."""
         values = self._values
         values.append(value if loss is None else -loss)
         if self._smoothing is not None and loss is None:

@@ -95,10 +95,12 @@ def gather_evidence(schema: Schema, columns: Columns, queries: Queries) -> Evide
     return Evidence(n_queries, levels.surprise, numeric, text, near)
 
 
-def refuse_leaks(schema: Schema, parts: Sequence[Evidence], allowed: object) -> None:
+def refuse_leaks(
+    schema: Schema, parts: Sequence[Evidence], allowed: object, goal: str | None = None
+) -> None:
     """Raise if a feature gives the labels away in every part.
 
-    ``allowed`` is the value of ``allow_perfect_features``.
+    ``allowed`` is the value of ``allow_perfect_features``. The evidence may be about one ``goal``.
     """
     allowed_names = _listed_names(allowed, schema.by_name)
     if isinstance(allowed, bool | np.bool_) and allowed:
@@ -121,10 +123,11 @@ def refuse_leaks(schema: Schema, parts: Sequence[Evidence], allowed: object) -> 
             )
 
     perfect = _perfect_numbers(parts) | _perfect_text(parts, n_queries, surprise)
-    refuse(perfect, f"orders the labels of all {n_queries:,} queries perfectly")
+    labels = "the labels" if goal is None else f"the {goal!r} labels"
+    refuse(perfect, f"orders {labels} of all {n_queries:,} queries perfectly")
     refuse(
         _near_copies(parts),
-        "equals the labels, but for scale, rounding, missing values or a few rows",
+        f"equals {labels}, but for scale, rounding, missing values or a few rows",
     )
 
 

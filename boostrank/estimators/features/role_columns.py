@@ -18,6 +18,7 @@ from boostrank.estimators.features.categories import as_text
 from boostrank.estimators.features.columns import NUMBER, TEXT, Columns
 from boostrank.estimators.features.pair_sample import unequal_neighbours
 from boostrank.estimators.features.schema import Exclusion
+from boostrank.objectives.goals.labels import each_goal
 
 LABELS = "labels"
 IDS = "query ids"
@@ -27,15 +28,18 @@ TIMES = "times"
 _SCREENED_ROWS = 32
 
 
-def named_source(given: "Column | None", role: str, columns: Columns) -> dict[int, Exclusion]:
+def named_source(
+    given: "Column | None", role: str, columns: Columns, known_name: str | None = None
+) -> dict[int, Exclusion]:
     """Return the column that has the name and the values of a Series or a one-column frame.
 
     The name alone is not enough, since it survives arithmetic.
     """
-    index = _namesake(_name_of(given), given, columns)
+    index = _namesake(known_name or _name_of(given), given, columns)
     if index is None:
         return {}
-    return {index: Exclusion(role, is_named=isinstance(getattr(given, "name", None), str))}
+    is_named = isinstance(known_name or getattr(given, "name", None), str)
+    return {index: Exclusion(role, is_named)}
 
 
 def named_id_sources(qid: "Column | None", columns: Columns) -> dict[int, Exclusion]:
@@ -71,6 +75,8 @@ def same_values(first: Column, second: Column) -> bool:
 
 def copies(columns: Columns, queries: Queries) -> dict[str, set[int]]:
     """Return, for each role, the columns that hold its values under any name and type."""
+    if queries.goals is not None:
+        return _copies_of_any_goal(columns, queries)
     roles = [(LABELS, queries.labels)]
     roles += [(IDS, queries.spread(part)) for part in id_parts(queries.ids)]
     if queries.positions is not None:
@@ -87,6 +93,15 @@ def copies(columns: Columns, queries: Queries) -> dict[str, set[int]]:
         found[role] |= {
             index for index in suspects if _holding(values, columns, [index], queries.rows)
         }
+    return found
+
+
+def _copies_of_any_goal(columns: Columns, queries: Queries) -> dict[str, set[int]]:
+    found: dict[str, set[int]] = {}
+    for labelled in each_goal(queries).values():
+        if np.ptp(labelled.labels) > 0:  # Any constant column could equal a constant goal.
+            for role, indices in copies(columns, labelled).items():
+                found[role] = found.get(role, set()) | indices
     return found
 
 

@@ -141,6 +141,8 @@ def _field_values(record: FitResult | Schema, without: Collection[str]) -> dict[
 def _stage_from_json(stage: Json, model: bytes, path: PathLike) -> SavedStage:
     params = fields_from_json(stage["params"], names.PARAMETERS)
     results = fields_from_json(stage["results"], names.RESULT_FIELDS)
+    if isinstance(results["metric"], str):  # It was code. The ranker's eval_metric says so too.
+        results["metric"] = None
     schema = Schema(
         **fields_from_json(stage["schema"], names.SCHEMA_FIELDS),
         read_as=fields_from_json(stage["read_as"], names.READING_FIELDS),

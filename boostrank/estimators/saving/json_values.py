@@ -11,7 +11,7 @@ import numpy as np
 
 from boostrank.core.value import Value
 from boostrank.estimators.saving.names import KINDS, FieldNames
-from boostrank.estimators.training.options import NOT_SAVED
+from boostrank.estimators.training.measures.function_metric import NOT_SAVED
 
 Json: TypeAlias = Any  # What json.loads returns. Its shape is known only once it is read.
 Decoded: TypeAlias = Any  # The value of some parameter or field, of whatever type that has.

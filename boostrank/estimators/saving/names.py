@@ -12,6 +12,7 @@ from boostrank.metrics.conventions import Conventions
 from boostrank.metrics.metric import Metric
 from boostrank.objectives.auto import Auto
 from boostrank.objectives.blend import Blend
+from boostrank.objectives.goals.goal_metric import GoalMetric
 from boostrank.objectives.listwise import XENDCG, ListNet, QueryMSE
 from boostrank.objectives.pairs.presets import (
     LambdaLoss,
@@ -71,6 +72,7 @@ KINDS = {
     "sampled_pairs": Kind(SampledPairs, _same("per_row")),
     "noisy_neighbours": Kind(NoisyNeighbours, _same("draws", "decay")),
     "metric": Kind(Metric, _same("kind", "k", "conventions", "n_jobs")),
+    "goal_metric": Kind(GoalMetric, _same("metric", "weights", "n_jobs")),
     "conventions": Kind(
         Conventions,
         _same("gain", "ties", "empty", "threshold", "max_grade", "propensities", "clip", "preset"),
@@ -80,6 +82,7 @@ KINDS = {
 # The parameters of `Ranker`, but for its callbacks, which are code.
 PARAMETERS = _same(
     "objective",
+    "goals",
     "backend",
     "effort",
     "time_budget",

@@ -1,8 +1,8 @@
 """Score a fitted ranker, or a pipeline that ends in one."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TypeVar, Unpack
+from dataclasses import dataclass, field
+from typing import TypeVar, Unpack, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -11,12 +11,16 @@ from sklearn.utils.metadata_routing import MetadataRequest
 
 from boostrank.core.alignment import check_aligned
 from boostrank.core.checks import finite_array
-from boostrank.core.pairs import Pairs, build_queries
+from boostrank.core.pairs import Pairs
 from boostrank.core.typing import Column, Features
 from boostrank.estimators.features.columns import QidColumn, query_ids, require_ids
+from boostrank.estimators.training.datasets.labels import labelled_queries
 from boostrank.estimators.training.label_scale import check_measurable, with_gain
+from boostrank.estimators.training.measures.readings import Measure, signed
 from boostrank.metrics.conventions import ConventionOptions
 from boostrank.metrics.metric import Metric, metric
+from boostrank.objectives.goals.goal_metric import GoalMetric
+from boostrank.objectives.goals.labels import GoalWeights, checked_weights, column_names
 
 SCORE_METADATA = ("qid", "sample_weight", "position", "row_id", "pairs")
 
@@ -33,10 +37,13 @@ class Scorer:
         What is measured on each query.
     qid_column : str, int, list or None
         The column or columns of ``X`` that hold the query ids, if the scorer was given one.
+    goals : dict or None
+        The weight of each goal, if the scorer was given its own.
     """
 
     metric: Metric
     qid_column: QidColumn | None = None
+    goals: GoalWeights | None = field(default=None, hash=False)
 
     def __call__(
         self,
@@ -59,8 +66,9 @@ class Scorer:
             one.
         X : array, sparse matrix or data frame
             The features.
-        y : array-like, optional
-            The labels. Only ``pair_accuracy`` on ``pairs`` can do without them.
+        y : array-like or data frame, optional
+            The labels, or a column of them for each goal. Only ``pair_accuracy`` on ``pairs`` can
+            do without them.
         qid : array-like, optional
             Each row's query id. It is not needed if the scorer or the ranker has a ``qid_column``.
         sample_weight : array-like, optional
@@ -75,7 +83,7 @@ class Scorer:
         Returns
         -------
         float
-            The metric's mean over the queries. Higher is better.
+            The metric's mean over the queries. Higher is better, so a loss is negated.
         """
         return mean_score(
             estimator,
@@ -87,10 +95,13 @@ class Scorer:
             position=position,
             row_id=row_id,
             pairs=pairs,
+            goals=self.goals,
         )
 
     def _suited_metric(self, estimator: BaseEstimator, labels: np.ndarray | None) -> Metric:
         """Return the metric. If it was given no gain, it takes the one that our ranker chose."""
+        if self.goals is not None:  # It judges all models alike, whatever each was fitted for.
+            return self.metric
         if labels is None or not hasattr(estimator, "_gain_for"):
             return self.metric
         return with_gain(self.metric, estimator._gain_for(labels))
@@ -116,20 +127,34 @@ def mean_score(
     estimator: Model,
     X: Features,
     y: "Column | None",
-    choose_metric: Callable[[Model, np.ndarray | None], Metric],
+    choose_metric: Callable[[Model, np.ndarray | None], Measure],
     *,
     qid: "Column | None",
     sample_weight: "Column | None",
     position: "Column | None",
     row_id: "Column | None",
     pairs: Pairs | None,
+    goals: GoalWeights | None = None,
 ) -> float:
-    """Return the mean over queries of the metric that is chosen for the model and the labels."""
+    """Return the mean over queries of the metric that is chosen for the model and the labels.
+
+    A frame of labels is weighed by ``goals``, or else by the model's. A loss is negated.
+    """
     check_aligned(X=X, y=y, qid=qid, sample_weight=sample_weight, position=position, row_id=row_id)
     estimator, X = _last_step(estimator, X)
     qid = require_ids(query_ids(X, qid, getattr(estimator, "qid_column", None)), "Scoring")
-    queries = build_queries(
-        y, qid, weight=sample_weight, position=position, row_id=row_id, pairs=pairs
+    if goals is None and column_names(y) is not None:
+        goals = _goals_of(estimator)
+    queries = labelled_queries(
+        X,
+        y,
+        qid,
+        goals,
+        n_rows=None,
+        weight=sample_weight,
+        position=position,
+        row_id=row_id,
+        pairs=pairs,
     )
     if getattr(estimator, "needs_qid", False):
         scores = estimator.predict(X, qid=qid)
@@ -138,14 +163,45 @@ def mean_score(
     scores = finite_array("Scores", scores, queries.n_rows)
     queries = queries.without_zero_weight()
     measure = choose_metric(estimator, None if y is None else queries.labels)
-    if y is None and measure.kind != "pair_accuracy":
+    if y is None and cast(Metric, measure).kind != "pair_accuracy":
         raise ValueError(f"{measure.name} needs labels. With pairs alone, use pair_accuracy.")
+    measure = _over_goals(measure, goals)
     _check_labels(measure, queries.labels)
     measure = measure.with_propensities(getattr(estimator, "propensities_", None), queries)
-    return measure.mean(queries, queries.arrange(scores))
+    value = measure.mean(queries, queries.arrange(scores))
+    return signed(measure, value)
 
 
-def _check_labels(measure: Metric, labels: np.ndarray) -> None:
+def _goals_of(estimator: BaseEstimator) -> GoalWeights | None:
+    """Return the goals that a model is judged by. In a search, all candidates have the same."""
+    fitted = getattr(estimator, "metric_", None)
+    shared = getattr(estimator, "_search_metric", None)
+    if isinstance(shared, GoalMetric):
+        return shared.weights
+    if not isinstance(fitted, GoalMetric):
+        return None
+    if shared is not None:
+        raise ValueError(
+            "Each candidate would be judged by its own goals, so their scores would not compare. "
+            "Give the goals to judge by to the ranker that the search is given, or pass "
+            'scoring=boostrank.scorer("ndcg@10", goals=...).'
+        )
+    return fitted.weights
+
+
+def _over_goals(measure: Measure, goals: GoalWeights | None) -> Measure:
+    """Return the measure for a frame of labels with these goals, or else for one column."""
+    if goals is not None and isinstance(measure, Metric):
+        return GoalMetric(metric=measure, weights=goals)
+    if goals is None and isinstance(measure, GoalMetric):
+        raise ValueError(
+            f"This ranker is scored on its goals, so y must be a frame with the columns "
+            f"{list(measure.weights)}. To measure one alone, use boostrank.evaluate."
+        )
+    return measure
+
+
+def _check_labels(measure: Measure, labels: np.ndarray) -> None:
     try:
         check_measurable(measure, labels)
     except ValueError as error:
@@ -176,6 +232,7 @@ def scorer(
     name: str | Metric = "ndcg@10",
     *,
     qid_column: QidColumn | None = None,
+    goals: GoalWeights | None = None,
     **options: Unpack[ConventionOptions],
 ) -> Scorer:
     """Return a ranking metric for the ``scoring`` argument of scikit-learn's model selection.
@@ -191,6 +248,9 @@ def scorer(
     qid_column : str, int or list of them, optional
         The name or index of each column that holds the query ids, in the ``X`` that is passed to
         the search.
+    goals : dict, optional
+        For a frame of labels, the weight of each goal in the mean. By default they are the ranker's
+        own, or in a search, those of the ranker that the search was given.
     **options : dict
         The options of `metric`, such as ``gain`` and ``ties``. Unless ``gain`` is given, a `Ranker`
         is scored with the gain that it was fitted with.
@@ -206,4 +266,5 @@ def scorer(
     >>> scorer("map@5", qid_column="query").metric
     metric('map@5')
     """
-    return Scorer(metric(name, **options), qid_column)
+    weights = None if goals is None else checked_weights("goals", goals)
+    return Scorer(metric(name, **options), qid_column, weights)

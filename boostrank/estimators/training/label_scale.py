@@ -5,6 +5,7 @@ Only a gain or metric that was left at its default is ever replaced.
 """
 
 from dataclasses import replace
+from typing import TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,9 +13,20 @@ from numpy.typing import ArrayLike
 from boostrank.core.checks import finite_array
 from boostrank.core.gains import DEFAULT_GAIN, Gain, can_be_grades, row_gains, stop_chances
 from boostrank.core.queries import Queries
+from boostrank.estimators.training.measures.function_metric import (
+    FunctionMetric,
+    is_function_metric,
+)
+from boostrank.estimators.training.measures.readings import EvalMetric, Measure
 from boostrank.metrics.metric import Metric, metric
 from boostrank.objectives.base import Objective
 from boostrank.objectives.blend import Blend
+from boostrank.objectives.goals.goal_metric import GoalMetric
+from boostrank.objectives.goals.labels import GoalWeights
+from boostrank.objectives.registry import gains_used, stated_gain
+from boostrank.objectives.user_function import UserFunction
+
+M = TypeVar("M", bound=Measure)
 
 # Averaged grades and ratings take few values. Labels with more are a measurement, whose unit
 # must not matter, even if it happens to make them small.
@@ -56,7 +68,7 @@ def objective_for(objective: Objective, labels: np.ndarray) -> Objective:
     if isinstance(objective, Blend):
         parts = [(objective_for(part, labels), weight) for part, weight in objective.parts]
         return replace(objective, parts=parts)
-    if _gains_used(objective) != {DEFAULT_GAIN}:
+    if gains_used(objective) != {DEFAULT_GAIN}:
         return objective
     return replace(objective, gain=gain_for(labels))  # type: ignore[call-arg]
 
@@ -71,32 +83,30 @@ def check_built_in(name: str, labels: np.ndarray) -> None:
         )
 
 
-def _gains_used(objective: Objective | str) -> set[Gain]:
-    """Return the gains that affect an objective. Some that take one aim at MAP, or at nothing."""
-    if isinstance(objective, Blend):
-        return {gain for part, _ in objective.parts for gain in _gains_used(part)}
-    if not isinstance(objective, Objective):
-        return set()
-    options = objective.options()
-    if "gain" not in options:
-        return set()
-    # PairObjective calls what it aims at its weighting, and LambdaRank calls it its metric.
-    aim = options.get("weighting", options.get("metric", "ndcg"))
-    is_users_function = callable(aim)  # It is handed each row's gain.
-    return {options["gain"]} if aim == "ndcg" or is_users_function else set()
-
-
-def requested_metric(eval_metric: str | Metric | None, objective: Objective | str) -> Metric:
+def requested_metric(
+    eval_metric: EvalMetric | None, objective: object, goals: GoalWeights | None = None
+) -> Measure:
     """Return ``eval_metric``, or else NDCG@10, with the gain that the objective was given."""
-    measure = metric("ndcg@10" if eval_metric is None else eval_metric)
-    stated_gains = _gains_used(objective) - {DEFAULT_GAIN}
-    if len(stated_gains) != 1:  # The parts of a blend may disagree.
+    if isinstance(eval_metric, GoalMetric | FunctionMetric):
+        return eval_metric
+    if is_function_metric(eval_metric):
+        if goals is not None:
+            raise ValueError(
+                "A function as eval_metric cannot be averaged over goals, since its values have no "
+                'common scale. Use one of boostrank\'s metrics, such as "ndcg@10".'
+            )
+        return FunctionMetric(cast("UserFunction | str", eval_metric))
+    measure = metric("ndcg@10" if eval_metric is None else cast("str | Metric", eval_metric))
+    measure = with_gain(measure, stated_gain(objective) or DEFAULT_GAIN)
+    if goals is None:
         return measure
-    return with_gain(measure, stated_gains.pop())
+    return GoalMetric(metric=with_gain(measure, "linear"), weights=goals)
 
 
-def metric_for(measure: Metric, labels: np.ndarray, *, is_default: bool) -> Metric:
+def metric_for(measure: M, labels: np.ndarray, *, is_default: bool) -> M | Metric:
     """Return the metric as it suits the labels. ``is_default`` says that nobody asked for it."""
+    if not isinstance(measure, Metric):
+        return measure
     if is_default and labels.min() < 0:
         return metric("pair_accuracy")
     return with_gain(measure, gain_for(labels))
@@ -111,8 +121,10 @@ def with_gain(measure: Metric, gain: Gain) -> Metric:
     return replace(measure, conventions=replace(conventions, gain=gain))
 
 
-def check_measurable(measure: Metric, labels: np.ndarray) -> None:
+def check_measurable(measure: Measure, labels: np.ndarray) -> None:
     """Raise now what scoring these labels would raise after the training."""
+    if not isinstance(measure, Metric):
+        return
     if measure.kind in METRICS_WITH_GAIN:
         row_gains(Queries.build(labels), measure.conventions.gain)
     if measure.kind == "err":

@@ -17,17 +17,22 @@ from boostrank.estimators.features.columns import QidColumn
 from boostrank.estimators.features.schema import CATEGORIES, DROP, STATISTICS
 from boostrank.estimators.selection.splitting import Seed
 from boostrank.estimators.training.label_scale import requested_metric
+from boostrank.estimators.training.measures.function_metric import NOT_SAVED, FunctionMetric
+from boostrank.estimators.training.measures.readings import EvalMetric, Measure
 from boostrank.hosts.contract import BACKENDS, ParameterValue, TrainingCallback
 from boostrank.metrics.metric import Metric
 from boostrank.objectives.base import Objective
+from boostrank.objectives.callbacks.host_callback import HostCallback
+from boostrank.objectives.goals.goal_metric import GoalMetric
+from boostrank.objectives.goals.labels import GoalWeights, checked_weights
+from boostrank.objectives.goals.merging import Merger, for_merged_labels
 from boostrank.objectives.registry import resolve
 from boostrank.objectives.sampling import checked_share
+from boostrank.objectives.user_function import FunctionObjective, UserFunction
 
 MonotoneConstraints: TypeAlias = Mapping[str, int] | Sequence[int]
 TextEncoding: TypeAlias = str | dict[str, str]
 
-# A loaded ranker has text that starts like this in place of a parameter that held code.
-NOT_SAVED = "<not saved"
 EFFORTS = ("fast", "balanced", "best")
 _NO_DEPTH_LIMIT = -1
 _DEEPEST_FULL_TREE = 12
@@ -92,6 +97,7 @@ class Options:
     backend: str
     objective: Objective | str  # A string is a built-in of the backend, without the host's name.
     objective_is_open: bool  # Whether the user left it at the name "auto".
+    goals: GoalWeights | None
     effort: str
     time_budget: float | None
     clock: Callable[[], float]
@@ -101,7 +107,7 @@ class Options:
     C: float | None
     early_stopping_rounds: int | str | None
     validation_fraction: float | None
-    eval_metric: str | Metric | None
+    eval_metric: EvalMetric | None
     relative_features: bool
     text_encoding: TextEncoding
     qid_column: QidColumn | None
@@ -115,11 +121,16 @@ class Options:
     n_jobs: int | None
     seed: int
     verbose: bool
-    metric: Metric = field(init=False)  # The one that was asked for, before the labels are known.
+    metric: Measure = field(init=False)  # The one that was asked for, before the labels are known.
 
     def __post_init__(self) -> None:
         self.effort = choice("effort", self.effort, EFFORTS)
-        self.metric = requested_metric(self.eval_metric, self.objective)
+        if self.goals is not None:
+            self.goals = checked_weights("goals", self.goals)
+            for_merged_labels(self.objective)  # It raises for one that cannot weigh goals.
+        self.metric = requested_metric(self.eval_metric, self.objective, self.goals)
+        if isinstance(self.metric, FunctionMetric):
+            self.metric.caller()  # It raises now what it would raise after the first round.
         self.relative_features = choice("relative_features", self.relative_features, (True, False))
         _check_text_encoding(self.text_encoding, self.backend)
         self._refuse_unused()
@@ -148,6 +159,13 @@ class Options:
         """Whether the defaults are chosen for time. A linear model has no such choices."""
         return self.effort == "fast" and self.backend != "linear"
 
+    @property
+    def merger(self) -> Merger | None:
+        """What makes one label of the goals, if there are any."""
+        if not isinstance(self.metric, GoalMetric):
+            return None
+        return Merger.of(self.metric.weights, self.objective, self.metric.metric.kind)
+
     def _check_search(self) -> None:
         if self.effort != "best":
             if self.time_budget is not None:
@@ -169,6 +187,11 @@ class Options:
         """Raise for an option that this backend would ignore."""
         of_other_backends: dict[str, object] = {"C": self.C}
         if self.backend == "linear":
+            if isinstance(self.objective, FunctionObjective):
+                raise ValueError(
+                    'backend="linear" minimises a loss, and a function as the objective gives only '
+                    "gradients. Use a tree backend, or PairObjective for your own loss."
+                )
             of_other_backends = {
                 **self.trees.chosen(),
                 "monotone_constraints": self.monotone_constraints,
@@ -199,7 +222,7 @@ def _checked_sample(sample: float, backend: str) -> float:
 
 def backend_and_objective(
     backend: str | None,
-    objective: Objective | str,
+    objective: Objective | UserFunction | str,
     device: str | None,
     seed: int,
     earlier_backend: str | None = None,
@@ -216,7 +239,24 @@ def backend_and_objective(
     if isinstance(objective, str) and ":" in objective:
         return _host_and_built_in(objective, backend)
     default_backend = "xgboost" if _is_gpu(device) or earlier_backend == "xgboost" else "lightgbm"
-    return backend or default_backend, resolve(objective, seed)
+    return backend or default_backend, resolved_objective(objective, seed)
+
+
+def resolved_objective(objective: Objective | UserFunction | str, seed: int) -> Objective:
+    """Return the objective that a name or a plain function stands for."""
+    if isinstance(objective, Objective | str):
+        return resolve(objective, seed)
+    if isinstance(objective, HostCallback):
+        raise TypeError(
+            f"{type(objective).__name__} is for the hosts' own APIs. A Ranker takes goals=, and "
+            "its fit takes position= and pairs=."
+        )
+    if not callable(objective) or isinstance(objective, type | Metric):
+        raise TypeError(
+            "objective must be a name, an object such as LambdaRank(), or a function that returns "
+            f"gradients and Hessians, not {objective!r}."
+        )
+    return FunctionObjective(function=objective)
 
 
 def _host_and_built_in(objective: str, backend: str | None) -> tuple[str, str]:

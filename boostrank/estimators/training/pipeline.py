@@ -120,7 +120,7 @@ def plan_of_refit(plan: Plan, trained: Trained, sets: SetsSummary) -> Plan:
 def _with_model_of(refitted: Trained, stopped: Trained, plan: Plan) -> Trained:
     """Return the refit's model, with the curve of the training that chose its rounds."""
     model = cast(TreeModel, refitted.model)
-    n_scored = len(stopped.validation_scores)
+    n_scored = max(map(len, stopped.validation_scores.values()), default=0)
     # If more of its rounds found a split, best_iteration_ could lie beyond the curve's end.
     if plan.init_model is None and model.n_rounds > n_scored:
         model = model.cut(n_scored)
@@ -167,7 +167,7 @@ def result_of(survey: Survey, plan: Plan, trained: Trained) -> FitResult:
         objective = f"{backend}:{objective}"
     evals_result = {}
     if trained.validation_scores:
-        evals_result["valid"] = {plan.metric.name: trained.validation_scores}
+        evals_result["valid"] = trained.validation_scores
     return FitResult(
         model=trained.model,
         schema=survey.schema,

@@ -23,6 +23,8 @@ from boostrank.estimators.training.label_scale import (
     objective_for,
 )
 from boostrank.estimators.training.label_units import for_xgboost
+from boostrank.estimators.training.measures.function_metric import FunctionMetric
+from boostrank.estimators.training.measures.readings import Measure
 from boostrank.estimators.training.options import Options
 from boostrank.estimators.training.result import FitResult
 from boostrank.estimators.training.survey import Survey
@@ -31,8 +33,9 @@ from boostrank.estimators.training.value_loss import promises_values
 from boostrank.hosts.contract import Encoded, ParameterValue, TrainingSettings, TreeModel, host
 from boostrank.hosts.monitor import NO_DEADLINE, Deadline
 from boostrank.hosts.stopping import EarlyStopping, Smoothing
-from boostrank.metrics.metric import Metric, metric
+from boostrank.metrics.metric import metric
 from boostrank.objectives.base import Objective
+from boostrank.objectives.goals.merging import for_merged_labels
 
 MAX_GRADES = 64
 
@@ -59,7 +62,7 @@ class Plan:
 
     options: Options
     objective: Objective | str  # The user's, with its gain settled. `settings` may scale it.
-    metric: Metric
+    metric: Measure
     default_gain: Gain  # The one that suits the labels, whether or not anything uses it.
     patience: int | None  # The number of rounds without progress that end the training.
     settings: TrainingSettings
@@ -146,7 +149,7 @@ def make_plan(
         options=options,
         objective=objective,
         metric=measure,
-        default_gain=gain_for(all_labels),
+        default_gain=gain_for(all_labels) if options.goals is None else "linear",
         patience=patience,
         settings=settings,
         init_model=None if earlier is None else cast(TreeModel, earlier.model),
@@ -164,7 +167,8 @@ def _size(survey: Survey, sets: SetsSummary) -> defaults.Size:
 
 
 def _smoothing(plan: Plan, sets: SetsSummary, size: defaults.Size) -> Smoothing:
-    if plan.init_model is not None:  # Nothing says how many rounds it still lacks.
+    # Nothing says how many rounds an earlier model still lacks, or what scale a function has.
+    if plan.init_model is not None or isinstance(plan.metric, FunctionMetric):
         return Smoothing(sets.n_ordered_queries, usual_round=None)
     usual_round = defaults.usual_rounds(plan.options.backend, size, plan.learning_rate)
     return Smoothing(sets.n_ordered_queries, usual_round)
@@ -216,13 +220,15 @@ def _with_fewer_rows(plan: Plan, queries: Queries, size: defaults.Size) -> Plan:
 
 
 def _suited_objective(options: Options, labels: np.ndarray) -> Objective | str:
+    if options.goals is not None:
+        return for_merged_labels(options.objective)
     if isinstance(options.objective, Objective):
         return objective_for(options.objective, labels)
     check_built_in(options.objective, labels)
     return options.objective
 
 
-def _suited_metric(options: Options, labels: np.ndarray, has_only_pairs: bool) -> Metric:
+def _suited_metric(options: Options, labels: np.ndarray, has_only_pairs: bool) -> Measure:
     is_default = options.eval_metric is None
     if is_default and has_only_pairs:
         return metric("pair_accuracy")

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from boostrank.estimators.features.schema import Schema
+from boostrank.estimators.training.measures.readings import Measure
 from boostrank.hosts.contract import Model, ParameterValue
-from boostrank.metrics.metric import Metric
 from boostrank.objectives.base import Objective
 
 
@@ -15,7 +15,8 @@ class Trained(NamedTuple):
     """A model that was cut to its best round, and what was recorded of its training."""
 
     model: Model
-    validation_scores: list[float]  # After each round. It is empty without a validation set.
+    # By name, the values after each round, with the metric first. It is empty without validation.
+    validation_scores: dict[str, list[float]]
     round_seconds: list[float]
     propensities: np.ndarray | None
     ran_out_of_time: bool = False
@@ -33,7 +34,7 @@ class FitResult:
     schema: Schema
     backend: str
     objective: Objective | str  # A string names a built-in and its host.
-    metric: Metric | None  # A model of format 1 has none.
+    metric: Measure | None  # A model of format 1 has none, nor a loaded one whose metric was code.
     settings: dict[str, ParameterValue]
     relative_features: bool
     best_iteration: int

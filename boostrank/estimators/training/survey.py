@@ -7,7 +7,7 @@ part gives a small summary, so the features are chosen alike wherever the rows a
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -27,8 +27,10 @@ from boostrank.estimators.training.options import Options
 from boostrank.estimators.training.text.encodings import with_dropped_on_request
 from boostrank.estimators.training.value_loss import promises_values
 from boostrank.objectives.base import LabelTotals
+from boostrank.objectives.goals.labels import each_goal
 
 T = TypeVar("T")
+_GoalEvidence: TypeAlias = dict[str | None, Evidence]  # A fit without goals has only None.
 
 
 class TrainingRows(Protocol):
@@ -82,8 +84,10 @@ def survey_rows(rows: TrainingRows, options: Options, earlier: Schema | None) ->
         schema, evidence = _learn_schema(rows, outline)
     else:
         schema = earlier.extended(rows.columns)
-        evidence = rows.map_parts(partial(gather_evidence, schema))
-    refuse_leaks(schema, evidence, options.allow_perfect_features)
+        evidence = rows.map_parts(partial(_evidence_by_goal, schema))
+    for goal in evidence[0]:
+        parts = [by_goal[goal] for by_goal in evidence]
+        refuse_leaks(schema, parts, options.allow_perfect_features, goal)
     learns_order = not promises_values(options.objective)
     return Survey(schema, totals, labels, learns_order, is_continued=earlier is not None)
 
@@ -113,11 +117,20 @@ def _excluded_columns(
     )
 
 
-def _learn_schema(rows: TrainingRows, outline: Schema) -> tuple[Schema, Sequence[Evidence]]:
+def _learn_schema(rows: TrainingRows, outline: Schema) -> tuple[Schema, Sequence[_GoalEvidence]]:
     """Return the schema, and each part's evidence of leaks, from one pass over the parts."""
     summaries, evidence = zip(*rows.map_parts(partial(_read_features, outline)), strict=True)
     return outline.completed(summaries, rows.columns), evidence
 
 
-def _read_features(outline: Schema, columns: Columns, queries: Queries) -> tuple[Summary, Evidence]:
-    return outline.summarise(columns), gather_evidence(outline, columns, queries)
+def _read_features(
+    outline: Schema, columns: Columns, queries: Queries
+) -> tuple[Summary, _GoalEvidence]:
+    return outline.summarise(columns), _evidence_by_goal(outline, columns, queries)
+
+
+def _evidence_by_goal(schema: Schema, columns: Columns, queries: Queries) -> _GoalEvidence:
+    if queries.goals is None:
+        return {None: gather_evidence(schema, columns, queries)}
+    goals = each_goal(queries).items()
+    return {goal: gather_evidence(schema, columns, labelled) for goal, labelled in goals}

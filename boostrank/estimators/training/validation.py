@@ -1,15 +1,18 @@
 """Whether to hold out queries and stop early, and how those queries are scored after each round."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
 
 from boostrank.core.queries import Queries
 from boostrank.estimators.training import defaults
+from boostrank.estimators.training.measures.readings import Measure, read
 from boostrank.estimators.training.options import Options
 from boostrank.estimators.training.value_loss import promises_values
-from boostrank.metrics.metric import Metric
+from boostrank.hosts.monitor import Reading
 from boostrank.objectives.clicks.position_bias import PositionBias
+from boostrank.objectives.user_function import FunctionObjective
 
 _LEAST_ORDERED_SHARE = 0.2  # Of the number of queries that stopping needs, which makes 100.
 
@@ -26,7 +29,9 @@ def hold_out_fraction(options: Options, size: defaults.Size) -> float:
         and options.early_stopping_rounds == "auto"
         and options.trees.n_estimators is None
     )
-    if must_stop_early or (rounds_are_open and defaults.holds_out(size)):
+    # A function may have arrays of its own with a value for every row.
+    needs_every_row = isinstance(options.objective, FunctionObjective)
+    if must_stop_early or (rounds_are_open and not needs_every_row and defaults.holds_out(size)):
         return defaults.VALIDATION_FRACTION
     return 0.0
 
@@ -77,28 +82,32 @@ class ValidationScore:
     so that rounds stay comparable.
     """
 
-    def __init__(self, measure: Metric, queries: Queries, bias: PositionBias | None) -> None:
+    def __init__(self, measure: Measure, queries: Queries, bias: PositionBias | None) -> None:
         self._unweighted = measure
         self._measure = measure
         self._queries = queries
         # Validation labels without positions are judgments, which need no correction.
         self._bias = None if queries.positions is None else bias
         self._propensities: np.ndarray | None = None
-        self._shift = 0.0
+        self._shifts: defaultdict[str, float] = defaultdict(float)  # By the reading's name
 
-    def __call__(self, scores: np.ndarray, host: str) -> float:
+    def __call__(self, scores: np.ndarray, host: str) -> list[Reading]:
         if self._bias is not None and self._bias.propensities is not self._propensities:
             is_first_curve = self._propensities is None
-            before = None if is_first_curve else self._value(scores, host)
+            before = None if is_first_curve else self._readings(scores, host)
             self._weigh_by(self._bias.propensities)
             if before is not None:
-                self._shift += before - self._value(scores, host)
-        return self._value(scores, host)
+                for old, new in zip(before, self._readings(scores, host), strict=True):
+                    self._shifts[old.name] += old.value - new.value
+        return self._readings(scores, host)
 
     def _weigh_by(self, propensities: np.ndarray) -> None:
         self._propensities = propensities
         self._measure = self._unweighted.with_propensities(propensities, self._queries)
         self._queries = replace(self._queries)  # A copy drops what was derived from the old curve.
 
-    def _value(self, scores: np.ndarray, host: str) -> float:
-        return self._measure.mean(self._queries, scores, host) + self._shift
+    def _readings(self, scores: np.ndarray, host: str) -> list[Reading]:
+        return [
+            reading._replace(value=reading.value + self._shifts[reading.name])
+            for reading in read(self._measure, self._queries, scores, host)
+        ]

@@ -33,7 +33,9 @@ def reference_with_spare_bins(training: Training, params: Params) -> lgb.Dataset
     sample = gathered(subset_of(training.X, np.sort(rows)))
     n_spare = math.ceil(_BINS_WORTH_OF_ROWS * n_sampled / int(params["max_bin"]))
     spare = _rows_above(sample, n_spare, categorical=list(settings.categories))
-    dataset_params = {name: value for name, value in params.items() if name != "objective"}
+    # Our objective is a function, which a Dataset cannot take, and without it there is one class.
+    left_out = ("objective", "num_class")
+    dataset_params = {name: value for name, value in params.items() if name not in left_out}
     return lgb.Dataset(
         [sample, spare],
         categorical_feature=list(settings.categories) or "auto",

@@ -134,8 +134,8 @@ class _RoundEnd:
 
     def metric(self, scores: np.ndarray, dataset: lgb.Dataset) -> tuple[str, float, bool]:
         """Score the validation set."""
-        is_higher_better = True
-        return self.monitor.name, self.monitor.score(scores, "lightgbm"), is_higher_better
+        value = self.monitor.score(scores, "lightgbm")
+        return self.monitor.name, value, self.monitor.higher_is_better
 
     def __call__(self, env: lgb.callback.CallbackEnv) -> None:
         results = env.evaluation_result_list or []

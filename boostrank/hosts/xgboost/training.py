@@ -1,5 +1,6 @@
 """Boost with XGBoost."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -114,7 +115,8 @@ class _RoundEnd(xgb.callback.TrainingCallback):
     def metric(self, scores: np.ndarray, matrix: xgb.DMatrix | None = None) -> tuple[str, float]:
         """Score the validation set. The value is kept, since XGBoost's log rounds it."""
         self.value = self.monitor.score(scores, "xgboost")
-        return self.monitor.name, self.value
+        # XGBoost joins names and values in one line, and splits it again at these characters.
+        return re.sub(r"[\s:]", "_", self.monitor.name), self.value
 
     def after_iteration(self, model: xgb.Booster, epoch: int, evals_log: object) -> bool:
         """Return whether to stop."""

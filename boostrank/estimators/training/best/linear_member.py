@@ -20,6 +20,7 @@ from boostrank.hosts.contract import Encoded, Training, TreeModel, host
 from boostrank.hosts.monitor import Monitor
 from boostrank.hosts.row_subset import gathered, subset_of
 from boostrank.objectives.base import Objective
+from boostrank.objectives.user_function import FunctionObjective
 
 _N_STEPS = 32
 _MOST_CELLS = 10_000_000  # A weight for each feature needs no more data than this.
@@ -45,6 +46,7 @@ def can_be_linear(plan: Plan, training: Encoded) -> bool:
     most_features = min(_MOST_FEATURES, options.trees.n_estimators or _MOST_FEATURES)
     return (
         isinstance(plan.objective, Objective)
+        and not isinstance(plan.objective, FunctionObjective)  # It has no loss to minimise.
         and not options.is_multiclass
         and options.device is None
         and training.queries.positions is None
@@ -72,7 +74,7 @@ def train_linear(plan: Plan, training: Encoded, like: TreeModel) -> Trained:
     model = host(plan.options.backend).model_of_steps(functions, like)
     level_gap = fitted.predict(percentiles[:1], 1)[0] - model.predict(X[:1], 1)[0]
     model = model.shifted(np.asarray(level_gap))
-    return Trained(model, [], [], None, monitor.ran_out_of_time, best_round=model.n_rounds)
+    return Trained(model, {}, [], None, monitor.ran_out_of_time, best_round=model.n_rounds)
 
 
 def _at_most_so_many_cells(training: Encoded) -> tuple[np.ndarray, Queries]:

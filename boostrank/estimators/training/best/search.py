@@ -30,6 +30,7 @@ from boostrank.estimators.training.best.members import (
 from boostrank.estimators.training.best.trials import FINISHED, REFUSED, Trial, TrialRunner
 from boostrank.estimators.training.best.weights import Judge
 from boostrank.estimators.training.datasets.local import LocalData, LocalSets
+from boostrank.estimators.training.measures.readings import Measure
 from boostrank.estimators.training.options import Options
 from boostrank.estimators.training.pipeline import result_of, warn_if_constant
 from boostrank.estimators.training.plan import Plan, make_plan
@@ -39,7 +40,6 @@ from boostrank.estimators.training.value_loss import ValueLoss, promises_values,
 from boostrank.hosts.averaging import Member
 from boostrank.hosts.contract import Training, TreeModel, host
 from boostrank.hosts.monitor import Deadline, Monitor
-from boostrank.metrics.metric import Metric
 
 MOST_TRIALS = 100  # More would only learn the noise of the validation queries.
 _REFIT_PER_FOLD = 1.5  # How much longer a refit may take than a training on one fold
@@ -150,7 +150,7 @@ class _Search:
             )
         elif not any(trial.status == FINISHED for trial in self.trials[1:]):
             self.notes.append(self._why_nothing_was_compared())
-        return Trained(self._joined(members, sets), [], [], heaviest.propensities)
+        return Trained(self._joined(members, sets), {}, [], heaviest.propensities)
 
     def _candidates(self) -> Iterator[Candidate]:
         yield from self.fixed_list
@@ -279,7 +279,7 @@ def _suited_judge(judge: Judge, first: Trial) -> Judge:
     propensities = cast(Trained, first.first_fold).propensities
     if propensities is not None:
         return replace(
-            judge, measure=cast(Metric, judge.measure).with_propensities(propensities, queries)
+            judge, measure=cast(Measure, judge.measure).with_propensities(propensities, queries)
         )
     if promises_values(plan.objective) and plan.options.eval_metric is None:
         loss = ValueLoss(plan.objective, plan.settings.n_threads, raw_scores=True)

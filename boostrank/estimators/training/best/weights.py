@@ -13,9 +13,9 @@ from math import ceil
 import numpy as np
 
 from boostrank.core.queries import Queries
+from boostrank.estimators.training.measures.readings import Measure, signed
 from boostrank.estimators.training.value_loss import ValueLoss
 from boostrank.hosts.monitor import Deadline
-from boostrank.metrics.metric import Metric
 
 _N_BAGS = 24
 _CHOICES_PER_BAG = 4
@@ -27,7 +27,7 @@ _MOST_ROWS_PER_BAG = 50_000
 class Judge:
     """Measures scores of the validation queries: by a metric, or for a model of values, a loss."""
 
-    measure: Metric | ValueLoss
+    measure: Measure | ValueLoss
     queries: Queries
 
     @property
@@ -37,7 +37,7 @@ class Judge:
 
     def signed(self, value: float) -> float:
         """Turn a measured value into one that is higher if it is better, or back."""
-        return -value if isinstance(self.measure, ValueLoss) else value
+        return -value if isinstance(self.measure, ValueLoss) else signed(self.measure, value)
 
     def merit(self, scores: np.ndarray) -> float:
         """Return the `signed` mean of the measure."""

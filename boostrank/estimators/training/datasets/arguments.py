@@ -12,7 +12,7 @@ import numpy as np
 from boostrank.core.alignment import check_aligned
 from boostrank.core.checks import check_length
 from boostrank.core.cuda.arrays import on_host
-from boostrank.core.pairs import Pairs, build_queries
+from boostrank.core.pairs import Pairs
 from boostrank.core.queries import Queries
 from boostrank.core.tabular.splits import SplitUnits, end_of_training
 from boostrank.core.tabular.times import time_ranks
@@ -36,6 +36,9 @@ from boostrank.estimators.features.role_columns import (
     time_copies,
 )
 from boostrank.estimators.features.schema import Exclusion
+from boostrank.estimators.training.datasets.labels import labelled_queries
+from boostrank.objectives.goals.labels import GoalWeights, goal_columns
+from boostrank.objectives.goals.merging import Merger
 
 T = TypeVar("T")
 
@@ -83,6 +86,7 @@ class LocalRows:
         qid_column: QidColumn | None,
         time_column: str | int | None,
         who: str,
+        merger: Merger | None = None,
     ) -> Self:
         """Check the arguments. ``who`` is named in the error if there are no query ids."""
         columns = columns_of(given.X)
@@ -90,19 +94,23 @@ class LocalRows:
             _check_one_id_per_row("groups", given.groups, columns.n_rows)
         qid = require_ids(query_ids(columns, given.qid, qid_column), who)
         _check_one_id_per_row("qid", qid, columns.n_rows)
-        if given.y is not None:
-            check_length("y", np.asarray(given.y), columns.n_rows)
-        queries = build_queries(
+        goals = None if merger is None else merger.weights
+        queries = labelled_queries(
+            given.X,
             given.y,
             qid,
+            goals,
+            n_rows=columns.n_rows,
             weight=given.sample_weight,
             position=given.position,
             row_id=given.row_id,
             pairs=given.pairs,
         )
+        if merger is not None:
+            queries = merger.merged(queries)
         # A column that was also passed as the label, id, position or time must not be learned from.
         not_features = {
-            **named_source(given.y, LABELS, columns),
+            **_label_sources(given.y, goals, columns),
             **named_id_sources(given.qid, columns),
             **named_source(given.position, POSITIONS, columns),
             **named_source(given.time, TIMES, columns),
@@ -157,6 +165,17 @@ class LocalRows:
             return is_held_out, is_training
         end = end_of_training(times[is_held_out], times[is_training], fraction)
         return is_held_out & (times >= end), is_training & (times <= end)
+
+
+def _label_sources(
+    y: Column | None, goals: GoalWeights | None, columns: Columns
+) -> dict[int, Exclusion]:
+    if goals is None:
+        return named_source(y, LABELS, columns)
+    sources: dict[int, Exclusion] = {}
+    for goal, labels in goal_columns(y, goals).items():
+        sources |= named_source(labels, LABELS, columns, goal)
+    return sources
 
 
 def _find_time_column(columns: Columns, time_column: str | int) -> int:

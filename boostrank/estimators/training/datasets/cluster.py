@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self, TypeVar
+from typing import Self, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from boostrank.estimators.features.schema import Exclusion, Schema
 from boostrank.estimators.training.datasets.weights import WeightScale
 from boostrank.estimators.training.label_scale import label_digest
 from boostrank.estimators.training.matrices import encode_queries
+from boostrank.estimators.training.measures.readings import signed
 from boostrank.estimators.training.options import Options
 from boostrank.estimators.training.plan import Plan, SetsSummary
 from boostrank.estimators.training.result import Trained
@@ -31,6 +32,7 @@ from boostrank.hosts.dask.encoded import EncodedPartitions
 from boostrank.hosts.dask.frames import FrameWithRoles, Source
 from boostrank.hosts.dask.partitions import HeldOut, Partition, Partitions
 from boostrank.hosts.dask.training import ClusterTraining, train
+from boostrank.metrics.metric import Metric
 from boostrank.objectives.base import Objective
 
 T = TypeVar("T")
@@ -145,7 +147,7 @@ class ClusterSets:
             model, scores = _validated(model, self.validation, plan)
         return Trained(
             model,
-            validation_scores=scores,
+            validation_scores={plan.metric.name: scores} if scores else {},
             round_seconds=[],
             propensities=None,
             best_round=model.n_rounds,
@@ -241,7 +243,7 @@ def _validated(
     model: TreeModel, validation: EncodedPartitions, plan: Plan
 ) -> tuple[TreeModel, list[float]]:
     """Return the model and its scores by round, as if training had stopped when it should."""
-    scores = validation.mean_by_round(model, plan.metric)
+    scores = validation.mean_by_round(model, cast(Metric, plan.metric))
     stopping = plan.early_stopping()
     if stopping is None:
         return model, scores
@@ -251,6 +253,6 @@ def _validated(
     seen = []
     for index, score in enumerate(scores):
         seen.append(score)
-        if stopping.record(score, None if losses is None else losses[index]):
+        if stopping.record(signed(plan.metric, score), None if losses is None else losses[index]):
             break
     return model.cut(stopping.best_round), seen

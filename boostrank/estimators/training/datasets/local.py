@@ -27,6 +27,7 @@ from boostrank.hosts.monitor import Monitor
 from boostrank.hosts.row_subset import subset_of
 from boostrank.objectives.base import Objective
 from boostrank.objectives.clicks.position_bias import PositionBias
+from boostrank.objectives.goals.labels import effective_count
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class LocalSets:
         measured = self._measured_queries
         return SetsSummary(
             n_validation_queries=n_validation_queries,
-            n_ordered_queries=0 if self.validation is None else measured.count_ordered(),
+            n_ordered_queries=0 if self.validation is None else self._count_ordered(measured),
             validation_labels=validation_labels,
             has_only_pairs=measured.pairs is not None and not measured.labels.any(),
             training=self.training,
@@ -89,7 +90,7 @@ class LocalSets:
             model = host(options.backend).train(training)
         trained = Trained(
             model,
-            validation_scores=monitor.values,
+            validation_scores=monitor.curves,
             round_seconds=monitor.seconds,
             propensities=None,
             ran_out_of_time=monitor.ran_out_of_time,
@@ -106,6 +107,10 @@ class LocalSets:
         elif plan.patience is not None or plan.is_refit or callback_may_stop:
             model = with_true_mean(model, training)
         return trained._replace(model=model)
+
+    def _count_ordered(self, queries: Queries) -> int:
+        goals = self.source.options.goals
+        return queries.count_ordered() if goals is None else round(effective_count(queries, goals))
 
     @property
     def _measured_queries(self) -> Queries:
@@ -169,7 +174,11 @@ class LocalData:
         if validation.X is None and any(given is not None for given in validation):
             raise ValueError("Arguments that end in _val describe X_val, which was not given.")
         training = training.with_only_X_on_device()
-        rows = LocalRows.of(training, options.qid_column, options.time_column, "fit")
+        rows = LocalRows.of(
+            training, options.qid_column, options.time_column, "fit", options.merger
+        )
+        if options.merger is not None:
+            options.merger.check_learnable(rows.queries)
         rows = normalise_weights(rows)
         check_weighted_labels(rows.queries)
         return cls(rows, training, validation.with_only_X_on_device())
@@ -203,7 +212,8 @@ class LocalData:
         if given.pairs is None and given.y is None:  # One list of pairs may cover both sets.
             given = given._replace(pairs=self.training.pairs)
         time_column = None  # Like the rows of predict, these need no times.
-        rows = LocalRows.of(given, options.qid_column, time_column, "X_val (as qid_val=)")
+        who = "X_val (as qid_val=)"
+        rows = LocalRows.of(given, options.qid_column, time_column, who, options.merger)
         if given.groups is not None and self.training.groups is not None:
             training_groups = set(id_array(self.training.groups, "groups"))
             if not training_groups.isdisjoint(id_array(given.groups, "groups_val")):
@@ -246,7 +256,6 @@ def _monitor(plan: Plan, queries: Queries, bias: PositionBias | None) -> Monitor
     if plan.stops_by_loss and bias is None and queries.pairs is None:
         loss = partial(ValueLoss(plan.objective, n_threads).mean, queries)
     return Monitor(
-        plan.metric.name,
         ValidationScore(replace(plan.metric, n_jobs=n_threads), queries, bias),
         loss=loss,
         stopping=plan.early_stopping(),

@@ -20,6 +20,7 @@ from boostrank.core.ids import offsets_of
 from boostrank.core.queries import Queries
 from boostrank.hosts.contract import RANKING_BUILT_INS
 from boostrank.objectives.base import Objective
+from boostrank.objectives.user_function import FunctionObjective
 
 # The negatives that stay are the most that any of these four limits asks for.
 _SMALLEST_SHARE = 0.25
@@ -62,6 +63,8 @@ def thinned(queries: Queries, objective: Objective | str, seed: int) -> KeptRows
 def _only_compares_rows(objective: Objective | str) -> bool:
     if isinstance(objective, str):
         return bool(re.fullmatch(RANKING_BUILT_INS, objective))
+    if isinstance(objective, FunctionObjective):  # Nothing is known of what it does with the rows.
+        return False
     return objective.by_query and not objective.calibrated_parts()
 
 
@@ -102,6 +105,7 @@ def _keep(queries: Queries, is_kept: np.ndarray, weights: np.ndarray | None) -> 
         ids=queries.ids[sizes > 0],
         labels=queries.labels[rows],
         weights=None if weights is None else weights[rows],
+        goals=None,  # Training reads only the labels that were merged from them.
     )
     return KeptRows(rows, kept_queries, len(rows) / queries.n_rows)
 

@@ -1,0 +1,121 @@
+"""Read the goals' weights and their frame of labels."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from boostrank.core.alignment import check_aligned
+from boostrank.core.checks import finite_array, number
+from boostrank.core.queries import GoalLabels, Queries
+
+GoalWeights: TypeAlias = Mapping[str, float]
+# A frame of pandas, polars or Arrow, or a dict of columns. They share only ``frame[name]``.
+LabelFrame: TypeAlias = Any
+
+_MOST_NAMES_SHOWN = 10
+
+
+def checked_weights(name: str, goals: object) -> dict[str, float]:
+    """Return each goal's weight by its name. ``name`` is the option that holds them."""
+    if not isinstance(goals, Mapping) or not all(isinstance(goal, str) for goal in goals):
+        raise TypeError(
+            f"{name} must give a weight for the name of each column of labels, as in "
+            f"{{'click': 1, 'booking': 3}}, not {goals!r}."
+        )
+    weights = {goal: _checked_weight(goal, weight) for goal, weight in goals.items()}
+    if not any(weights.values()):
+        raise ValueError(f"{name} needs a goal whose weight is above 0, but is {goals!r}.")
+    return weights
+
+
+def _checked_weight(goal: str, weight: object) -> float:
+    try:
+        return number(f"The weight of the goal {goal!r}", weight, zero=True)
+    except ValueError as error:
+        raise ValueError(f"{error} If lower labels are better, negate their column.") from None
+
+
+def column_names(y: object) -> list[object] | None:
+    """Return the names of a frame's columns, or None for anything that is not a frame."""
+    if isinstance(y, Mapping):
+        return list(y)
+    names = getattr(y, "column_names", None)  # Arrow's ``columns`` are the values.
+    if names is None:
+        names = getattr(y, "columns", None)
+    return None if names is None else list(names)
+
+
+def refuse_frame(y: object) -> None:
+    """Raise for several columns of labels where one is expected."""
+    names = column_names(y)
+    if names is not None and (len(names) > 1 or isinstance(y, Mapping)):
+        weights = dict.fromkeys(map(str, names[:_MOST_NAMES_SHOWN]), 1)
+        raise ValueError(
+            "y is a frame of labels, but no goals say what each column is worth. Pass one column, "
+            f"or give each a weight, as in Ranker(goals={weights})."
+        )
+
+
+def goal_columns(y: LabelFrame, goals: GoalWeights) -> dict[str, Any]:
+    """Return each goal's column as it was given. The frame may have others."""
+    names = column_names(y)
+    if names is None:
+        raise ValueError(
+            f"The goals are {list(goals)}, so the labels must be a data frame, or a dict, with "
+            f"those columns, as in frame[{list(goals)}]. They are {type(y).__name__}."
+        )
+    for goal in goals:
+        if goal not in names:
+            raise ValueError(
+                f"The labels have no column for the goal {goal!r}. They have "
+                f"{names[:_MOST_NAMES_SHOWN]}."
+            )
+    return {goal: y[goal] for goal in goals}
+
+
+def read_labels(
+    y: LabelFrame, goals: GoalWeights, n_rows: int | None = None, **others: object
+) -> dict[str, np.ndarray]:
+    """Return each goal's labels. ``others`` are the arguments that they must line up with."""
+    columns = goal_columns(y, goals)
+    check_aligned(**others, **{f"y[{goal!r}]": column for goal, column in columns.items()})
+    labels = {}
+    for goal, column in columns.items():
+        labels[goal] = finite_array(f"The goal {goal!r}", column, n_rows)
+        n_rows = len(labels[goal])
+    return labels
+
+
+def with_goals(queries: Queries, labels: Mapping[str, np.ndarray]) -> Queries:
+    """Return the queries with each goal's labels, which are given in the caller's order."""
+    arranged = {goal: queries.arrange(values) for goal, values in labels.items()}
+    return replace(queries, goals=GoalLabels(arranged, queries.weights))
+
+
+def each_goal(queries: Queries) -> dict[str, Queries]:
+    """Return the queries as each goal alone labels them."""
+    goals = queries.goals
+    assert goals is not None
+    return {
+        goal: replace(queries, labels=labels, weights=goals.row_weights, goals=None)
+        for goal, labels in goals.labels.items()
+    }
+
+
+def effective_count(queries: Queries, weights: GoalWeights) -> float:
+    """Return how many ordered queries of a single goal would say as much as these do.
+
+    A weighted mean over goals is as noisy as its rare goals make it. For shares ``w`` and counts
+    ``n``, its variance is that of ``1 / sum(w**2 / n)`` queries.
+    """
+    total_weight = sum(weights.values())
+    variance = 0.0
+    for goal, labelled in each_goal(queries).items():
+        if weights[goal] == 0:
+            continue
+        if labelled.count_ordered() == 0:
+            return 0.0
+        variance += (weights[goal] / total_weight) ** 2 / labelled.count_ordered()
+    return min(1 / variance, queries.count_ordered())  # Goals that share queries add no new ones.
