@@ -9,8 +9,8 @@ from markupsafe import Markup
 
 from boostrank.bench.plan import MAIN_METRIC
 from boostrank.bench.results import DIFFERENCE_COLUMN, FitId, Results
+from boostrank.evaluation.comparison import Comparison
 from boostrank.evaluation.pages.page import can_draw_charts, inline_chart, render_page
-from boostrank.evaluation.paired import Comparison
 from boostrank.evaluation.plots.curves import Curve, plot_learning_curves
 from boostrank.evaluation.plots.differences import plot_differences, plot_query_differences
 
@@ -48,6 +48,7 @@ def html_report(results: Results) -> str:
         difference_column=DIFFERENCE_COLUMN,
         legend=results.legend,
         pairing=results.pairing,
+        has_charts=can_draw_charts(),
         charts=charts,
         worst_queries=worst_queries,
         facts=_facts(results),
@@ -73,7 +74,9 @@ def _differences(comparison: Comparison) -> Markup:
     if not _challengers(comparison):
         return Markup()
     description = f"Each contender's difference from {comparison.baseline}"
-    return inline_chart(partial(plot_differences, comparison), description)
+    return inline_chart(
+        partial(plot_differences, comparison._findings, most_characters=None), description
+    )
 
 
 def _learning_curves(results: Results, comparison: Comparison) -> list[Markup]:
@@ -83,9 +86,9 @@ def _learning_curves(results: Results, comparison: Comparison) -> list[Markup]:
     for name in comparison.table.index:
         fit = results.records[FitId(name, fold=0, seed=0)]
         if fit.curve:  # A linear model has none.
-            best_so_far = np.maximum.accumulate(fit.curve)
-            by_rounds[name] = Curve(np.arange(1, len(fit.curve) + 1), best_so_far)
-            by_seconds[name] = Curve(np.array(fit.round_seconds), best_so_far)
+            values = 100 * np.array(fit.curve)
+            by_rounds[name] = Curve(np.arange(1, len(fit.curve) + 1), values)
+            by_seconds[name] = Curve(np.array(fit.round_seconds), values)
     if not by_rounds:
         return []
     y_label = f"Validation {MAIN_METRIC.upper()}"
@@ -101,11 +104,11 @@ def _learning_curves(results: Results, comparison: Comparison) -> list[Markup]:
 def _query_differences(comparison: Comparison) -> dict[str, Markup]:
     """Draw one chart for each contender, all on one scale."""
     values = comparison.per_query.dropna()
-    points = 100 * values.sub(values[comparison.baseline], axis=0).to_numpy()
-    limit = np.abs(points).max(initial=1)
+    points = 100 * values.sub(values[comparison.baseline], axis=0)
+    limit = np.abs(points.to_numpy()).max(initial=1)
     return {
         name: inline_chart(
-            partial(plot_query_differences, comparison, name, limit),
+            partial(plot_query_differences, points[name].to_numpy(), limit),
             f"Per-query differences of {name}",
         )
         for name in _challengers(comparison)

@@ -15,7 +15,9 @@ from boostrank.bench.plan import MAIN_METRIC, METRICS, BenchmarkPlan, RankerPara
 from boostrank.core.ids import group_ids, number_ids
 from boostrank.data.folds import Folds, Split
 from boostrank.estimators.training.label_scale import gain_for
-from boostrank.evaluation.paired import Comparison, compare_values
+from boostrank.evaluation.comparison import Comparison
+from boostrank.evaluation.paired import Measured, PairedTest
+from boostrank.evaluation.review.findings import Findings
 from boostrank.metrics.metric import Metric, metric
 
 DIFFERENCE_COLUMN = "vs built-in"
@@ -95,9 +97,10 @@ class Results:
         groups = None
         if self.folds.group_of_query is not None:
             groups, _ = number_ids([self.folds.group_of_query[qid] for qid in self.test_ids])
-        return compare_values(
-            values, weights, self.test_ids, baseline, self.metrics[MAIN_METRIC], groups=groups
-        )
+        measured = Measured(self.metrics[MAIN_METRIC], values, weights)
+        test = PairedTest.checked(baseline, groups=groups)
+        ids = pd.Index(self.test_ids, name="qid", tupleize_cols=False)
+        return Comparison(Findings([measured], ids, test))
 
     @cached_property
     def _is_skipped(self) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import NoReturn
 from boostrank import __version__
 
 ROLES = {
-    "qid": "query ids (default: qid or query_id)",
+    "qid": "query ids, or several columns such as user,week (default: qid or query_id)",
     "label": "labels (default: label, grade or relevance)",
     "weight": "row weights",
     "position": "display ranks from 1, to correct clicks for",
@@ -127,7 +127,7 @@ def _metric_options(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--preset",
-        choices=["lightgbm", "xgboost", "sklearn", "trec_eval"],
+        choices=["lightgbm", "xgboost", "sklearn", "trec_eval", "kaggle"],
         help="follow this tool's conventions",
     )
     parser.add_argument("--threshold", type=float, help="the lowest relevant label")
@@ -244,14 +244,36 @@ def _evaluate_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _compare_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("baseline", metavar="BASELINE|JUDGMENTS")
-    parser.add_argument("model", metavar="MODEL|BASELINE_RUN")
+    parser.add_argument(
+        "baseline",
+        metavar="BASELINE|JUDGMENTS",
+        help="a model of boostrank, LightGBM or XGBoost, or a column of DATA that holds scores",
+    )
+    parser.add_argument("model", metavar="MODEL|BASELINE_RUN", help="likewise")
     parser.add_argument("data", metavar="DATA|RUN")
-    parser.add_argument("--metric", metavar="NAME", help="default: the models'")
+    parser.add_argument(
+        "--metric",
+        type=_names,
+        action="extend",
+        metavar="NAMES",
+        help="one or several, with the main one first (default: the models')",
+    )
+    _columns_option(parser, "--segments", "columns, such as a country, to test each value of")
+    parser.add_argument(
+        "--ranks",
+        action=argparse.BooleanOptionalAction,
+        help="a column given as BASELINE or MODEL holds ranks, whose lowest comes first",
+    )
     parser.add_argument("--test", choices=["t", "randomization"], default="t")
     parser.add_argument(
-        "--fail-if-worse", action="store_true", help="exit with 3 if MODEL is significantly worse"
+        "--fail-if-worse",
+        action="store_true",
+        help="exit with 3 if MODEL is significantly worse on any metric, overall or in any segment",
     )
+    page = parser.add_argument_group("the report")
+    page.add_argument("--report", metavar="FILE.html", help="also write a page for a launch review")
+    page.add_argument("--query-text", metavar="COLUMN", help="what to show of each query")
+    _columns_option(page, "--items", "columns to show of each row, such as a title")
     _metric_options(parser)
 
 

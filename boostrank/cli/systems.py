@@ -2,7 +2,8 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import pandas as pd
 
@@ -12,11 +13,27 @@ from boostrank.cli.options import given, layout_of
 from boostrank.core.atomic_write import write_atomically
 from boostrank.data.file_kinds import is_model, require_exists
 from boostrank.data.trec.parsing import ByQuery, read_qrels
-from boostrank.evaluation.files.scored_files import ScoredSystems, score_runs, score_with_models
+from boostrank.evaluation.files.scored_files import (
+    DataRequest,
+    ScoredSystems,
+    score_data,
+    score_runs,
+)
 from boostrank.metrics.conventions import Conventions
 
 _CONVENTIONS = ("gain", "ties", "empty", "preset", "threshold", "max_grade")
-_ONLY_FOR_MODELS = (*ROLES, "exclude", "propensities", "decimal", "zero_based", "header")
+_ONLY_FOR_MODELS = (
+    *ROLES,
+    "exclude",
+    "propensities",
+    "decimal",
+    "zero_based",
+    "header",
+    "segments",
+    "query_text",
+    "items",
+    "ranks",
+)
 
 
 def names_a_model(path: str) -> bool:
@@ -25,12 +42,20 @@ def names_a_model(path: str) -> bool:
     return is_model(path)
 
 
-def systems_of_models(args: Namespace, paths: dict[str, str], data_path: str) -> ScoredSystems:
-    """Score a data file with each saved model, as the options say."""
+def systems_of_data(
+    args: Namespace, sources: dict[str, str], data_path: str, keep: Sequence[str] = ()
+) -> ScoredSystems:
+    """Score a data file by each saved model or column, as the options say."""
     if args.complete:
         raise ValueError("--complete is for TREC runs. A model scores every query.")
-    conventions = given(args, *_CONVENTIONS)
-    return score_with_models(paths, data_path, layout_of(args), conventions, args.propensities, say)
+    request = DataRequest(
+        data_path,
+        replace(layout_of(args), keep=keep),
+        args.propensities,
+        are_ranks=getattr(args, "ranks", None),
+        keeps_features=bool(given(args, "report")),
+    )
+    return score_data(sources, request, given(args, *_CONVENTIONS), say)
 
 
 def systems_of_runs(args: Namespace, qrels: str, paths: dict[str, str]) -> ScoredSystems:
@@ -57,7 +82,9 @@ def as_plain_data(table: pd.DataFrame) -> dict[str, object]:
     return json.loads(table.to_json(orient="index", double_precision=15))
 
 
-def write_json(path: str, results: Mapping[str, object], conventions: Conventions) -> None:
+def write_json(
+    path: str, results: Mapping[str, object], conventions: Conventions, **more: object
+) -> None:
     """Write results together with their conventions."""
-    content = {"results": results, "conventions": conventions.options()}
+    content = {"results": results, **more, "conventions": conventions.options()}
     write_atomically(path, json.dumps(content, indent=2) + "\n")

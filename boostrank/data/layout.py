@@ -41,6 +41,8 @@ class Layout:
     include: Sequence[str] = ()  # Features that would be left out, or refused, by default.
     text: Sequence[str] = ()
     keep: Sequence[str] = ()  # Columns to return exactly as they are written.
+    # Further columns of numbers to return, such as live scores, each with advice if it is absent.
+    measures: Mapping[str, str] = field(default_factory=dict)
     decimal: str | None = None
     zero_based: bool | None = None
     header: bool | None = None

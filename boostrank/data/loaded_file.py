@@ -18,6 +18,10 @@ class LoadedFile:
     values: dict[str, np.ndarray]  # By role.
     names: dict[str, str] = field(default_factory=dict)  # The column of each role.
     kept: dict[str, pa.Array] = field(default_factory=dict)  # Columns to copy to the output.
+    measures: dict[str, np.ndarray] = field(default_factory=dict)  # The layout's further numbers.
+    # The file's own name for each column in the layout's ``keep`` and ``measures``.
+    spellings: dict[str, str] = field(default_factory=dict)
+    id_columns: dict[str, np.ndarray] = field(default_factory=dict)  # Those that the qid spans.
     units: dict[str, str] = field(default_factory=dict)  # Of features written like "12 kg".
     notation: Notation = field(default_factory=Notation)  # How a table's text spelled its numbers.
     durations: Sequence[str] = ()  # Features that the file stores as durations.

@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias, Unpack
 
 import numpy as np
+import pandas as pd
 
 from boostrank.core.alignment import check_aligned
 from boostrank.core.checks import choice, job_count
 from boostrank.core.cuda.arrays import on_host
+from boostrank.core.ids import id_index
 from boostrank.core.pairs import Pairs, build_queries
 from boostrank.core.queries import Queries
 from boostrank.core.runtime.threads import Threads
-from boostrank.core.typing import Column
-from boostrank.evaluation.arguments import check_keywords, query_groups
-from boostrank.evaluation.paired import Comparison, compare_values
+from boostrank.core.typing import Column, Frame
+from boostrank.evaluation.arguments import check_keywords, distinct_metrics, query_groups
+from boostrank.evaluation.comparison import Comparison
+from boostrank.evaluation.missed import Missed, describe_missed, with_missed, with_own_groups
+from boostrank.evaluation.paired import Measured, PairedTest
 from boostrank.evaluation.per_query import score_queries
+from boostrank.evaluation.review.findings import Findings
+from boostrank.evaluation.review.orders import RankedRows
+from boostrank.evaluation.review.segments import argument_name, find_segments, named_columns
 from boostrank.metrics.conventions import ConventionOptions
 from boostrank.metrics.metric import Metric, PerQuery
 from boostrank.metrics.metric import metric as make_metric
@@ -25,6 +33,8 @@ from boostrank.metrics.metric import metric as make_metric
 SeedColumns: TypeAlias = "Column | Sequence[Column]"
 # What the caller gave in place of an array, from whichever library, before it has been checked.
 Unchecked: TypeAlias = Any
+# What one seed of one system scored.
+SeedValues: TypeAlias = dict[Metric, PerQuery]
 
 
 def compare(
@@ -35,11 +45,13 @@ def compare(
     group: Column | None = None,
     groups: Column | None = None,
     baseline: str | None = None,
-    metric: str | Metric = "ndcg@10",
+    metric: str | Metric | Sequence[str | Metric] = "ndcg@10",
+    segments: Column | Frame | Mapping[str, Column] | None = None,
     test: str = "t",
     confidence: float = 0.95,
     weight: Column | None = None,
     retrieved: Column | Mapping[str, SeedColumns] | None = None,
+    missed: Missed | None = None,
     position: Column | None = None,
     pairs: Pairs | None = None,
     row_id: Column | None = None,
@@ -56,8 +68,9 @@ def compare(
         with several seeds, give a list of score arrays. Each query is averaged over the seeds.
     y : array-like or None
         One label per row, where higher is better. It may be None if ``pairs`` is given.
-    qid : array-like, optional
-        One query id per row. The rows may be in any order. Give either this or ``group``.
+    qid : array-like or data frame, optional
+        One query id per row, which may span columns. The rows may be in any order. Give either
+        this or ``group``.
     group : array-like, optional
         The number of rows in each query, as in LightGBM, for rows that are in query order.
     groups : array-like, optional
@@ -65,11 +78,16 @@ def compare(
         tests and intervals then treat these units as independent, and not the queries.
     baseline : str, optional
         The system that the others are compared with. By default it is the first.
-    metric : str or Metric, default "ndcg@10"
-        One metric, or any of the names that `evaluate` takes.
+    metric : str, Metric or list of them, default "ndcg@10"
+        What to measure, by any of the names that `evaluate` takes. Put the main one first.
+    segments : array-like, data frame or dict, optional
+        One value per row, such as a country, that is the same throughout each query. The systems
+        are then also tested within each value. Each column of a frame, or each entry of a dict,
+        divides the queries in its own way.
     test : {"t", "randomization"}, default "t"
         Student's paired test, or one that flips the signs of the differences 9,999 times. Both
-        are two-sided. The p-values are corrected for the number of systems by Holm's method.
+        are two-sided. Holm's method corrects the p-values for all systems, metrics and segments
+        together.
     confidence : float, default 0.95
         The level of the intervals. A difference is significant if its corrected p-value is below
         ``1 - confidence``.
@@ -79,20 +97,23 @@ def compare(
         False marks a row that was never returned. Give one mask for all systems, or each system's
         by its name, as `read_trec` does. A system with several seeds may have a mask for each. By
         default every system returned every row.
+    missed : tuple of (ids, labels), optional
+        The relevant items that retrieval never found, as in `evaluate`. They count against every
+        system alike.
     position : array-like, optional
         The rank at which each row was shown, from 1. With ``propensities=``, clicks are corrected
         for it.
     pairs : Pairs, optional
         Explicit preferences between rows, for ``metric="pair_accuracy"``.
     row_id : array-like, optional
-        The id by which ``pairs`` names each row within its query.
+        Each row's id within its query. ``pairs`` and the report name rows by it.
     random_state : int, default 0
         The seed of the randomization test.
     n_jobs : int, optional
         How many threads to use, where -1 means all cores. By default all are used, unless
         ``OMP_NUM_THREADS`` sets a limit.
     **conventions : dict
-        How the metric is computed, if it is given by name. `metric` describes each option. The
+        How the metrics that are given by name are computed. `metric` describes each option. The
         defaults are ``gain="grades"``, ``ties="average"``, ``empty="skip"``, ``threshold=None``,
         ``max_grade=4``, ``propensities=None``, ``clip=0.02`` and ``preset=None``.
 
@@ -100,11 +121,11 @@ def compare(
     -------
     Comparison
         Its ``table`` has each system's mean, and its difference from the baseline with an
-        interval and a p-value. Its ``per_query`` has each query's values.
+        interval and a p-value. It also has a ``verdict``, a ``plot`` and a ``report``.
 
     See Also
     --------
-    evaluate : Measure one system, by several metrics.
+    evaluate : Measure one system.
 
     Examples
     --------
@@ -117,40 +138,72 @@ def compare(
         raise ValueError(
             'compare needs two or more systems, as in {"live": scores, "new": scores}.'
         )
-    if not isinstance(metric, str | Metric):
-        raise TypeError(f"metric must be one metric, not {metric!r}. Call compare once for each.")
+    is_one_metric = isinstance(metric, str | Metric)
+    metric_list = [metric] if isinstance(metric, str | Metric) else metric
+    metrics = distinct_metrics([make_metric(each, **conventions) for each in metric_list], "metric")
     baseline = next(iter(systems)) if baseline is None else choice("baseline", baseline, systems)
     masks = _masks_by_system(retrieved, systems)
-    check_aligned(
-        y=y,
-        qid=qid,
-        groups=groups,
-        weight=weight,
-        position=position,
-        row_id=row_id,
+    segment_columns = named_columns(segments)
+    per_row = {
+        "y": y,
+        "qid": qid,
+        "groups": groups,
+        "weight": weight,
+        "position": position,
+        "row_id": row_id,
+        **{argument_name("segments", name): column for name, column in segment_columns.items()},
         **_named_arrays("systems", systems),
         **_named_arrays("retrieved", masks),
-    )
-    queries = build_queries(
+    }
+    check_aligned(**per_row)
+    candidates = build_queries(
         y, qid, group=group, weight=weight, position=position, row_id=row_id, pairs=pairs
     )
-    metric = make_metric(metric, **conventions)
+    queries = with_missed(candidates, missed)
+    group_numbers = with_own_groups(query_groups(groups, candidates), queries)
+    paired_test = PairedTest.checked(baseline, test, confidence, group_numbers, random_state)
+    found_segments = find_segments(segment_columns, candidates, queries)
+
     threads = Threads(job_count(n_jobs))
     by_seed = {
-        name: _score_seeds(name, scores, masks[name], metric, queries, threads)
+        name: _score_seeds(name, scores, masks[name], metrics, queries, threads, candidates.n_rows)
         for name, scores in systems.items()
     }
-    return compare_values(
-        {name: np.array([seed.values for seed in seeds]) for name, seeds in by_seed.items()},
-        by_seed[baseline][0].weights,  # Weights depend on the labels, and not on the scores.
-        queries.ids,
-        baseline,
-        metric,
-        groups=query_groups(groups, queries),
-        test=test,
-        confidence=confidence,
-        random_state=random_state,
+    measured = [_measured(each, by_seed, baseline) for each in metrics]
+    rows = RankedRows(
+        replace(candidates),  # The copy lets go of all that the metrics derived from the labels.
+        {name: _first_scores(systems[name], masks[name], candidates) for name in systems},
+        row_id,
+        _pandas_index(per_row.values()),
     )
+    ids = id_index(queries.ids, qid)
+    missed_note = describe_missed(candidates, queries)
+    findings = Findings(measured, ids, paired_test, found_segments, missed_note)
+    return Comparison(findings, rows, is_by_metric=not is_one_metric)
+
+
+def _measured(metric: Metric, by_seed: Mapping[str, list[SeedValues]], baseline: str) -> Measured:
+    values = {
+        name: np.array([seed[metric].values for seed in seeds]) for name, seeds in by_seed.items()
+    }
+    weights = by_seed[baseline][0][metric].weights  # They depend on the labels, not on the scores.
+    return Measured(metric, values, weights)
+
+
+def _first_scores(
+    scores: SeedColumns, retrieved: SeedColumns | None, queries: Queries
+) -> np.ndarray:
+    """Copy the first seed's scores into query order, with minus infinity where there is none."""
+    first = np.asarray(on_host(_split_seeds(scores)[0])).ravel()
+    mask = _split_seeds(retrieved)[0]
+    if mask is not None:
+        first = np.where(np.asarray(on_host(mask)).ravel(), first, -np.inf)
+    return queries.arrange(first.astype(np.float64))
+
+
+def _pandas_index(arguments: Iterable[object]) -> pd.Index | None:
+    indexed = (each for each in arguments if isinstance(each, pd.Series | pd.DataFrame))
+    return next((each.index for each in indexed), None)
 
 
 def _masks_by_system(
@@ -181,15 +234,16 @@ def _score_seeds(
     name: str,
     scores: SeedColumns,
     retrieved: SeedColumns | None,
-    metric: Metric,
+    metrics: Sequence[Metric],
     queries: Queries,
     threads: Threads,
-) -> list[PerQuery]:
-    """Return the metric's values for each seed of one system."""
+    n_rows: int,
+) -> list[SeedValues]:
+    """Return the metrics' values for each seed of one system."""
     seeds = _split_seeds(scores)
-    if any(np.ndim(seed) == 0 or len(seed) != queries.n_rows for seed in seeds):
+    if any(np.ndim(seed) == 0 or len(seed) != n_rows for seed in seeds):
         raise ValueError(
-            f"System {name!r} must have one score for each of the {queries.n_rows} rows, or a list "
+            f"System {name!r} must have one score for each of the {n_rows} rows, or a list "
             "of such arrays. To put TREC runs on the same rows, read them together: "
             'read_trec(qrels, {"a": path, "b": path}).'
         )
@@ -199,7 +253,7 @@ def _score_seeds(
     if len(masks) != len(seeds):
         raise ValueError(f"System {name!r} has {len(seeds)} seed(s), but {len(masks)} masks.")
     return [
-        score_queries([metric], queries, seed, mask, threads)[metric]
+        score_queries(metrics, queries, seed, mask, threads, n_rows)
         for seed, mask in zip(seeds, masks, strict=True)
     ]
 

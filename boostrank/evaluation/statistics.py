@@ -55,10 +55,30 @@ def randomisation_p_values(differences: np.ndarray, random_state: int) -> np.nda
     return (n_as_extreme + 1) / (n_resamples + 1)  # The observed signs are one more resample.
 
 
-def holm(p_values: np.ndarray) -> np.ndarray:
-    """Adjust p-values so that the chance of any false rejection stays at their level."""
-    order = np.argsort(p_values)
-    n_tests_left = np.arange(len(order), 0, -1)
+def sign_flip_range(differences: np.ndarray) -> tuple[float, float]:
+    """Return the least and the most that Fisher's test could give for these differences by unit.
+
+    The least is the chance that all the units that differ lean one way. The most is Hoeffding's
+    bound, which reaches far below what `N_RESAMPLES` random flips can show.
+    """
+    changed = differences[differences != 0]
+    if not len(changed):
+        return 1.0, 1.0
+    least = 0.5 ** (len(changed) - 1)
+    most = 2 * math.exp(-(changed.sum() ** 2) / (2 * (changed**2).sum()))
+    return least, min(most, 1.0)
+
+
+def holm(p_values: np.ndarray, shares: np.ndarray | None = None) -> np.ndarray:
+    """Adjust p-values so that the chance of any false rejection stays at their level.
+
+    ``shares`` says in what proportion the tests divide that level, which by default is equally.
+    A test that is rejected passes its share on to the others.
+    """
+    if shares is None:
+        shares = np.ones(len(p_values))
+    order = np.argsort(p_values / shares)
+    shares_left = np.cumsum(shares[order][::-1])[::-1]
     adjusted = np.empty(len(order))
-    adjusted[order] = np.maximum.accumulate(p_values[order] * n_tests_left)
+    adjusted[order] = np.maximum.accumulate(p_values[order] * (shares_left / shares[order]))
     return np.minimum(adjusted, 1)

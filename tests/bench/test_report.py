@@ -1,44 +1,19 @@
 import re
 import sys
-from html.parser import HTMLParser
 
 import pytest
 
+from boostrank.bench import report
 from boostrank.bench.contenders import Contender, contenders
 from boostrank.bench.fits import BenchmarkFit
 from boostrank.bench.harness import run_benchmark
 from boostrank.bench.plan import BenchmarkPlan
 from boostrank.bench.report import html_report
 from boostrank.data.folds import Folds, find_folds, parts_by_query, rotation
+from tests.pages import Page, assert_self_contained
 
 BASELINE = "base (linear)"
 ADVICE = 'pip install "boostrank[plot]"'
-
-
-class Page(HTMLParser):
-    """What a browser would find in a page. ``chart_text`` is the text that its charts show."""
-
-    def __init__(self, html):
-        super().__init__()
-        self.tags = []
-        self.attributes = []
-        self.text = ""
-        self.chart_text = []
-        self._is_in_chart_text = False
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.attributes += attributes
-        self._is_in_chart_text = tag == "text"
-
-    def handle_endtag(self, tag):
-        self._is_in_chart_text = False
-
-    def handle_data(self, data):
-        self.text += data
-        if self._is_in_chart_text:
-            self.chart_text.append(data)
 
 
 def by_column(objective, column, sign=1):
@@ -72,11 +47,7 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(table, tmp_path):
     )
     page = Page(html)
     assert page.tags.count("svg") == 4
-    assert not {"script", "img", "image", "link"} & set(page.tags)
-    for name, value in page.attributes:
-        assert name not in ("src", "href", "onerror")
-        assert name != "xlink:href" or value.startswith("#")
-    assert not re.search(r"url\((?!#)|@import", html)
+    assert_self_contained(html)
     assert path.name in page.text
     assert "<script>0" in page.text
     assert ADVICE not in page.text
@@ -123,3 +94,16 @@ def test_a_baseline_alone_or_failed_still_gives_a_page(run):
     failed = Page(html_report(run(failing("base", "no memory"), by_column("other", 1))))
     assert "no memory" in failed.text
     assert "other (linear)" in failed.text
+
+
+def test_learning_curves_show_each_rounds_own_score(run, monkeypatch):
+    drawn = []
+    draw = report.plot_learning_curves
+
+    def recording(curves, *labels):
+        drawn.append(curves[BASELINE].values)
+        return draw(curves, *labels)
+
+    monkeypatch.setattr(report, "plot_learning_curves", recording)
+    html_report(run(by_column("base", 0)))
+    assert [list(values) for values in drawn] == [pytest.approx([50, 60, 55])] * 2

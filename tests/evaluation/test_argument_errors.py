@@ -16,8 +16,7 @@ evaluate = partial(br.evaluate, [1, 0], [1, 0], group=[2])
         (compare, {"metrics": "map"}, "no argument metrics=. Did you mean metric="),
         (compare, {"sample_weight": [1, 1]}, "Did you mean weight="),
         (compare, {"metric": br.metric("map"), "basline": "b"}, "Did you mean baseline="),
-        (compare, {"segment": [1, 1]}, "no argument segment=.* groups, baseline"),
-        (compare, {"metric": ["map", "ndcg@10"]}, "one metric"),
+        (compare, {"segment": [1, 1]}, "Did you mean segments=.* groups, baseline"),
         (evaluate, {"metric": "map"}, "Did you mean metrics="),
         (evaluate, {"k": 10}, "as in 'ndcg@10'"),
         (partial(br.metric, "ndcg"), {"label_gain": [0, 1]}, "Did you mean gain="),
@@ -32,6 +31,11 @@ def test_an_unknown_argument_is_named_with_the_likely_one(function, arguments, m
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
+        ({"metric": []}, "at least one metric"),
+        ({"metric": ["map", br.metric("map", ties="worst")]}, "none under two conventions"),
+        ({"segments": "country"}, "pass the column itself"),
+        ({"segments": ["a", "b", "c"]}, "give a frame or a dict"),
+        ({"segments": {"device": ["a", "b"]}}, r"segments\['device'\] must be the same"),
         ({"test": None}, "test must be one of"),
         ({"retrieved": {"a": [True, True]}}, "no mask for system 'b'"),
         ({"retrieved": [[True, True], [True, False]]}, "dict of masks by system"),

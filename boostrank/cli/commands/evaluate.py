@@ -6,7 +6,7 @@ from boostrank.cli.options import flattened
 from boostrank.cli.systems import (
     as_plain_data,
     names_a_model,
-    systems_of_models,
+    systems_of_data,
     systems_of_runs,
     write_json,
 )
@@ -37,4 +37,4 @@ def _score_each(args: Namespace) -> dict[str, ScoredSystems]:
         return {run: systems_of_runs(args, qrels=args.model, paths={run: run}) for run in args.data}
     if len(args.data) > 1:
         raise ValueError("A model is evaluated on one data file at a time.")
-    return {args.model: systems_of_models(args, {args.model: args.model}, args.data[0])}
+    return {args.model: systems_of_data(args, {args.model: args.model}, args.data[0])}

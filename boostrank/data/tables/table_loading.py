@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from boostrank.core.atomic_write import PathLike
+from boostrank.core.tabular.id_columns import IdColumns
 from boostrank.data.file_kinds import is_parquet
 from boostrank.data.layout import Layout
 from boostrank.data.letor.side_files import read_side_files
@@ -39,15 +40,24 @@ def load_table(
     needed = [role for role in required if role not in side_roles]
     columns = assign_columns(table, layout, needed, [*required, *wanted])
     _refuse_repeated_roles(path, columns.roles, side_roles)
-    keep = [table.named_or_numbered(name) for name in layout.keep]
+    spellings = {name: table.named_or_numbered(name) for name in layout.keep}
+    spellings |= {
+        name: table.named_or_numbered(name, advice) for name, advice in layout.measures.items()
+    }
+    keep = [spellings[name] for name in layout.keep]
+    measures = [spellings[name] for name in layout.measures]
 
-    cells = table.read(_request(table, columns, keep))
+    cells = table.read(_request(table, columns, keep, measures))
     X = cells.features
-    values = {role: _role_values(role, name, cells, table) for role, name in columns.roles.items()}
+    id_columns = {name: _role_values("qid", name, cells, table) for name in columns.id_columns}
+    values = {
+        role: _query_ids(id_columns) if role == "qid" else _role_values(role, name, cells, table)
+        for role, name in columns.roles.items()
+    }
     values |= read_side_files(Path(path), len(X), values.get("qid"))
 
     notes += _notes_on_dates(table, cells.dates)
-    if X.columns.empty:
+    if X.columns.empty and not layout.is_for_model:
         raise ValueError(f"{path} has no column left to be a feature. Name some with --features.")
     left_out = dict(columns.left_out)
     if not layout.features and "label" in values:
@@ -64,6 +74,9 @@ def load_table(
         values,
         names=columns.roles,
         kept={name: cells.verbatim[name] for name in keep},
+        measures={name: _role_values("measure", name, cells, table) for name in measures},
+        spellings=spellings,
+        id_columns=id_columns,
         units={feature_of[column]: unit for column, unit in cells.units.items()},
         notation=cells.notation,
         durations=[feature_of[column] for column in cells.durations],
@@ -134,7 +147,9 @@ def _open_table(path: PathLike, layout: Layout) -> tuple[Table, list[str]]:
     return table, notes
 
 
-def _request(table: Table, columns: Assignment, keep: list[str]) -> ColumnRequest:
+def _request(
+    table: Table, columns: Assignment, keep: list[str], measures: list[str]
+) -> ColumnRequest:
     layout = table.layout
     features = list(dict.fromkeys(columns.features.values()))
     numbers = {table.require(name) for name in layout.numbers}
@@ -143,14 +158,16 @@ def _request(table: Table, columns: Assignment, keep: list[str]) -> ColumnReques
         float64 = set(features)
     else:
         float64 = {table.require(name) for name in layout.float64 or ()}
-    ids = [name for role, name in columns.roles.items() if role in _VERBATIM_ROLES]
+    roles = {role: name for role, name in columns.roles.items() if role != "qid"}
+    ids = [name for role, name in roles.items() if role in _VERBATIM_ROLES]
+    numeric_roles = [name for role, name in roles.items() if role not in _VERBATIM_ROLES]
     return ColumnRequest(
         features=features,
         text=text.intersection(features) - numbers,
         numbers=numbers,
         float64=float64,
-        measures=[name for role, name in columns.roles.items() if role not in _VERBATIM_ROLES],
-        verbatim=[*keep, *ids],
+        measures=list(dict.fromkeys([*numeric_roles, *measures])),
+        verbatim=[*keep, *columns.id_columns, *ids],
     )
 
 
@@ -178,6 +195,15 @@ def _role_values(role: str, name: str, cells: Cells, table: Table) -> np.ndarray
             "If yours count from 0, add 1 to them."
         )
     return values
+
+
+def _query_ids(columns: dict[str, np.ndarray]) -> np.ndarray:
+    """Return the one column of ids, or a tuple for each row if they span several."""
+    if len(columns) == 1:
+        return next(iter(columns.values()))
+    from boostrank.core.ids import id_array  # It loads numba, which tables do not otherwise need.
+
+    return np.asarray(id_array(IdColumns.of_named(columns.items())))
 
 
 def _numbers_if_all_are(text: np.ndarray) -> np.ndarray:

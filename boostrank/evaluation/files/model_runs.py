@@ -17,6 +17,7 @@ from boostrank.data.tables.table import add_column
 from boostrank.estimators.base import ranks_within
 from boostrank.estimators.cascade import CascadeRanker
 from boostrank.estimators.features.columns import DisposableFrame
+from boostrank.estimators.features.columns.id_column import listed_id_columns
 from boostrank.estimators.importing.letor_rows import as_host_reads
 from boostrank.estimators.ranker import Ranker
 from boostrank.estimators.training.label_scale import METRICS_WITH_GAIN, metric_for
@@ -48,7 +49,9 @@ def train_on_file(
     for note in data.notes:
         say(note)
     record = ReadingRecord.of(data, layout)
-    ranker.set_params(qid_column=data.names.get("qid", ranker.qid_column))
+    id_names = list(data.id_columns)
+    if id_names:
+        ranker.set_params(qid_column=id_names if len(id_names) > 1 else id_names[0])
     arguments = {}
     if validation is not None:
         features = ModelInputs.of(data.X)
@@ -77,8 +80,8 @@ def _fit_arguments(data: LoadedFile) -> Keywords:
     """Return the arguments of ``fit``. ``data`` lets go of a table, so ``fit`` can free it."""
     arguments: Keywords = {"X": data.X}
     if isinstance(data.X, pd.DataFrame):
-        if "qid" in data.names:
-            add_column(data.X, data.X.shape[1], data.names["qid"], data.values["qid"])
+        for name, ids in data.id_columns.items():
+            add_column(data.X, data.X.shape[1], name, ids)
         arguments["X"] = DisposableFrame(data.X)
         data.X = None
     for role, name in _FIT_ARGUMENT_OF_ROLE.items():
@@ -132,8 +135,9 @@ def _is_format_1(model: SavedRanker) -> bool:
 def _record_of(model: SavedRanker) -> ReadingRecord:
     """Return how the model's training file was read."""
     record = ReadingRecord(**_stages(model)[0].schema_.read_as)
-    if isinstance(model.qid_column, str):
-        return replace(record, roles={**record.roles, "qid": model.qid_column})
+    id_names = listed_id_columns(model.qid_column)
+    if id_names and all(isinstance(name, str) for name in id_names):
+        return replace(record, roles={**record.roles, "qid": ",".join(map(str, id_names))})
     return record
 
 
@@ -164,7 +168,8 @@ def prediction_table(model: SavedRanker, path: PathLike, layout: Layout, say: Sa
     results = {"score": scores}
     qid = data.values.get("qid")
     if qid is not None:
-        inputs[_id_column_name(data)] = pa.array(qid)
+        id_columns = data.id_columns if len(data.id_columns) > 1 else {_id_column_name(data): qid}
+        inputs = {name: pa.array(ids) for name, ids in id_columns.items()}
         results["rank"] = ranks_within(scores, qid)
     inputs |= data.kept
 

@@ -35,7 +35,7 @@ def render_page(package: str, template: str, **values: object) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    return environment.get_template(template).render(values, has_charts=can_draw_charts())
+    return environment.get_template(template).render(values)
 
 
 def can_draw_charts() -> bool:

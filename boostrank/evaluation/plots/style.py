@@ -25,6 +25,7 @@ LINE_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"
 _LINE_STYLES = ("solid", "dashed", "dotted", "dashdot")
 
 INCHES_PER_ROW = 0.25
+MOST_CHARACTERS = 36
 
 _is_for_a_page = ContextVar("is_for_a_page", default=False)
 
@@ -68,6 +69,15 @@ def add_legend(ax: Axes, lines: Sequence[Artist], names: Sequence[str]) -> None:
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set_text(name)
     keep_literal(*legend.get_texts())
+
+
+def shortened(text: str, most_characters: int | None = MOST_CHARACTERS) -> str:
+    """Cut the middle out of a long name, which would leave the axes no room."""
+    text = " ".join(text.splitlines())
+    if most_characters is None or len(text) <= most_characters:
+        return text
+    kept = (most_characters - 1) // 2
+    return f"{text[:kept]}…{text[-kept:]}"
 
 
 def keep_literal(*texts: Text) -> None:

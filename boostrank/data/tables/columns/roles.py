@@ -18,7 +18,8 @@ _MEANINGS = {
 class Assignment:
     """Columns, in the file's own spelling."""
 
-    roles: dict[str, str]
+    roles: dict[str, str]  # If the query ids span columns, their names are joined by commas.
+    id_columns: list[str]
     features: dict[str, str]  # The column of each feature, whose name may be spelled otherwise.
     left_out: dict[str, str]  # The reason for each column that the user may have expected.
 
@@ -35,15 +36,16 @@ def assign_columns(
     listed = _listed_features(table, layout)
     chosen_features = included.union(listed.values())
     roles = _find_roles(table, layout, required, wanted, excluded, chosen_features)
-    _refuse_clashes(roles, chosen_features, layout.is_for_model)
+    id_columns = _spanned(table, roles["qid"]) if "qid" in roles else []
+    _refuse_clashes(roles, id_columns, chosen_features, layout.is_for_model)
 
     left_out = {}
-    if layout.features:
+    if layout.features or layout.is_for_model:
         features = {name: column for name, column in listed.items() if column not in excluded}
     else:
         features = {}
         for name in table.names:
-            if name in excluded or name in roles.values():
+            if name in excluded or name in roles.values() or name in id_columns:
                 continue
             reason = None if name in included else _reason_to_leave_out(table, name)
             if reason:
@@ -53,7 +55,7 @@ def assign_columns(
     for name in table.names:
         if name in included and name not in listed.values():
             features[name] = name
-    return Assignment(roles, features, left_out)
+    return Assignment(roles, id_columns, features, left_out)
 
 
 def _find_roles(
@@ -69,7 +71,9 @@ def _find_roles(
     for role, usual_names in USUAL_NAMES.items():
         advice = f"Name the column with --{role}."
         if role in layout.roles:
-            roles[role] = table.named_or_numbered(layout.roles[role], advice)
+            given = layout.roles[role]
+            names = _spanned(table, given) if role == "qid" else [given]
+            roles[role] = ",".join(table.named_or_numbered(name, advice) for name in names)
             continue
         if role not in required and role not in wanted:
             continue
@@ -92,6 +96,11 @@ def _find_roles(
     return roles
 
 
+def _spanned(table: Table, qid: str) -> list[str]:
+    """Split a list such as ``user,week``, unless one column has that very name."""
+    return [qid] if table.find(qid) else [name.strip() for name in qid.split(",")]
+
+
 def _listed_features(table: Table, layout: Layout) -> dict[str, str]:
     """Return the column of each feature that a model or the user lists."""
     features = {}
@@ -110,8 +119,12 @@ def _column_for_model(table: Table, name: str) -> str:
 
 
 def _remembered_column(table: Table, layout: Layout, role: str) -> str | None:
-    columns = {table.find(name) for name in layout.remembered.roles.get(role, ())}
-    found = sorted(column for column in columns if column)
+    choices = set()
+    for name in layout.remembered.roles.get(role, ()):
+        names = _spanned(table, name) if role == "qid" else [name]
+        if all(map(table.find, names)):
+            choices.add(",".join(map(table.require, names)))
+    found = sorted(choices)
     if len(found) > 1:
         raise ValueError(
             f"One model was trained with --{role} {found[0]}, and the other with --{role} "
@@ -120,18 +133,22 @@ def _remembered_column(table: Table, layout: Layout, role: str) -> str | None:
     return found[0] if found else None
 
 
-def _refuse_clashes(roles: dict[str, str], features: set[str], is_for_model: bool) -> None:
+def _refuse_clashes(
+    roles: dict[str, str], id_columns: list[str], features: set[str], is_for_model: bool
+) -> None:
     # Groups, such as search terms, and weights are known when rows are scored.
     allowed = {"groups", "weight"}
     if is_for_model:  # One model may have learned from the positions that another corrects for.
         allowed.add("position")
-    for role, name in roles.items():
+    if is_for_model and len(id_columns) > 1:  # A model may learn from the week of (user, week).
+        allowed.add("qid")
+    for role, name in [*roles.items(), *(("qid", column) for column in id_columns)]:
         if name in features and role not in allowed:
             raise ValueError(
                 f"{name!r} is the {role} column, so it cannot be a feature. Take it out of "
                 "--features or --include."
             )
-    if "label" in roles and roles["label"] == roles.get("qid"):
+    if roles.get("label") in id_columns:
         raise ValueError(f"{roles['label']!r} cannot be both --qid and --label.")
 
 

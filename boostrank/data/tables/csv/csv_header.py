@@ -50,7 +50,7 @@ def find_header(
     if not all(splits.values()):
         raise ValueError(f"{path} is empty.")
     expected = _expected_names(layout)
-    roles_are_numbers = any(name.isdecimal() for name in layout.roles.values())
+    roles_are_numbers = any(name.replace(",", "").isdecimal() for name in layout.roles.values())
     is_numbered = bool(roles_are_numbers or described or layout.remembered.columns)
     # A model's features may be named 1, 2, 3, and then so are the cells of its header.
     names_are_numerals = not is_numbered and any(name.isdecimal() for name in expected)
@@ -108,7 +108,8 @@ def _expected_names(layout: Layout) -> list[str]:
         else:
             names += layout.remembered.roles.get(role, ())
             names += USUAL_NAMES[role]
-    return list(dict.fromkeys([*names, *(layout.features or ())]))
+    parts = [part for name in names for part in name.split(",")]  # Ids may span columns.
+    return list(dict.fromkeys([*names, *parts, *(layout.features or ())]))
 
 
 def _rows(lines: Sequence[str], separator: str) -> list[_Row]:
