@@ -12,6 +12,7 @@ import pandas as pd
 
 from boostrank.core.alignment import check_aligned
 from boostrank.core.checks import job_count
+from boostrank.core.ids import id_index
 from boostrank.core.pairs import Pairs, build_queries
 from boostrank.core.runtime.threads import Threads
 from boostrank.core.typing import Column
@@ -55,7 +56,7 @@ class Evaluation(Mapping[str, float]):
     def __init__(
         self,
         results: dict[Metric, PerQuery],
-        ids: np.ndarray,
+        ids: pd.Index,
         segments: QuerySegments | None,
         groups: np.ndarray | None,
         confidence: float,
@@ -106,7 +107,7 @@ class Evaluation(Mapping[str, float]):
             One row for each query id and one column for each metric. A skipped query has NaN.
         """
         columns = {name: result.values for name, result in self._results.items()}
-        return pd.DataFrame(columns, pd.Index(self._ids, name="qid", tupleize_cols=False))
+        return pd.DataFrame(columns, self._ids)
 
     @cached_property
     def by_segment(self) -> pd.DataFrame:
@@ -190,7 +191,8 @@ def evaluate(
     scores : array-like
         One score per row. The highest score in a query ranks first.
     qid : array-like, optional
-        One query id per row. The rows may be in any order. Give either this or ``group``.
+        One query id per row, or a frame of the columns that it spans. The rows may be in any order.
+        Give either this or ``group``.
     group : array-like, optional
         The number of rows in each query, as in LightGBM, for rows that are in query order.
     groups : array-like, optional
@@ -260,7 +262,7 @@ def evaluate(
     candidates = build_queries(
         y, qid, group=group, weight=weight, position=position, row_id=row_id, pairs=pairs
     )
-    queries = with_missed(candidates, missed)
+    queries = with_missed(candidates, missed, qid)
     if isinstance(metrics, str | Metric):
         metrics = [metrics]
     chosen = distinct_metrics([make_metric(name, **conventions) for name in metrics])
@@ -274,7 +276,7 @@ def evaluate(
         segments = with_unknown_segment(query_segments(segment, candidates), queries)
     return Evaluation(
         results,
-        queries.ids,
+        id_index(queries.ids, qid),
         segments,
         with_own_groups(query_groups(groups, candidates), queries),
         clean_confidence(confidence),

@@ -12,6 +12,7 @@ from boostrank.core.alignment import check_aligned
 from boostrank.core.checks import finite_array
 from boostrank.core.ids import number_ids, offsets_of
 from boostrank.core.queries import Queries
+from boostrank.core.tabular.id_columns import IdColumns, spans_columns
 from boostrank.core.typing import Column
 from boostrank.evaluation.arguments import QuerySegments
 
@@ -21,11 +22,13 @@ _IDS = "missed[0], the query ids,"
 _LABELS = "missed[1], the labels,"
 
 
-def with_missed(candidates: Queries, missed: "Missed | None") -> Queries:
+def with_missed(
+    candidates: Queries, missed: "Missed | None", qid: "Column | None" = None
+) -> Queries:
     """Return the queries with a row for each missed item.
 
     These rows are numbered after the caller's own, and come last in their queries. Queries that
-    have no candidate come after all the others.
+    have no candidate come after all the others. ``qid`` is the candidates' ids as they were given.
     """
     if missed is None:
         return candidates
@@ -33,6 +36,8 @@ def with_missed(candidates: Queries, missed: "Missed | None") -> Queries:
     codes, distinct_ids, labels = _clean(missed)
     if not len(labels):
         return candidates
+    if qid is not None:
+        _check_column_order(missed[0], qid)
     if candidates.positions is not None:
         raise ValueError(
             "A missed item was never shown, so it has no position to correct for. Remove missed= "
@@ -89,6 +94,16 @@ def _clean(missed: Missed) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     if isinstance(labels, Number):
         labels = np.full(len(codes), labels)
     return codes, distinct_ids, finite_array(_LABELS, labels, len(codes))
+
+
+def _check_column_order(ids: Column, qid: Column) -> None:
+    """Raise for ids that span the columns of ``qid`` in another order."""
+    if not spans_columns(ids):
+        return
+    names = IdColumns.of(ids).names
+    expected = IdColumns.of(qid).names
+    if names != expected and set(names) == set(expected) and None not in names:
+        raise ValueError(f"missed has the id columns {names}. Order them as qid does: {expected}.")
 
 
 def _find_queries(candidates: Queries, distinct_ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

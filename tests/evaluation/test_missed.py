@@ -126,3 +126,17 @@ def test_missed_beside_the_other_arguments():
 def test_mistakes_are_named(missed, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         recall(missed, **options)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_ids_may_span_columns(frame):
+    qid = pd.DataFrame({"user": [7, 7, 7, 7], "week": [1, 1, 2, 2]})
+    lost = frame({"user": [8, 7], "week": [1, 1]})
+    per_query = recall((lost, 1), qid=qid).per_query
+    assert per_query.index.names == ["user", "week"]
+    assert per_query["recall"].to_dict() == {(7, 1): 0.5, (7, 2): 1, (8, 1): 0}
+    assert recall((lost[:0], 1), qid=qid)["recall"] == 1
+    with pytest.raises(ValueError, match="Order them as qid does"):
+        recall((lost[["week", "user"]], 1), qid=qid)
+    with pytest.raises(ValueError, match="the same types"):
+        recall((lost["user"], 1), qid=qid)
