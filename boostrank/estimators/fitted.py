@@ -34,6 +34,8 @@ from boostrank.estimators.saving.export_terms import Export, ExportOptions, Name
 from boostrank.estimators.selection.selectors import called_by_selector
 from boostrank.estimators.training.matrices import encode_queries, feature_type
 from boostrank.estimators.training.measures.readings import Measure
+from boostrank.estimators.training.races.outcome import Calibration, link_of
+from boostrank.estimators.training.races.softmax import softmax
 from boostrank.estimators.training.result import FitResult
 from boostrank.estimators.warm_up import warm_up
 from boostrank.hosts.contract import Booster, Model, ParameterValue
@@ -70,6 +72,7 @@ class FittedRanker(BaseRanker):
     propensities_: np.ndarray | None
     round_seconds_: list[float]
     trial_records_: list[dict[str, ParameterValue]]
+    calibration_: Calibration
 
     # The parameters that are read after the fit.
     relative_features: bool
@@ -167,6 +170,37 @@ class FittedRanker(BaseRanker):
         if logits.ndim == 1:  # A logistic score is the log odds against a class whose logit is 0.
             logits = np.column_stack([np.zeros(len(logits)), logits])
         return special.softmax(logits, axis=1)
+
+    def win_probability(self, X: Features, qid: Column | None = None) -> np.ndarray:
+        """Return each row's chance of having the highest label of its query.
+
+        The chances rise with the scores, by a curve that ``fit`` chose on held-out queries.
+
+        Parameters
+        ----------
+        X : array-like, data frame or list of dicts
+            Every row of each query, with the features that ``fit`` was given.
+        qid : array-like, optional
+            Each row's query id. By default the ids are read from ``qid_column``.
+
+        Returns
+        -------
+        ndarray
+            The chances, in the order of the rows. They add up to 1 in each query.
+
+        Raises
+        ------
+        ValueError
+            If ``fit`` could not calibrate them, or had no reason to. The message says which.
+        """
+        self._check_fitted()
+        link = link_of(self.calibration_)
+        if has_no_rows(X):
+            return np.zeros(0)
+        scores = on_host(FittedRanker.predict(self, X, qid)).astype(np.float64)
+        qid = require_ids(query_ids(X, qid, self.qid_column), "win_probability")
+        queries = unlabelled_queries(qid, len(scores))
+        return queries.restore(softmax(queries, link.logits(queries.arrange(scores))))
 
     def encode(self, X: Features, qid: Column | None = None) -> Matrix:
         """Return the matrix of numbers that ``booster_``, or an exported model, takes.
@@ -386,6 +420,7 @@ class FittedRanker(BaseRanker):
             propensities_=result.propensities,
             round_seconds_=result.round_seconds,
             trial_records_=result.trials,
+            calibration_=result.calibration,
             _other_labels=NO_LABELS,  # They were meant for this fit only.
         )
 
@@ -403,6 +438,7 @@ class FittedRanker(BaseRanker):
             propensities=self.propensities_,
             round_seconds=self.round_seconds_,
             trials=self.trial_records_,
+            calibration=self.calibration_,
         )
 
     def _encode(self, X: Features, qid: Column | None) -> tuple[Matrix, Queries | None]:

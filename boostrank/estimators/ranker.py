@@ -184,6 +184,9 @@ class Ranker(FittedRanker):
         After a refit, it is that of the first training. Each goal's own values follow, by its name.
     propensities_ : ndarray or None
         The propensity of display ranks 1, 2, ..., after a fit with ``position=``.
+    calibration_ : dict
+        The curve by which ``win_probability`` turns scores into logits, and ``n_races``, the
+        number of held-out queries that chose it. If the fit chose none, it has a ``refusal``.
 
     Examples
     --------
@@ -356,8 +359,9 @@ class Ranker(FittedRanker):
             ``y``, ``qid`` or ``position`` is not a feature, unless ``allow_perfect_features``
             lists it.
         y : array-like, data frame or dict, optional
-            Each row's label. Higher is better. It may be left out if there are ``pairs``. With
-            ``goals``, it has a column for each, and so does ``y_val``.
+            Each row's label. Higher is better, so pass finishing places through
+            `grades_from_places`. It may be left out if there are ``pairs``. With ``goals``, it has
+            a column for each, and so does ``y_val``.
         qid : array-like or data frame, optional
             Each row's query id, which may span columns. By default the ids are read from
             ``qid_column``.

@@ -361,6 +361,8 @@ class Objective(Value, HostCallback):
         traps.check_training(call, by_query=self.by_query, debiased=False)
         threads = call.threads(self.n_jobs)
         queries = self._cache.of_call(call, threads)
+        if self.by_query:
+            traps.check_ranked_labels(call, queries)
         gradients_at = partial(self._one_round, queries, threads, sampler)
         return started_gradients(call, self.calibrated_parts(), queries, gradients_at)
 

@@ -302,3 +302,19 @@ def test_a_lost_worker_gives_an_error_and_no_model(table, host, tmp_path):
         assert len(errors) == 1
         assert "was lost in training" in errors[0]
         assert not hasattr(ranker, "model_")
+
+
+def test_places_are_refused_and_their_grades_give_chances(client, rng):
+    races = pd.DataFrame({"form": rng.normal(size=2400), "race": np.arange(2400) // 6})
+    races["y"] = (
+        (rng.gumbel(size=2400) + races["form"]).groupby(races["race"]).rank(ascending=False)
+    )
+    ranker = br.DaskRanker(n_estimators=10, validation_fraction=0.4, qid_column="race")
+    with pytest.raises(ValueError, match="400 of 400 queries"):
+        ranker.fit(dd.from_pandas(races, npartitions=3), "y")
+    races["y"] = br.grades_from_places(races["y"], qid=races["race"])
+    ranker.fit(dd.from_pandas(races, npartitions=3), "y")
+    options = {"qid": races["race"], "metrics": "winner_log_loss"}
+    (ours,) = br.evaluate(races["y"], ranker.win_probability(races), **options).values()
+    (true,) = br.evaluate(races["y"], races["form"], **options).values()
+    assert ours == pytest.approx(true, abs=0.05)

@@ -1,7 +1,10 @@
 """What every objective and metric checks when a host calls it."""
 
 from boostrank.core.callbacks import lightgbm_traps, xgboost_traps
+from boostrank.core.callbacks.caller import calling_frame
 from boostrank.core.callbacks.host_call import HostCall
+from boostrank.core.queries import Queries
+from boostrank.core.tabular.finishing_places import PlaceCounts
 
 
 def check_training(call: HostCall, *, by_query: bool, debiased: bool) -> None:
@@ -18,3 +21,13 @@ def check_scoring(call: HostCall) -> None:
         lightgbm_traps.check_scoring(call)
     else:
         xgboost_traps.check_scoring(call)
+
+
+def check_ranked_labels(call: HostCall, queries: Queries) -> None:
+    """Raise if a host is training a ranking objective on what may be finishing places."""
+    if call.booster is None or not queries.grouped:
+        return
+    counts = queries.derived(PlaceCounts.of)
+    # A worker sees only some of the queries, and its error would leave the others waiting.
+    if counts.are_places and calling_frame(f"{call.host}.dask", "") is None:
+        counts.refuse_places("The labels")

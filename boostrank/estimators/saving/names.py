@@ -128,6 +128,7 @@ RESULT_FIELDS = _same(
     "evals_result",
     "propensities",
     "trials",
+    "calibration",
 )
 
 # The fields of `Schema`, but for ``read_as``, which has a place of its own.

@@ -6,7 +6,7 @@ Its stages are:
 2. hold out validation queries if there is reason to (validation.py), and encode both sets,
    choosing how to read each text feature (text/);
 3. plan the training: the objective's gain, the metric and the host's settings (plan.py);
-4. train;
+4. train, and if the labels are the results of races, calibrate the chances of winning (races/);
 5. if the held-out queries only served to choose the number of rounds, train again on all queries.
 
 Only encoding and training depend on where the rows are. datasets/local.py does them in this
@@ -14,6 +14,7 @@ process, and datasets/cluster.py on Dask. With ``effort="best"``, best/search.py
 """
 
 import warnings
+from dataclasses import replace
 from typing import Protocol, cast
 
 import numpy as np
@@ -21,6 +22,8 @@ import numpy as np
 from boostrank.estimators.training import defaults
 from boostrank.estimators.training.options import Options
 from boostrank.estimators.training.plan import Plan, SetsSummary, make_plan
+from boostrank.estimators.training.races.calibration import calibrate
+from boostrank.estimators.training.races.labels import refuse_places
 from boostrank.estimators.training.result import FitResult, Trained
 from boostrank.estimators.training.survey import Survey, TrainingRows, survey_rows
 from boostrank.estimators.training.validation import (
@@ -78,18 +81,21 @@ def run_pipeline(
     if earlier is not None:
         _check_can_continue(earlier, options)
         earlier_schema = earlier.schema
+    refuse_places(data.rows, other_labels)
     survey = survey_rows(data.rows, options, earlier_schema)
     sets = _encoded_sets(options, data, survey)
     plan = make_plan(options, sets.survey, sets.summary(), earlier, other_labels)
     if plan.precedes_refit:
         stopped = sets.train(_with_rounds_to_spare(plan, sets.summary()))
+        calibration = calibrate(data.rows, sets, plan, stopped)
         plan = plan_of_refit(plan, stopped, sets.summary())
         sets = sets.rejoined()
         trained = _with_model_of(sets.train(plan), stopped, plan)
     else:
         trained = sets.train(plan)
+        calibration = calibrate(data.rows, sets, plan, trained)
     warn_if_constant(trained)
-    return result_of(sets.survey, plan, trained)
+    return replace(result_of(sets.survey, plan, trained), calibration=calibration)
 
 
 def _encoded_sets(options: Options, data: FitData, survey: Survey) -> EncodedSets:

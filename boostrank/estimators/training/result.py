@@ -7,6 +7,7 @@ import numpy as np
 
 from boostrank.estimators.features.schema import Schema
 from boostrank.estimators.training.measures.readings import Measure
+from boostrank.estimators.training.races.outcome import Calibration
 from boostrank.hosts.contract import Model, ParameterValue
 from boostrank.objectives.base import Objective
 
@@ -42,6 +43,7 @@ class FitResult:
     propensities: np.ndarray | None
     round_seconds: list[float] = field(default_factory=list)
     trials: list[dict[str, ParameterValue]] = field(default_factory=list)  # Of effort="best".
+    calibration: Calibration = field(default_factory=dict)
 
     @property
     def n_outputs(self) -> int:

@@ -47,7 +47,7 @@ def make_folds(data: EncodedData, rows: LocalRows, options: Options) -> tuple[li
         queries = data.validation.queries
         _check_can_judge(queries, options)
         return [Fold(data.sets(), {}, np.arange(queries.n_rows))], queries
-    splits = _splits(rows, options)
+    splits = splits_of(rows, options)
     is_validated = np.any([is_held_out for is_held_out, _ in splits], axis=0)
     queries = rows.queries.select(is_validated)
     _check_can_judge(queries, options)
@@ -75,7 +75,7 @@ def _check_can_judge(validation: Queries, options: Options) -> None:
         )
 
 
-def _splits(rows: LocalRows, options: Options) -> list[Split]:
+def splits_of(rows: LocalRows, options: Options) -> list[Split]:
     """Return the queries that each fold holds out, and those that it trains on."""
     if options.validation_fraction == 0:
         raise ValueError('effort="best" needs X_val, or a validation_fraction above 0.')

@@ -34,6 +34,9 @@ from boostrank.estimators.training.measures.readings import Measure
 from boostrank.estimators.training.options import Options
 from boostrank.estimators.training.pipeline import result_of, warn_if_constant
 from boostrank.estimators.training.plan import Plan, make_plan
+from boostrank.estimators.training.races.calibration import calibrate_by_scores
+from boostrank.estimators.training.races.labels import refuse_places
+from boostrank.estimators.training.races.outcome import Calibration, refusal
 from boostrank.estimators.training.result import FitResult, Trained
 from boostrank.estimators.training.survey import survey_rows
 from boostrank.estimators.training.value_loss import ValueLoss, promises_values, with_true_mean
@@ -65,7 +68,8 @@ def search_best(
         warnings.warn(note, stacklevel=3)  # The caller of fit
     warn_if_constant(trained)
     records = [trial.record(search.judge) for trial in search.trials]
-    return replace(result_of(sets.survey, search.trials[0].plan, trained), trials=records)
+    result = result_of(sets.survey, search.trials[0].plan, trained)
+    return replace(result, trials=records, calibration=search.calibration(data))
 
 
 class _TrainedMember(NamedTuple):
@@ -85,6 +89,7 @@ class _Search:
         # Of the objectives, only auto corrects well for position.
         is_open = options.objective_is_open and data.rows.queries.positions is None
         options = replace(options, objective_is_open=is_open, verbose=False)
+        refuse_places(data.rows, other_labels)
         survey = survey_rows(data.rows, options, earlier=None)
         encoded = data.encoded(survey, options, is_split=not data.has_validation)
         self._folds, validation_queries = make_folds(encoded, data.rows, options)
@@ -151,6 +156,14 @@ class _Search:
         elif not any(trial.status == FINISHED for trial in self.trials[1:]):
             self.notes.append(self._why_nothing_was_compared())
         return Trained(self._joined(members, sets), {}, [], heaviest.propensities)
+
+    def calibration(self, data: LocalData) -> Calibration:
+        """Calibrate the chances of winning on the same average of the trials' held-out scores."""
+        members = [trial for trial in self.trials if trial.weight]
+        if any(trial.status != FINISHED for trial in members):
+            return refusal("out_of_time")
+        scores = np.sum([trial.weight * trial.scale * trial.scores for trial in members], axis=0)
+        return calibrate_by_scores(data, self.judge.queries, scores, self._plain_plan)
 
     def _candidates(self) -> Iterator[Candidate]:
         yield from self.fixed_list

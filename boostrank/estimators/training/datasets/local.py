@@ -11,6 +11,7 @@ import numpy as np
 
 from boostrank.core.ids import id_array
 from boostrank.core.queries import Queries
+from boostrank.core.tabular.finishing_places import PlaceCounts
 from boostrank.estimators.features.schema import Schema
 from boostrank.estimators.training.datasets.arguments import FitArguments, LocalRows
 from boostrank.estimators.training.datasets.matrix import QueryMatrix
@@ -214,6 +215,8 @@ class LocalData:
         time_column = None  # Like the rows of predict, these need no times.
         who = "X_val (as qid_val=)"
         rows = LocalRows.of(given, options.qid_column, time_column, who, options.merger)
+        if not PlaceCounts.of(self.rows.queries).n_from_one:  # Only y was turned into grades.
+            PlaceCounts.of(rows.queries).refuse_places("The labels in y_val")
         if given.groups is not None and self.training.groups is not None:
             training_groups = set(id_array(self.training.groups, "groups"))
             if not training_groups.isdisjoint(id_array(given.groups, "groups_val")):

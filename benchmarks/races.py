@@ -1,0 +1,161 @@
+"""The winner's log loss of `win_probability`, beside CatBoost's QuerySoftMax. Lower is better.
+
+Both sides get the same training rows, one thread, and no sight of the test races. CatBoost runs
+with its defaults, and again with its rounds chosen on a held-out fifth and then refitted on all.
+That model is also calibrated, by a scale for its scores that is fitted on the same fifth.
+
+    python benchmarks/races.py [names of sets]
+"""
+
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from catboost import CatBoostRanker, Pool
+from common import DATA, print_row
+from real_sets import real_set
+from scipy import optimize
+
+import boostrank as br
+
+LOSS = "winner_log_loss"
+_MOST_TRAINING_QUERIES = 2000
+
+
+class Races(NamedTuple):
+    """Frames with ``qid``, ``won`` and ``unit``, which a split keeps whole, in order of ``qid``."""
+
+    train: pd.DataFrame
+    test: pd.DataFrame
+    features: list[str]
+
+
+def synthetic(n_races: int, noise: str) -> Races:
+    """Fields of 5 to 16. With Gumbel noise the true chances are a softmax, as both sides assume."""
+    rng = np.random.default_rng(n_races)
+    qid = np.repeat(np.arange(n_races + 5000), rng.integers(5, 17, n_races + 5000))
+    X = rng.normal(size=(len(qid), 12))
+    ability = 0.8 * X[:, 0] + 0.5 * X[:, 1] * (X[:, 2] > 0) + 0.4 * np.sin(2 * X[:, 3])
+    ability += 0.3 * np.abs(X[:, 4]) - 0.2 * X[:, 5]
+    luck = rng.gumbel(size=len(qid)) if noise == "Gumbel" else rng.normal(size=len(qid))
+    place = pd.Series(ability + luck).groupby(qid).rank(ascending=False)
+    features = pd.DataFrame(X).add_prefix("x")
+    rows = features.assign(qid=qid, unit=qid, place=place, won=place == 1)
+    return Races(rows[qid < n_races], rows[qid >= n_races], list(features))
+
+
+def rail_choices() -> Races:
+    """Each choice between two trips is a race. Three people in ten are tested on."""
+    choices = pd.read_csv(DATA / "rail-choices" / "choices.csv.gz")
+    choices = choices.reset_index(names="qid")
+    features = ["price", "time", "change", "comfort"]
+    rows = pd.wide_to_long(choices, features, "qid", "trip").reset_index()
+    won = rows["choice"] == "choice" + rows["trip"].astype(str)
+    rows = rows.assign(unit=rows["id"], won=won).sort_values(["qid", "trip"])
+    is_test = rows["unit"] % 10 < 3
+    return Races(rows[~is_test], rows[is_test], features)
+
+
+def single_positives(name: str) -> Races:
+    """The queries of a real set that have exactly one relevant row, and its numeric features."""
+    data = real_set(name)
+    parts = []
+    for rows in data.splits[0]:
+        by_query = rows.groupby("qid")["label"]
+        rows = rows[(by_query.transform("sum") == 1) & (by_query.transform("size") > 1)]
+        unit = rows["film"] if name == "movie-search" else rows["qid"]
+        parts.append(rows.assign(won=rows["label"] == 1, unit=unit))
+    train, test = parts
+    kept = train["qid"].unique()[-_MOST_TRAINING_QUERIES:]
+    return Races(train[train["qid"].isin(kept)], test, data.numbers)
+
+
+SETS: dict[str, Callable[[], Races]] = {
+    "synthetic-300-Gumbel": partial(synthetic, 300, "Gumbel"),
+    "synthetic-1500-normal": partial(synthetic, 1500, "normal"),
+    "rail-choices": rail_choices,
+    "clara2-clicks": partial(single_positives, "clara2-clicks"),
+    "movie-search": partial(single_positives, "movie-search"),
+}
+
+
+def ours(races: Races, labels: pd.Series | np.ndarray) -> np.ndarray:
+    train, test, features = races
+    ranker = br.Ranker(n_jobs=1).fit(train[features], labels, train["qid"], groups=train["unit"])
+    return ranker.win_probability(test[features], test["qid"])
+
+
+def catboost(rows: pd.DataFrame, features: list[str], valid: Pool | None = None, **settings):
+    options = {"thread_count": 1, "verbose": False, "allow_writing_files": False}
+    model = CatBoostRanker(loss_function="QuerySoftMax", **options, **settings)
+    return model.fit(pool(rows, features), eval_set=valid)
+
+
+def pool(rows: pd.DataFrame, features: list[str]) -> Pool:
+    return Pool(rows[features], rows["won"].astype(float), group_id=rows["qid"])
+
+
+def catboost_stopped(races: Races) -> tuple[np.ndarray, float]:
+    """Return the refit's test scores, and the best scale of the stopped model on its fifth."""
+    train, test, features = races
+    is_held_out = train["unit"].isin(
+        train["unit"].drop_duplicates().sample(frac=0.2, random_state=0)
+    )
+    held_out = train[is_held_out]
+    valid = pool(held_out, features)
+    stopped = catboost(
+        train[~is_held_out], features, valid, iterations=3000, early_stopping_rounds=100
+    )
+    scores = stopped.predict(valid)
+    best = optimize.minimize_scalar(
+        lambda scale: br.evaluate(
+            held_out["won"], scale * scores, qid=held_out["qid"], metrics=LOSS
+        )[LOSS],
+        bounds=(0.1, 10),
+    )
+    rate = stopped.learning_rate_
+    refit = catboost(train, features, iterations=stopped.tree_count_, learning_rate=rate)
+    return refit.predict(test[features]), best.x
+
+
+def report(name: str) -> None:
+    races = SETS[name]()
+    train, test, features = races
+    started = time.process_time()
+    systems = {"ours": ours(races, train["won"])}
+    our_seconds = time.process_time() - started
+    started = time.process_time()
+    systems["default"] = catboost(train, features).predict(test[features])
+    their_seconds = time.process_time() - started
+    systems["stopped"], scale = catboost_stopped(races)
+    systems["scaled"] = scale * systems["stopped"]
+    if "place" in train:
+        systems["places"] = ours(races, br.grades_from_places(train["place"], qid=train["qid"]))
+
+    def table(baseline: str) -> pd.DataFrame:
+        options = {"qid": test["qid"], "groups": test["unit"], "metric": LOSS}
+        return br.compare(systems, test["won"], baseline=baseline, **options).table
+
+    means = table("ours")["mean"]
+    rivals = ["default", "stopped", "scaled"]
+    ahead = table(means[rivals].idxmin()).loc["ours"]
+    print_row(
+        name,
+        f"{train['qid'].nunique():,}",
+        *(f"{means[system]:.4f}" for system in ["ours", *rivals]),
+        "{difference:+.4f} ({low:+.4f} to {high:+.4f})".format(**ahead),
+        f"{means['places']:.4f}" if "places" in means else "",
+        f"{our_seconds / their_seconds:.2f}",
+    )
+
+
+if __name__ == "__main__":
+    ours(synthetic(300, "Gumbel"), synthetic(300, "Gumbel").train["won"])  # Loads the kernels.
+    columns = ["Set", "Races", "boostrank", "CatBoost", "Stopped", "Stopped and scaled"]
+    print_row(*columns, "Ours minus their best", "Ours on places", "Time / CatBoost's", header=True)
+    for name in sys.argv[1:] or SETS:
+        report(name)
