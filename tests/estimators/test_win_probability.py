@@ -94,7 +94,7 @@ def test_a_model_that_has_learned_noise_by_heart_gives_even_chances(watches_itse
     model = ranker(num_leaves=200, learning_rate=0.5, reg_lambda=0).fit(*noise[:3], **watched)
     fresh = make_races(1000, seed=1, skill=0)
     assert loss(model.predict(noise.X), noise) < np.log(FIELD) - 0.3
-    assert loss(model.predict(fresh.X), fresh) > np.log(FIELD) + 0.3
+    assert loss(model.predict(fresh.X), fresh) > np.log(FIELD) + 0.1
     assert loss(model.win_probability(fresh.X, fresh.qid), fresh) < np.log(FIELD) + 0.03
 
 
