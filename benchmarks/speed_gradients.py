@@ -251,7 +251,11 @@ def _debiasing(big: Shape) -> Timing:
     return Timing(
         "`Debiased(LambdaRank())` on a click log",
         "our `LambdaRank`",
-        mean_time(br.Debiased(br.LambdaRank(), position=log["position"])),
+        mean_time(
+            br.Debiased(
+                br.LambdaRank(), position=log["position"], row_id=log["row"], groups=log["qid"]
+            )
+        ),
         mean_time(br.LambdaRank()),
     )
 

@@ -68,21 +68,3 @@ def loss(
         weights = pair_weights(y[rows], noisy[rows], k, amounts=False)
         total += pair_sum(y[rows], s[rows], logistic, weights)
     return total
-
-
-def click_gradients(
-    y: np.ndarray, s: np.ndarray, noisy: np.ndarray, qid: np.ndarray, propensity: np.ndarray
-) -> Derivatives:
-    """What the trees are given where each row was examined with a known propensity."""
-    biased_scores = s + np.log(propensity)
-    ranking_grad, ranking_hess = ranking_gradients(
-        y, biased_scores, noisy, qid, k=30, amounts=False
-    )
-    ranking_weight = propensity.mean() ** 2
-
-    rate = np.exp(biased_scores) * y.mean() / propensity.mean()
-    poisson_weight = 0.15 * (1 - propensity.mean())
-
-    grad = ranking_weight * ranking_grad + poisson_weight * (rate - y)
-    hess = ranking_weight * ranking_hess + poisson_weight * (rate + y) / 2
-    return grad, hess

@@ -145,9 +145,9 @@ class Ranker(FittedRanker):
         or allow all with True. A listed column is also kept if it equals the ids or positions.
     propensities : array-like, optional
         For a fit with ``position=``, the known chance that display ranks 1, 2, ... are examined.
-        By default the chances are learned from the clicks.
+        By default they are estimated from the items that were shown at several ranks.
     propensity_clip : float, default 0.02
-        The floor on propensities, known or learned.
+        The floor on propensities, known or estimated.
     params : dict, optional
         Other parameters for the host. One that is unknown, or would have no effect, raises.
     callbacks : list, optional
@@ -183,7 +183,8 @@ class Ranker(FittedRanker):
         if there was no validation set, and with ``effort="best"``, whose scores are in ``trials_``.
         After a refit, it is that of the first training. Each goal's own values follow, by its name.
     propensities_ : ndarray or None
-        The propensity of display ranks 1, 2, ..., after a fit with ``position=``.
+        The propensity of display ranks 1, 2, ..., after a fit with ``position=``. If the log
+        identifies none, there is a warning and no correction, and this is None.
     calibration_ : dict
         The curve by which ``win_probability`` turns scores into logits, and ``n_races``, the
         number of held-out queries that chose it. If the fit chose none, it has a ``refusal``.
@@ -371,11 +372,13 @@ class Ranker(FittedRanker):
         position : array-like, optional
             The display rank, from 1, at which each row was shown. Clicks are corrected for it.
         row_id : array-like, optional
-            The ids by which ``pairs`` names the rows.
+            The ids by which ``pairs`` names the rows. With ``position``, the same id in the same
+            group is the same item. Without these two, so are rows with identical features.
         pairs : Pairs, optional
             Explicit preferences between rows.
         groups : array-like, optional
-            A unit coarser than the query, such as a user, which the validation split keeps whole.
+            A unit coarser than the query, such as a user or a search term, which the validation
+            split keeps whole.
         time : array-like, optional
             When each row happened, as numbers, dates, datetimes or ISO 8601 text. The queries that
             are held out are then the latest, or with ``groups``, the latest of the groups that end

@@ -117,7 +117,8 @@ class Judgments:
         if curve is None or positions is None:
             raise ValueError(
                 "Propensity weighting needs both position= and propensities=. A Ranker fitted "
-                "with positions has the latter as propensities_."
+                "with positions has the latter as propensities_, if its log identified them. "
+                "boostrank.estimate_propensities measures them."
             )
         return propensities_at(positions, curve, self.conventions.clip)
 

@@ -16,6 +16,7 @@ from boostrank.objectives.pairs.presets import LambdaRank
 from boostrank.objectives.pointwise import MSE, Pointwise
 
 _REGRESSION_WEIGHT = 0.15
+_CLICK_REGRESSION_WEIGHT = 0.4
 _FEW_QUERIES = 200
 _AMOUNT_LIMIT = 3.0  # In standard deviations. Prices and times have long tails.
 _LEAST_CLICK_RATE = 1e-12  # Gives a log with no clicks a finite shift.
@@ -143,12 +144,9 @@ class Auto(Objective):
         return Blend([(self._ranking, 1), (regression, weight)], n_jobs=self.n_jobs)
 
     def for_clicks(self, mean_propensity: float) -> Objective:
-        # Pairs overrate a lone click far down the list, so they count less as the bias grows.
-        ranking_weight = mean_propensity**2
-        regression_weight = _REGRESSION_WEIGHT * max(1 - mean_propensity, _LEAST_BIAS)
+        regression_weight = _CLICK_REGRESSION_WEIGHT * max(1 - mean_propensity, _LEAST_BIAS)
         regression = _ClickRate(mean_propensity=mean_propensity, of_amounts=self._takes_amounts)
-        parts = [(self._ranking, ranking_weight), (regression, regression_weight)]
-        return Blend(parts, n_jobs=self.n_jobs)
+        return Blend([(self._ranking, 1), (regression, regression_weight)], n_jobs=self.n_jobs)
 
     @property
     def _takes_amounts(self) -> bool:

@@ -152,7 +152,7 @@ def test_xgboosts_callbacks_run(device, parts):
     ("objective", "options", "with_positions"),
     [
         ("yetirank", {}, False),
-        ("auto", {}, True),
+        ("auto", {"propensities": [1, 0.9, 0.8, 0.7, 0.6]}, True),
         ("auto", {"eval_metric": "map"}, False),
     ],
 )

@@ -262,7 +262,10 @@ def test_every_kind_of_fit_finishes_every_trial(data, rng, kind):
     pairs = br.Pairs(data.qid[winners], winners, winners + 1)
     options, arguments = {
         "signed": ({}, {"y": data.y - rng.random(len(data.y))}),
-        "position": ({}, {"y": data.y > 1, "position": rng.integers(1, 6, len(data.y))}),
+        "position": (
+            {"propensities": [1, 0.9, 0.8, 0.7, 0.6]},
+            {"y": data.y > 1, "position": rng.integers(1, 6, len(data.y))},
+        ),
         "pairs": (
             {"objective": "ranknet"},
             {"y": None, "pairs": pairs, "row_id": np.arange(len(data.y))},

@@ -117,12 +117,14 @@ def test_propensities_are_clipped_and_unseen_ranks_filled_in(data):
         data.X, data.y, data.qid, position=position
     )
     assert ranker.propensities_.tolist() == [1, 0.5, 0.5, 0.5, 0.1]
-    learned = (
-        br.Ranker(n_estimators=2).fit(data.X, data.y, data.qid, position=position).propensities_
+    twice = data.take(np.tile(np.arange(len(data.y)), 2))
+    swapped = np.append(position, 7 - position)
+    learned = ranker.set_params(propensities=None).fit(
+        twice.X, twice.y, twice.qid, position=swapped
     )
+    learned = learned.propensities_
     assert len(learned) == 5
-    assert len(set(learned[:4])) == 1
-    assert learned.min() > 0.8
+    np.testing.assert_allclose(learned, 1, atol=1e-6)
 
 
 @pytest.mark.parametrize(

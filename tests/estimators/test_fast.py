@@ -179,7 +179,8 @@ def test_sparse_rows_give_the_model_of_dense_ones(large, host):
 def test_positions_and_pairs_keep_every_row_but_are_sampled(large):
     row_id = np.arange(len(large.y))
     position = 1 + row_id - np.searchsorted(large.qid, large.qid)
-    with_positions = fast().fit(large.X, np.greater(large.y, 1), large.qid, position=position)
+    with_positions = fast(propensities=np.linspace(1, 0.8, position.max()))
+    with_positions.fit(large.X, np.greater(large.y, 1), large.qid, position=position)
     winners = np.flatnonzero((np.diff(large.qid) == 0) & (np.diff(large.y) < 0))
     pairs = br.Pairs(large.qid[winners], winners, winners + 1)
     with_pairs = fast("ranknet").fit(large.X, qid=large.qid, row_id=row_id, pairs=pairs)

@@ -66,7 +66,8 @@ def test_a_matrix_loses_them_too_and_still_predicts(data, container):
 def test_positions_are_recognised_from_0_or_1(frame, first):
     position = frame.groupby("query").cumcount().to_numpy() + 1
     X = frame[FEATURES].assign(shown=position - 1 + first)
-    ranker = quick().fit(X, (frame["label"] > 1).astype(int), frame["query"], position=position)
+    ranker = quick(propensities=np.ones(position.max()))
+    ranker.fit(X, (frame["label"] > 1).astype(int), frame["query"], position=position)
     assert ranker.feature_names_ == FEATURES
 
 
@@ -87,7 +88,7 @@ def test_a_listed_column_is_kept_though_it_holds_a_role(frame, passed):
     X = frame.assign(shown=frame.groupby("query").cumcount() + 1)
 
     def features(allowed, **options):
-        ranker = quick(allow_perfect_features=allowed, **options)
+        ranker = quick(allow_perfect_features=allowed, propensities=np.ones(len(X)), **options)
         ranker.fit(X, passed(X["label"]), passed(X["query"]), position=passed(X["shown"]))
         return ranker.feature_names_
 

@@ -110,7 +110,10 @@ def test_every_kind_of_data_is_refitted_whole(data, rng, kind):
             "row_id": np.arange(len(data.y)),
         },
     }[kind]
-    ranker = br.Ranker("ranknet", relative_features=kind == "relative", **SETTINGS).fit(**given)
+    ranker = br.Ranker("ranknet", relative_features=kind == "relative", **SETTINGS)
+    if kind == "position":
+        ranker.set_params(propensities=1 / np.arange(1, 6))
+    ranker.fit(**given)
     expected = with_fixed_rounds(ranker, ranker.best_iteration_).fit(**given)
     assert np.array_equal(ranker.predict(data.X, data.qid), expected.predict(data.X, data.qid))
     assert np.array_equal(ranker.propensities_, expected.propensities_)

@@ -103,7 +103,7 @@ def test_linear_regression_follows_the_unit_and_level_of_labels(data, unit, leve
 def test_logistic_with_positions_starts_from_the_rate_at_the_top(rng, curve):
     position = np.tile([1, 2, 3, 4], 10_000)
     clicks = (rng.random(len(position)) < 0.04 / 2.0 ** (position - 1)).astype(float)
-    X = rng.normal(size=(len(clicks), 2))
+    X = rng.normal(size=(500, 2))[rng.integers(500, size=len(clicks))]
     ranker = br.Ranker("logistic", n_estimators=1, propensities=curve, n_jobs=1)
     ranker.fit(X, clicks, np.arange(len(X)) // 4, position=position)
     assert ranker.predict_proba(X)[:, 1].mean() == pytest.approx(0.04, rel=0.15)

@@ -93,7 +93,8 @@ def test_weightless_queries_are_dropped_from_any_container_and_from_validation(d
         given = {"X": container(data.X[rows]), "y": data.y[rows], "qid": data.qid[rows]}
         given |= {"sample_weight": data.qid[rows] % 2, "position": position[rows]}
         validation = {f"{name}_val": value for name, value in given.items()}
-        return br.Ranker(n_estimators=8, n_jobs=1).fit(**given, **validation)
+        curve = 1 / np.arange(1, position.max() + 1)
+        return br.Ranker(n_estimators=8, propensities=curve, n_jobs=1).fit(**given, **validation)
 
     zeroed = fitted(slice(None))
     dropped = fitted(data.qid % 2 == 1)

@@ -109,7 +109,7 @@ def test_positions_in_a_file_are_seen(data, tmp_path):
     np.savetxt(f"{path}.position", position, fmt="%d")
     with pytest.raises(ValueError, match="Debiased"):
         in_lightgbm(lgb.Dataset(path))
-    debiased = br.Debiased("lambdarank", position=position)
+    debiased = br.Debiased("lambdarank", position=position, propensities=1 / np.arange(1, 6))
     assert in_lightgbm(lgb.Dataset(path), {"objective": debiased}).num_trees() == 3
 
 

@@ -113,17 +113,6 @@ def test_replacing_the_objective_afterwards_only_ends_the_sampling(large, object
     assert min(rows_seen(booster)) > 0.99 * len(large.y)
 
 
-def test_a_schedule_of_rates_leaves_the_learned_propensities_alone(large):
-    def propensities(callbacks):
-        debiased = br.Debiased("lambdarank", position=np.arange(len(large.y)) % 10 + 1)
-        train(large, debiased, 2, callbacks)
-        return debiased.propensities_
-
-    # They are not due for an update in the second round, so its rate cannot matter.
-    scheduled = propensities([lgb.reset_parameter(learning_rate=[0.1, 0.2])])
-    np.testing.assert_array_equal(scheduled, propensities([]))
-
-
 @pytest.mark.parametrize("name", OBJECTIVES)
 def test_every_objective_learns_about_as_well(large, name):
     held_out = large.take(large.qid >= 1100)
@@ -156,7 +145,7 @@ def test_clicks_and_pairs_are_sampled_too(large):
     firsts = np.cumsum(large.group) - large.group
     firsts = firsts[large.group > 1]
     pairs = br.Pairs(qid=large.qid[firsts], winner=firsts, loser=firsts + 1)
-    debiased = br.Debiased("lambdarank", position=position)
+    debiased = br.Debiased("lambdarank", position=position, propensities=np.linspace(1, 0.8, 10))
     for objective in (debiased, br.WithPairs("ranknet", pairs, qid=large.qid, row_id=rows)):
         booster = train(large, objective)
         assert rows_seen(booster)[-1] < 0.11 * len(large.y)

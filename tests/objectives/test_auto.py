@@ -8,7 +8,7 @@ from boostrank.core.queries import Queries
 from boostrank.core.runtime.noise import noisy_scores
 from boostrank.core.runtime.threads import Threads
 from boostrank.objectives.base import LabelTotals, Request
-from objectives import auto
+from objectives import auto, clicks
 
 
 def dataset(rng, n_queries):
@@ -79,26 +79,29 @@ def test_the_linear_backend_learns_what_only_the_regression_can(rng):
     assert_close(ranker.predict(X), Z @ ridge)
 
 
-def test_gradients_on_clicks(rng):
+@pytest.mark.parametrize("logger_skill", [-1, 0.3, 2], ids=["reversed", "fair", "good"])
+def test_gradients_on_clicks(rng, logger_skill):
     y, scores, qid = dataset(rng, 30)
-    clicks = (y > 3).astype(float)
-    position = rng.integers(1, 5, len(y))
+    logged_scores = logger_skill * y + 2 * rng.normal(size=len(y))
+    position = 4 - np.digitize(logged_scores, np.quantile(logged_scores, [0.25, 0.5, 0.75]))
     curve = np.array([1, 0.6, 0.4, 0.2])
+    propensity = curve[position - 1]
+    clicked = (rng.random(len(y)) < propensity * (y + 1) / (y.max() + 1)).astype(float)
+    assert (clicks.relevance_slope(clicked, position, propensity) > 0) == (logger_skill > 0)
     objective = br.Debiased(position=position, propensities=curve)
-    expected = auto.click_gradients(
-        clicks, scores, with_noise(scores, qid), qid, curve[position - 1]
-    )
-    assert_close(objective(clicks, scores, None, np.bincount(qid)), expected)
+    noisy = with_noise(scores, qid)
+    expected = clicks.auto_gradients(clicked, scores, noisy, qid, position, propensity)
+    assert_close(objective(clicked, scores, None, np.bincount(qid)), expected)
 
 
 def test_the_unit_of_amounts_does_not_matter_under_position_bias(rng):
     y, scores, qid = dataset(rng, 30)
-    clicks = (y > 3).astype(float)
+    clicked = (y > 3).astype(float)
     bias = {"position": rng.integers(1, 5, len(y)), "propensities": [1, 0.6, 0.4, 0.2]}
 
     def gradients(objective, labels):
         return br.Debiased(objective, **bias)(labels, scores, None, np.bincount(qid))
 
-    assert_close(gradients(br.Auto(gain="linear"), 5000 * clicks), gradients(br.Auto(), clicks))
+    assert_close(gradients(br.Auto(gain="linear"), 5000 * clicked), gradients(br.Auto(), clicked))
     with pytest.raises(ValueError, match="0 or more to be corrected for position"):
         gradients(br.Auto(gain="shifted"), y - 1)

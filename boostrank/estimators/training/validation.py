@@ -1,17 +1,8 @@
-"""Whether to hold out queries and stop early, and how those queries are scored after each round."""
+"""Whether to hold out queries, stop early and refit."""
 
-from collections import defaultdict
-from dataclasses import replace
-
-import numpy as np
-
-from boostrank.core.queries import Queries
 from boostrank.estimators.training import defaults
-from boostrank.estimators.training.measures.readings import Measure, read
 from boostrank.estimators.training.options import Options
 from boostrank.estimators.training.value_loss import promises_values
-from boostrank.hosts.monitor import Reading
-from boostrank.objectives.clicks.position_bias import PositionBias
 from boostrank.objectives.user_function import FunctionObjective
 
 _LEAST_ORDERED_SHARE = 0.2  # Of the number of queries that stopping needs, which makes 100.
@@ -73,41 +64,3 @@ def rounds_for_refit(best_round: int, n_rounds_run: int, data_growth: float) -> 
     """
     rounds = round(best_round * data_growth)
     return min(rounds, n_rounds_run)
-
-
-class ValidationScore:
-    """A metric on fixed queries, weighted by the training's propensities if it has any.
-
-    Learned propensities move, and the metric's level moves with them. Each such jump is taken out,
-    so that rounds stay comparable.
-    """
-
-    def __init__(self, measure: Measure, queries: Queries, bias: PositionBias | None) -> None:
-        self._unweighted = measure
-        self._measure = measure
-        self._queries = queries
-        # Validation labels without positions are judgments, which need no correction.
-        self._bias = None if queries.positions is None else bias
-        self._propensities: np.ndarray | None = None
-        self._shifts: defaultdict[str, float] = defaultdict(float)  # By the reading's name
-
-    def __call__(self, scores: np.ndarray, host: str) -> list[Reading]:
-        if self._bias is not None and self._bias.propensities is not self._propensities:
-            is_first_curve = self._propensities is None
-            before = None if is_first_curve else self._readings(scores, host)
-            self._weigh_by(self._bias.propensities)
-            if before is not None:
-                for old, new in zip(before, self._readings(scores, host), strict=True):
-                    self._shifts[old.name] += old.value - new.value
-        return self._readings(scores, host)
-
-    def _weigh_by(self, propensities: np.ndarray) -> None:
-        self._propensities = propensities
-        self._measure = self._unweighted.with_propensities(propensities, self._queries)
-        self._queries = replace(self._queries)  # A copy drops what was derived from the old curve.
-
-    def _readings(self, scores: np.ndarray, host: str) -> list[Reading]:
-        return [
-            reading._replace(value=reading.value + self._shifts[reading.name])
-            for reading in read(self._measure, self._queries, scores, host)
-        ]

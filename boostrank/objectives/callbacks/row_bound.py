@@ -46,7 +46,9 @@ class RowBound(HostCallback):
         self._cache = QueryCache()
         self._bound: WeakKeyDictionary[object, _Binding] = WeakKeyDictionary()
 
-    def _bind(self, queries: Queries, rows: np.ndarray | slice) -> SampledGradientsAt:
+    def _bind(
+        self, call: HostCall, queries: Queries, rows: np.ndarray | slice
+    ) -> SampledGradientsAt:
         """Return the function that gives the gradients of these rows of the training set."""
         raise NotImplementedError
 
@@ -58,7 +60,7 @@ class RowBound(HostCallback):
         key = type(self) if call.dataset is None else call.dataset
         binding = self._bound.get(key)
         if binding is None or binding.queries is not queries:
-            binding = _Binding(queries, self._bind(queries, self._rows(call, queries)))
+            binding = _Binding(queries, self._bind(call, queries, self._rows(call, queries)))
             self._bound[key] = binding
         gradients_at = partial(binding.gradients_at, host=call.host, sampler=sampler)
         return started_gradients(call, self.objective.calibrated_parts(), queries, gradients_at)
@@ -114,7 +116,9 @@ class WithPairs(RowBound):
         self._row_id = id_array(row_id, "row_id")
         super().__init__(objective, len(self._qid))
 
-    def _bind(self, queries: Queries, rows: np.ndarray | slice) -> SampledGradientsAt:
+    def _bind(
+        self, call: HostCall, queries: Queries, rows: np.ndarray | slice
+    ) -> SampledGradientsAt:
         if not np.array_equal(group_sizes(self._qid[rows]), queries.sizes):
             raise ValueError("qid does not match the data's groups. Use group=group_sizes(qid).")
         named = build_queries(None, self._qid[rows], row_id=self._row_id[rows], pairs=self.pairs)

@@ -1,16 +1,23 @@
 """Position debiasing through a host's own API."""
 
+from __future__ import annotations
+
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from boostrank.core.alignment import check_aligned
+from boostrank.core.callbacks.host_call import HostCall
 from boostrank.core.propensities import DEFAULT_CLIP
 from boostrank.core.queries import Queries, clean_positions
 from boostrank.core.typing import Column
 from boostrank.objectives.base import Objective
 from boostrank.objectives.callbacks.host_callback import Gradients
 from boostrank.objectives.callbacks.row_bound import RowBound, SampledGradientsAt
+from boostrank.objectives.clicks.host_features import host_feature_keys
+from boostrank.objectives.clicks.items import ItemIds, learn_propensities
 from boostrank.objectives.clicks.position_bias import PositionBias
 from boostrank.objectives.sampling import RowSampler
 
@@ -18,7 +25,8 @@ from boostrank.objectives.sampling import RowSampler
 class Debiased(RowBound):
     """An objective that corrects clicks for position, for a host's own API.
 
-    Unlike other objectives it has state: it describes one training set, and learns as it is used.
+    Unlike other objectives it describes one training set. Unless it is given a curve, it
+    estimates one before the first round, from the items that were shown at several ranks.
 
     Parameters
     ----------
@@ -26,15 +34,19 @@ class Debiased(RowBound):
         Any whose scores are log-odds, so not the squared errors or `Multiclass`.
     position : array-like
         The display rank, from 1, of each training row, in the host's row order.
+    row_id, groups : array-like, optional
+        Each row's item, and the search term that it was shown for. Without them, rows with
+        identical features are taken for one item.
     propensities : sequence, optional
-        The known chance that display ranks 1, 2, ... are examined. By default it is learned.
+        The known chance that display ranks 1, 2, ... are examined. By default it is estimated.
     clip : float, default 0.02
         The floor on propensities.
 
     Attributes
     ----------
-    propensities_ : ndarray
-        The curve that the latest round used.
+    propensities_ : ndarray or None
+        The curve of the latest training, or of its last fold. If the log identifies none, there
+        is a warning and no correction, and this is None.
     """
 
     _debiases: ClassVar[bool] = True
@@ -44,22 +56,36 @@ class Debiased(RowBound):
         objective: Objective | str = "auto",
         *,
         position: Column,
+        row_id: Column | None = None,
+        groups: Column | None = None,
         propensities: ArrayLike | None = None,
         clip: float = DEFAULT_CLIP,
     ) -> None:
+        check_aligned(position=position, row_id=row_id, groups=groups)
         self._positions = clean_positions(position)
+        self._ids = ItemIds.of(row_id, groups, len(self._positions))
         self.propensities = propensities
         self.clip = clip
         super().__init__(objective, len(self._positions))
+        self.objective.for_clicks(mean_propensity=1)  # It raises if it cannot be corrected.
 
-    def _bind(self, queries: Queries, rows: np.ndarray | slice) -> SampledGradientsAt:
-        bias = PositionBias(
-            self.objective, queries, self._positions[rows], self.propensities, self.clip
-        )
+    def _bind(
+        self, call: HostCall, queries: Queries, rows: np.ndarray | slice
+    ) -> SampledGradientsAt:
+        positions = self._positions[rows]
+        curve = self.propensities
+        if curve is None:
+            keys_of_features = partial(host_feature_keys, call)
+            curve = learn_propensities(queries, positions, self._ids.take(rows), keys_of_features)
+        for_host: SampledGradientsAt = partial(self.objective.for_host, queries)
+        propensities = None
+        if curve is not None:
+            bias = PositionBias(self.objective, queries, positions, curve, self.clip)
+            for_host = bias.for_host
+            propensities = bias.propensities
 
         def gradients(scores: np.ndarray, host: str, sampler: RowSampler | None) -> Gradients:
-            results = bias.for_host(scores, host, sampler)
-            self.propensities_ = bias.propensities
-            return results
+            self.propensities_ = propensities
+            return for_host(scores, host, sampler)
 
         return gradients

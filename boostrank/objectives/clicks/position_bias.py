@@ -2,6 +2,9 @@
 
 A row is clicked in proportion to its propensity times its relevance. So the objective is shown
 each score plus the log of its propensity, and the trees are left to explain relevance alone.
+
+Corrected clicks are a noisy teacher. While they are few, the trees take shorter steps, and lean
+toward the logged order as far as that order is measurably good.
 """
 
 from typing import NamedTuple
@@ -14,140 +17,122 @@ from boostrank.core.cuda.arrays import is_on_device, on_host
 from boostrank.core.cuda.fallback import warn_of_fallback
 from boostrank.core.propensities import clean_propensities, propensities_at
 from boostrank.core.queries import Queries
-from boostrank.core.runtime.processor import WIDTH
-from boostrank.core.runtime.query_loop import for_each_query, for_each_stripe
-from boostrank.core.runtime.scratch import Doubles
+from boostrank.core.runtime.query_loop import for_each_stripe
 from boostrank.core.runtime.threads import Threads
-from boostrank.core.simd import lane_math as lane_math  # Teaches numba np.exp of lanes.
-from boostrank.core.simd.lane_moves import load, store
 from boostrank.objectives.base import Objective, Request, clean_scores
 from boostrank.objectives.callbacks.host_callback import Gradients
+from boostrank.objectives.clicks.curve import as_counts
 from boostrank.objectives.sampling import RowSampler
 
-_ROUNDS_PER_UPDATE = 5
-_FIRST_UPDATES = 5
-_PRIOR_CLICKS = 1.0
-_NEWTON_DAMPING = 0.7
+# docs/clicks.md says which data chose these.
+_FEW_CLICKS = 20_000  # With this many, both safeguards have half their strength.
+_SHORTEST_STEP = 0.25
+_TRUST_IN_LOGGED_ORDER = 25.0
+_STRONGEST_LEAN = 1.5  # As a multiple of the correction. At 1, the lean would undo it exactly.
+_SLOPES = np.linspace(0, 2, 201)  # The exponents of the rank that relevance may fall by
 
 
 class PositionBias:
-    """The propensities of one training set, given or learned, and the gradients under them.
-
-    They are learned by maximum likelihood, in turn with the trees, under the model that a query's
-    clicks fall on its rows in proportion to ``propensity * exp(sharpness * score)``.
-    """
+    """The gradients of one training set under a fixed curve of propensities."""
 
     def __init__(
         self,
         objective: Objective,
         queries: Queries,
         positions: np.ndarray,
-        curve: ArrayLike | None,
+        curve: ArrayLike,
         clip: float,
     ) -> None:
+        clip = number("The propensity clip", clip, most=1)
+        curve = clean_propensities(curve)
+        self.propensities = np.maximum(curve, clip)
         self._objective = objective
         self._queries = queries
-        self._positions = positions
-        self._clip = number("The propensity clip", clip, most=1)
-        self._given = None if curve is None else np.array(clean_propensities(curve))
-        if self._given is None:
-            queries.check_labels(queries.labels >= 0, "0 or more to learn position bias from")
-            if queries.pairs is not None and not queries.labels.any():
-                raise ValueError(
-                    "Position bias is learned from clicks. Pass them as labels, or give "
-                    "propensities."
-                )
-        weights = 1.0 if queries.weights is None else queries.weights
-        self._clicks = np.where(queries.labels > 0, weights, 0.0)
-        self._clicks_by_rank = self._sum_by_rank(self._clicks)
-        self._shown_by_rank = self._sum_by_rank(queries.spread(queries.query_weights > 0))
+
+        log = _LogByRank.of(queries, positions, propensities_at(positions, curve, clip))
+        mean_propensity = log.mean(log.propensities)
+        scarcity = _FEW_CLICKS / (_FEW_CLICKS + log.clicks.sum())
+        offsets = np.log(log.propensities)
+        if not objective.calibrated_parts():  # Leaning would distort a predicted probability.
+            offsets += _lean_toward_logged_order(log, scarcity)
+        self.offsets = offsets[log.rank_of_row] / objective.odds_scale  # What each score gains
+        # A row that is seldom looked at has a small Hessian, so a full step would fit its noise.
+        self._step = np.float32(max(mean_propensity, _SHORTEST_STEP) ** scarcity)
+        self._corrected = objective.for_clicks(mean_propensity)
         self._shifted_scores = np.empty(queries.n_rows)
-        self._restart()
-
-    def _sum_by_rank(self, values: np.ndarray) -> np.ndarray:
-        """Add up the rows' values for display ranks 1, 2, ..."""
-        return np.bincount(self._positions, values)[1:]
-
-    def _restart(self) -> None:
-        self._round = 0
-        self._sharpness = 0.0
-        self._adopt(np.ones(len(self._clicks_by_rank)) if self._given is None else self._given)
-
-    def _adopt(self, curve: np.ndarray) -> None:
-        self._curve = curve
-        self.propensities = np.maximum(curve, self._clip)
-        by_rank = propensities_at(np.arange(1, len(self._shown_by_rank) + 1), curve, self._clip)
-        offsets = np.log(by_rank) / self._objective.odds_scale
-        self._offsets = np.append(0, offsets)
-        mean_propensity = float(np.average(by_rank, weights=self._shown_by_rank))
-        self._corrected = self._objective.for_clicks(mean_propensity)
-
-    def first_offsets(self) -> np.ndarray:
-        """Return what a first round, with equal scores, adds to each row's score."""
-        if self._given is None:
-            for _ in range(_FIRST_UPDATES):
-                self._update(np.zeros(self._queries.n_rows), Threads(self._objective.n_jobs))
-        offsets = self._offsets[self._positions]
-        self._restart()
-        return offsets
 
     def for_host(
         self, scores: np.ndarray, host: str, sampler: RowSampler | None = None
     ) -> Gradients:
-        """Return a round's gradients, updating the propensities every few rounds."""
+        """Return a round's gradients."""
         queries = self._queries
         if is_on_device(scores):
             queries.derived(_warn_of_fallback)
         threads = Threads(self._objective.n_jobs, host)
         scores = clean_scores(self._objective, on_host(scores), queries, threads)
-        if self._given is None:
-            self._learn(scores, threads)
-        shift = _Shift(scores, self._positions, self._offsets, self._shifted_scores)
+        shift = _Shift(scores, self.offsets, self._shifted_scores)
         for_each_stripe(_add_offsets, shift, queries.n_rows, threads)
         # Ranks follow the bare scores, since those are what the model will rank by.
         request = Request(queries, shift.out, threads, held_scores=scores, sampler=sampler)
-        terms = self._corrected.terms(request)
-        return terms.grad, terms.hess
+        grad, hess, _ = self._corrected.terms(request)
+        grad *= self._step
+        return grad, hess
 
-    def _learn(self, scores: np.ndarray, threads: Threads) -> None:
-        is_new_training = scores[0] == scores[-1] and np.ptp(scores) == 0
-        if is_new_training:
-            self._restart()
-        if self._round % _ROUNDS_PER_UPDATE == 0:
-            for _ in range(_FIRST_UPDATES if self._round == 0 else 1):
-                self._update(scores, threads)
-        self._round += 1
 
-    def _update(self, scores: np.ndarray, threads: Threads) -> None:
-        """Take one step in the sharpness, and one in the curve."""
-        queries = self._queries
-        model = _ClickModel(
-            scores=scores,
-            positions=self._positions,
-            clicks=self._clicks,
-            propensities=np.append(0, self._curve),
-            sharpness=self._sharpness,
-            expected_clicks=np.zeros(queries.n_rows),
-            slopes=np.zeros(len(queries)),
-            curvatures=np.zeros(len(queries)),
+class _LogByRank(NamedTuple):
+    """A log's totals, with a value for each display rank that it holds."""
+
+    log_ranks: np.ndarray
+    propensities: np.ndarray
+    impressions: np.ndarray
+    clicks: np.ndarray
+    rank_of_row: np.ndarray  # Each row's index into the other arrays
+
+    @classmethod
+    def of(cls, queries: Queries, positions: np.ndarray, propensities: np.ndarray) -> "_LogByRank":
+        is_held = np.bincount(positions) > 0
+        rank_of_row = (np.cumsum(is_held) - 1)[positions]
+        by_rank = np.empty(is_held.sum())
+        by_rank[rank_of_row] = propensities
+        counts = as_counts(queries.weights, queries.n_rows)
+        return cls(
+            log_ranks=np.log(np.flatnonzero(is_held)),
+            propensities=by_rank,
+            impressions=np.bincount(rank_of_row, counts),
+            clicks=np.bincount(rank_of_row, counts * (queries.labels > 0)),
+            rank_of_row=rank_of_row,
         )
-        for_each_query(_apply_click_model, model, queries, threads, _ClickScratch)
-        step = _NEWTON_DAMPING * model.slopes.sum() / (model.curvatures.sum() + 1e-9)
-        self._sharpness = max(self._sharpness + step, 0.0)
 
-        expected = self._sum_by_rank(model.expected_clicks)
-        shown = np.flatnonzero(expected)
-        if not len(shown):
-            return
-        clicks = self._clicks_by_rank[shown]
-        expected_if_always_seen = expected[shown] / self._curve[shown]
-        # A rank with few clicks leans toward the one above it, and one never shown copies it.
-        above = self._curve[np.append(shown[0], shown[:-1])]
-        estimates = (clicks + _PRIOR_CLICKS) / (expected_if_always_seen + _PRIOR_CLICKS / above)
-        nearest_shown = np.searchsorted(shown, np.arange(len(self._curve)), "right") - 1
-        curve = estimates[np.maximum(nearest_shown, 0)]
-        most_clicked = estimates[clicks.argmax()]
-        self._adopt(np.minimum(curve / most_clicked, 1))
+    def mean(self, by_rank: np.ndarray) -> float:
+        """Return the mean over the rows."""
+        return float(np.average(by_rank, weights=self.impressions))
+
+
+def _lean_toward_logged_order(log: _LogByRank, scarcity: float) -> np.ndarray:
+    """Return what to add to each rank's offset, which leaves the mean click rate as it was.
+
+    A row with a higher offset needs less score to explain its clicks. The lean counts the logged
+    order's relevance several times over, and the more often the more of it that order explains.
+    """
+    log_relevance = -_relevance_slope(log) * log.log_ranks
+    variance = log.mean(np.square(log_relevance - log.mean(log_relevance)))
+    lean = -_TRUST_IN_LOGGED_ORDER * scarcity * variance * (log_relevance - log_relevance[0])
+    # Tying it to the correction bounds the harm of a curve that understates the bias.
+    lean = np.minimum(lean, -_STRONGEST_LEAN * np.log(log.propensities / log.propensities.max()))
+    return lean - np.log(log.mean(log.propensities * np.exp(lean)) / log.mean(log.propensities))
+
+
+def _relevance_slope(log: _LogByRank) -> float:
+    """Return the likeliest ``b`` for relevance in proportion to ``rank**-b``. At 0, it is flat."""
+    looks = log.impressions * log.propensities
+    clicked_log_ranks = log.clicks @ log.log_ranks
+    n_clicks = log.clicks.sum()
+
+    def log_likelihood(slope: float) -> float:
+        total_rate = looks @ np.exp(-slope * log.log_ranks)
+        return -slope * clicked_log_ranks - n_clicks * np.log(total_rate)
+
+    return max(_SLOPES, key=log_likelihood)
 
 
 def _warn_of_fallback(queries: Queries) -> None:
@@ -156,70 +141,13 @@ def _warn_of_fallback(queries: Queries) -> None:
 
 class _Shift(NamedTuple):
     scores: np.ndarray
-    positions: np.ndarray
-    offsets: np.ndarray  # By display rank
+    offsets: np.ndarray
     out: np.ndarray
 
 
 def _add_offsets(job: _Shift, stripe: int, start: int, stop: int, scratch: None) -> None:
     scores = job.scores[start:stop]
-    positions = job.positions[start:stop]
+    offsets = job.offsets[start:stop]
     out = job.out[start:stop]
     for row in range(len(scores)):
-        out[row] = scores[row] + job.offsets[np.uint32(positions[row])]
-
-
-class _ClickModel(NamedTuple):
-    scores: np.ndarray
-    positions: np.ndarray
-    clicks: np.ndarray
-    propensities: np.ndarray  # By display rank
-    sharpness: float
-    # Results: the clicks that the model expects on each row, and for each query the derivatives of
-    # its log-likelihood by the sharpness
-    expected_clicks: np.ndarray
-    slopes: np.ndarray
-    curvatures: np.ndarray
-
-
-class _ClickScratch(NamedTuple):
-    rates: Doubles  # Each row's click rate, up to a factor
-
-
-def _apply_click_model(
-    model: _ClickModel, query: int, start: int, stop: int, scratch: _ClickScratch
-) -> None:
-    n_rows = stop - start
-    scores = model.scores[start:stop]
-    positions = model.positions[start:stop]
-    clicks = model.clicks[start:stop]
-    n_clicks = 0.0
-    best = scores[0]
-    for row in range(n_rows):
-        n_clicks += clicks[row]
-        best = max(best, scores[row])
-    if n_clicks == 0:
-        return
-
-    rates = scratch.rates
-    for row in range(n_rows):
-        rates[row] = model.sharpness * (scores[row] - best)
-    for at in range(0, n_rows, WIDTH):
-        store(rates, at, np.exp(load(rates, at)))
-    total_rate = 0.0
-    rated_scores = 0.0
-    rated_squares = 0.0
-    clicked_scores = 0.0
-    for row in range(n_rows):
-        score = scores[row] - best
-        rates[row] *= model.propensities[np.uint32(positions[row])]
-        total_rate += rates[row]
-        rated_scores += rates[row] * score
-        rated_squares += rates[row] * score * score
-        clicked_scores += clicks[row] * score
-
-    clicks_per_rate = n_clicks / total_rate
-    for row in range(n_rows):
-        model.expected_clicks[start + row] = clicks_per_rate * rates[row]
-    model.slopes[query] = clicked_scores - clicks_per_rate * rated_scores
-    model.curvatures[query] = clicks_per_rate * (rated_squares - rated_scores**2 / total_rate)
+        out[row] = scores[row] + offsets[row]

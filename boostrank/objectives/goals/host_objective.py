@@ -111,7 +111,9 @@ class Goals(RowBound):
     def _read(self, y: LabelFrame) -> _Labels:
         return _Labels(read_labels(y, self.goals)).take(slice(None))
 
-    def _bind(self, queries: Queries, rows: np.ndarray | slice) -> SampledGradientsAt:
+    def _bind(
+        self, call: HostCall, queries: Queries, rows: np.ndarray | slice
+    ) -> SampledGradientsAt:
         labels = self._labels.take(rows)
         if not labels.include(queries.labels):
             raise ValueError(

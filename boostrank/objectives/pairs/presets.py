@@ -209,6 +209,12 @@ class _Weighted(_Pairwise):
         self._check_option("noise", number, zero=True)
         super().__post_init__()
 
+    def for_clicks(self, mean_propensity: float) -> Objective:
+        # Dividing by the gap in score would favour the pairs whose offsets happen to cancel it.
+        if self._recipe.damps and mean_propensity < 1:
+            return replace(self, normalize="query")
+        return self
+
     def _with_parts(self, loss: PairLoss, weighting: Weighting) -> PairRecipe:
         selection = TopK(k=self.k) if self.selection is None else self.selection
         return PairRecipe(loss, weighting, selection, self.normalize, self.noise)

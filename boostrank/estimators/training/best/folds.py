@@ -49,7 +49,7 @@ def make_folds(data: EncodedData, rows: LocalRows, options: Options) -> tuple[li
         return [Fold(data.sets(), {}, np.arange(queries.n_rows))], queries
     splits = splits_of(rows, options)
     is_validated = np.any([is_held_out for is_held_out, _ in splits], axis=0)
-    queries = rows.queries.select(is_validated)
+    queries = data.matrix.queries.select(is_validated)
     _check_can_judge(queries, options)
     folds = []
     for is_held_out, is_training in splits:

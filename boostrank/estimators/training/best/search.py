@@ -86,12 +86,12 @@ class _Search:
     def __init__(
         self, options: Options, data: LocalData, other_labels: np.ndarray, budget: Budget
     ) -> None:
-        # Of the objectives, only auto corrects well for position.
-        is_open = options.objective_is_open and data.rows.queries.positions is None
-        options = replace(options, objective_is_open=is_open, verbose=False)
+        options = replace(options, verbose=False)
         refuse_places(data.rows, other_labels)
         survey = survey_rows(data.rows, options, earlier=None)
         encoded = data.encoded(survey, options, is_split=not data.has_validation)
+        if encoded.propensities is not None:  # Some of the other objectives cannot be corrected.
+            options = replace(options, objective_is_open=False)
         self._folds, validation_queries = make_folds(encoded, data.rows, options)
         sets = self._folds[0].activate()
         plan = make_plan(options, sets.survey, sets.summary(), None, other_labels)
@@ -286,7 +286,7 @@ def _has_meaningful_scale(plan: Plan) -> bool:
 
 
 def _suited_judge(judge: Judge, first: Trial) -> Judge:
-    """Judge values by their loss, and clicks by the propensities that the first trial learned."""
+    """Judge values by their loss, and clicks by the propensities that every trial uses."""
     plan = first.plan
     queries = judge.queries
     propensities = cast(Trained, first.first_fold).propensities

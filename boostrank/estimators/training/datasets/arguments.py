@@ -75,7 +75,10 @@ class LocalRows:
     columns: Columns
     queries: Queries
     groups: Column | None
-    time_ranks: np.ndarray | None  # Like the groups, they are in the caller's order of rows.
+    row_id: Column | None
+    time_ranks: (
+        np.ndarray | None
+    )  # Like the groups and the row ids, they are in the caller's order of rows.
     not_features: dict[int, Exclusion]
     reserved_columns: set[int]
 
@@ -92,6 +95,8 @@ class LocalRows:
         columns = columns_of(given.X)
         if given.groups is not None:
             _check_one_id_per_row("groups", given.groups, columns.n_rows)
+        if given.row_id is not None:
+            check_length("row_id", cast(Sized, given.row_id), columns.n_rows)
         qid = require_ids(query_ids(columns, given.qid, qid_column), who)
         _check_one_id_per_row("qid", qid, columns.n_rows)
         goals = None if merger is None else merger.weights
@@ -126,7 +131,15 @@ class LocalRows:
             check_length("time", ranks, columns.n_rows)
             if given.time is not None and ranks.any():  # Any constant column could equal one time.
                 not_features = time_copies(given.time, columns) | not_features
-        return cls(columns, queries, given.groups, ranks, not_features | reserved, set(reserved))
+        return cls(
+            columns,
+            queries,
+            groups=given.groups,
+            row_id=given.row_id,
+            time_ranks=ranks,
+            not_features=not_features | reserved,
+            reserved_columns=set(reserved),
+        )
 
     def map_parts(self, function: Callable[[Columns, Queries], T]) -> list[T]:
         """Return the function's result for the one part."""

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from boostrank.core.ids import id_array
 from boostrank.core.queries import Queries
@@ -15,13 +16,14 @@ from boostrank.core.tabular.finishing_places import PlaceCounts
 from boostrank.estimators.features.schema import Schema
 from boostrank.estimators.training.datasets.arguments import FitArguments, LocalRows
 from boostrank.estimators.training.datasets.matrix import QueryMatrix
+from boostrank.estimators.training.datasets.positions import propensity_curve
 from boostrank.estimators.training.datasets.weights import check_weighted_labels, normalise_weights
 from boostrank.estimators.training.label_scale import label_digest
+from boostrank.estimators.training.measures.readings import read
 from boostrank.estimators.training.options import Options
 from boostrank.estimators.training.plan import Plan, SetsSummary
 from boostrank.estimators.training.result import Trained
 from boostrank.estimators.training.survey import Survey
-from boostrank.estimators.training.validation import ValidationScore
 from boostrank.estimators.training.value_loss import ValueLoss, with_true_mean
 from boostrank.hosts.contract import Encoded, GradientFunction, Training, host
 from boostrank.hosts.monitor import Monitor
@@ -71,10 +73,10 @@ class LocalSets:
         if plan.kept is not None:
             X = subset_of(X, plan.kept.rows)
             queries = plan.kept.queries
-        gradients, bias = _gradients_and_bias(plan, queries)
+        gradients, bias = _gradients_and_bias(plan, queries, self.source.propensities)
         score_offsets = None
         if bias is not None and plan.settings.calibrated_parts:
-            score_offsets = bias.first_offsets()
+            score_offsets = bias.offsets
         with closing(_monitor(plan, self._measured_queries, bias)) as monitor:
             training = Training(
                 settings=plan.settings,
@@ -127,6 +129,7 @@ class EncodedData:
     validation: QueryMatrix | None
     survey: Survey
     options: Options
+    propensities: ArrayLike | None  # Given or estimated, if the rows have positions
 
     def sets(
         self, is_held_out: np.ndarray | None = None, is_training: np.ndarray | None = None
@@ -204,7 +207,12 @@ class LocalData:
             validation = QueryMatrix.of(validation_rows, survey.schema, options, is_split=False)
         matrix = QueryMatrix.of(self.rows, survey.schema, options, is_split)
         self.rows.columns.release()
-        return EncodedData(matrix, validation, survey, options)
+        curve = propensity_curve(self.rows, matrix, survey.schema, options)
+        if curve is None and matrix.queries.positions is not None:  # The log identifies none.
+            matrix = matrix.without_positions()
+            if validation is not None:
+                validation = validation.without_positions()
+        return EncodedData(matrix, validation, survey, options, curve)
 
     def _validation_rows(self, options: Options) -> LocalRows:
         if options.backend == "linear":
@@ -227,28 +235,21 @@ class LocalData:
 
 
 def _gradients_and_bias(
-    plan: Plan, queries: Queries
+    plan: Plan, queries: Queries, curve: ArrayLike | None
 ) -> tuple[GradientFunction | None, PositionBias | None]:
     """Return what the host calls each round, and the position bias that it corrects for."""
     options = plan.options
     objective = plan.settings.objective
-    if queries.positions is None and options.propensities is not None:
-        raise ValueError("propensities has no effect unless fit is given position=.")
     if not isinstance(objective, Objective):
-        if queries.positions is not None or queries.pairs is not None:
+        if queries.pairs is not None:
             raise ValueError(
-                f"{options.backend}:{objective} would ignore position= and pairs=. Use one of "
-                "boostrank's."
+                f"{options.backend}:{objective} would ignore pairs=. Use one of boostrank's."
             )
         return None, None
     objective = replace(objective, n_jobs=objective.n_jobs or plan.settings.n_threads)
-    if queries.positions is None:
+    if queries.positions is None or curve is None:
         return partial(objective.for_host, queries), None
-    if options.backend == "linear":
-        raise ValueError("position= needs a tree backend.")
-    bias = PositionBias(
-        objective, queries, queries.positions, options.propensities, options.propensity_clip
-    )
+    bias = PositionBias(objective, queries, queries.positions, curve, options.propensity_clip)
     return bias.for_host, bias
 
 
@@ -258,8 +259,11 @@ def _monitor(plan: Plan, queries: Queries, bias: PositionBias | None) -> Monitor
     # Scores that are corrected for position do not predict the clicks, nor do any for pairs.
     if plan.stops_by_loss and bias is None and queries.pairs is None:
         loss = partial(ValueLoss(plan.objective, n_threads).mean, queries)
+    measure = replace(plan.metric, n_jobs=n_threads)
+    if bias is not None:  # Validation labels without positions are judgments, and stay as they are.
+        measure = measure.with_propensities(bias.propensities, queries)
     return Monitor(
-        ValidationScore(replace(plan.metric, n_jobs=n_threads), queries, bias),
+        partial(read, measure, queries),
         loss=loss,
         stopping=plan.early_stopping(),
         n_rounds=plan.settings.common.get("n_estimators", 0),

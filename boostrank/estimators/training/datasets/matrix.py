@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self, cast
 
 import numpy as np
@@ -53,6 +53,10 @@ class QueryMatrix:
             X = on_host(X)
         plain_codes = {feature: X[:, feature].copy() for feature in schema.vocabularies}
         return cls(X, queries, rows.query_times, plain_codes)
+
+    def without_positions(self) -> Self:
+        """Return the same rows, as if no positions had been given."""
+        return replace(self, queries=replace(self.queries, positions=None))
 
     def part(self, is_kept: np.ndarray | None = None) -> Encoded:
         """Return the queries that are marked, or all. A dense matrix is shared, not copied."""

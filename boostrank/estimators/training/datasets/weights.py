@@ -89,6 +89,7 @@ def _without_weightless(rows: LocalRows) -> LocalRows:
         columns=rows.columns.take(kept),
         queries=replace(queries, order=np.searchsorted(kept, queries.rows)),
         groups=None if rows.groups is None else id_array(rows.groups, "groups")[kept],
+        row_id=None if rows.row_id is None else id_array(rows.row_id, "row_id")[kept],
         time_ranks=None if rows.time_ranks is None else rows.time_ranks[kept],
     )
 
