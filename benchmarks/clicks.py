@@ -1,183 +1,212 @@
-"""What position debiasing recovers, on simulated clicks, scored on held-out true grades.
+"""What the correction for position recovers, on simulated clicks and on a real log.
 
-The logging ranker is a linear model fitted on two queries. Every row of the table has the same
-clicks and the same trees.
+Every model has the default settings of `Ranker`, and is scored on the grades of held-out queries.
+The hosts' own corrections get the same settings and rounds.
 """
 
 import argparse
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
 import xgboost as xgb
-from common import SMALL_SETS, print_row
-from sklearn.base import clone
+from common import DATA, SMALL_SETS, print_row
 
 import boostrank as br
-from boostrank.data.letor.reader import RankingData
+from boostrank.data.ranking_data import RankingData
 
-SESSIONS = {"mslr-sample": 100, "mq2008": 25}
-BIASES = (0, 0.5, 1, 2)
-N_FOLDS = 5
 FIRST_SEED = 100  # The method was chosen on other seeds.
-ROUNDS = 120
-LEAVES = 7
-TREES = {
-    "learning_rate": 0.15,
-    "colsample_bytree": 0.5,
-    "reg_lambda": 3,
-    "max_bin": 63,
-    "min_child_weight": 1e-3,
-}
-HOST_PARAMS = {"lightgbm": {"extra_trees": True}, "xgboost": None}
-
-LOGGING_RANKER = "logging ranker"
-LIGHTGBM_UNBIASED = "LightGBM's `position=`"
-XGBOOST_UNBIASED = "XGBoost's `lambdarank_unbiased`"
-# For each correction, the row with the same host that makes none.
-UNCORRECTED = {
-    "lightgbm: learned": "lightgbm: no correction",
-    "lightgbm: given": "lightgbm: no correction",
-    LIGHTGBM_UNBIASED: "lightgbm: no correction",
-    "xgboost: learned": "xgboost: no correction",
-    "xgboost: given": "xgboost: no correction",
-    XGBOOST_UNBIASED: "xgboost: no correction",
-}
+SETS = ("synthetic", "mq2008", "mslr-sample")
+MOST_TRAINING_QUERIES = 200
+HOSTS = ("lightgbm", "xgboost")
+OBJECTIVES = ("auto", "lambdarank")
+SHORTER_STEPS = 0.35  # About the factor that the correction applies to these logs
+LEAST_LOSS = 1.0  # In points. The share of a smaller loss would be noise.
 
 Predict = Callable[[np.ndarray], np.ndarray]
 
 
-class Score(NamedTuple):
-    method: str
-    bias: float
-    ndcg: float
+class Log(NamedTuple):
+    """A training set of clicks, in the order of its lists."""
+
+    X: np.ndarray
+    clicks: np.ndarray
+    lists: np.ndarray
+    position: np.ndarray
 
 
-def our_models(X: np.ndarray, log: pd.DataFrame, bias: float) -> dict[str, Predict]:
-    """Fit on each host with no correction, with a learned curve, and with the true curve."""
-    true_curve = np.arange(1.0, 11) ** -bias
-    clicks = {"X": X, "y": log["click"], "qid": log["session"]}
-    models = {}
-    for backend, params in HOST_PARAMS.items():
-        plain = br.Ranker(
-            backend=backend,
-            n_estimators=ROUNDS,
-            num_leaves=LEAVES,
-            params=params,
-            n_jobs=1,
-            **TREES,
+def ranker(objective: str, host: str, seed: int, **options: float) -> br.Ranker:
+    return br.Ranker(objective, backend=host, random_state=seed, n_jobs=1, **options)
+
+
+def hosts_correction(plain: br.Ranker, log: Log) -> Predict:
+    """Train the host's own LambdaRank with its correction, and the settings of ``plain``."""
+    settings = dict(plain.settings_)
+    for ours_only in ("n_estimators", "n_outputs", "default_gain"):
+        del settings[ours_only]
+    sizes = br.group_sizes(log.lists)
+    if plain.backend_ == "lightgbm":
+        params = settings | {"objective": "lambdarank", "verbose": -1, "num_threads": 1}
+        dataset = lgb.Dataset(log.X, log.clicks, group=sizes, position=log.position)
+        return lgb.train(params, dataset, plain.best_iteration_).predict
+    settings |= {"max_leaves": settings.pop("num_leaves"), "max_depth": 0}
+    params = settings | {"objective": "rank:ndcg", "grow_policy": "lossguide", "nthread": 1}
+    matrix = xgb.DMatrix(log.X, log.clicks, group=sizes)
+    unbiased = params | {"lambdarank_unbiased": True}
+    return xgb.train(unbiased, matrix, plain.best_iteration_).inplace_predict
+
+
+def curves() -> None:
+    """Repeat the manual's example, whose true curve is 1 / rank."""
+    print_row("Seed", "Rank 2", "Rank 5", "Rank 10", "Worst factor", header=True)
+    for seed in range(FIRST_SEED, FIRST_SEED + 12):
+        data = br.make_ranking(200, random_state=seed)
+        log = br.simulate_clicks(data.y, data.X[:, 7], qid=data.qid, random_state=seed)
+        train, _ = br.train_test_split(log, qid=log["session"], groups=log["qid"])
+        fitted = br.Ranker(n_estimators=1).fit(
+            data.X[train["row"]], train["click"], train["session"], position=train["position"]
         )
-        learned = clone(plain)
-        given = clone(plain).set_params(propensities=true_curve)
-        models[f"{backend}: no correction"] = plain.fit(**clicks).predict
-        models[f"{backend}: learned"] = learned.fit(**clicks, position=log["position"]).predict
-        models[f"{backend}: given"] = given.fit(**clicks, position=log["position"]).predict
-    return models
+        curve = fitted.propensities_
+        factor = np.exp(np.abs(np.log(curve * np.arange(1, 11))).max())
+        print_row(seed, *(f"{value:.3f}" for value in curve[[1, 4, 9]]), f"{factor:.2f}")
 
 
-def lightgbm_unbiased(X: np.ndarray, log: pd.DataFrame) -> Predict:
-    params = {
-        **TREES,
-        **HOST_PARAMS["lightgbm"],
-        "objective": "lambdarank",
-        "num_leaves": LEAVES,
-        "verbose": -1,
-        "num_threads": 1,
-    }
-    sizes = br.group_sizes(log["session"])
-    dataset = lgb.Dataset(X, log["click"], group=sizes, position=log["position"])
-    return lgb.train(params, dataset, ROUNDS).predict
+@cache
+def real_set(name: str) -> RankingData:
+    return SMALL_SETS[name]()
 
 
-def xgboost_unbiased(X: np.ndarray, log: pd.DataFrame) -> Predict:
-    params = {
-        **TREES,
-        "objective": "rank:ndcg",
-        "lambdarank_unbiased": True,
-        "max_leaves": LEAVES,
-        "max_depth": 0,
-        "grow_policy": "lossguide",
-        "nthread": 1,
-    }
-    matrix = xgb.DMatrix(X, log["click"], group=br.group_sizes(log["session"]))
-    return xgb.train(params, matrix, ROUNDS).inplace_predict
+def linear_scores(data: RankingData, ids: np.ndarray) -> np.ndarray:
+    """Score every row with a linear ranker that was fitted on these queries."""
+    few = data.take(np.isin(data.qid, ids))
+    return br.Ranker("mse", backend="linear", C=0.01).fit(few.X, few.y, few.qid).predict(data.X)
 
 
-def fit_logging_ranker(train: RankingData, rng: np.random.Generator) -> br.Ranker:
-    """Fit a weak ranker, on two queries that have a relevant row."""
-    chosen = rng.choice(np.unique(train.qid[train.y > 0]), 2, replace=False)
-    few = train.take(np.isin(train.qid, chosen))
-    return br.Ranker("mse", backend="linear").fit(few.X, few.y, few.qid)
+def logging_rankers(
+    data: RankingData, is_training: np.ndarray, rng: np.random.Generator
+) -> Iterator[tuple[str, np.ndarray, bool]]:
+    """Yield each one's name, its scores, and whether they are among the features."""
+    noise = rng.normal(size=len(data.y))
+    judged = rng.permutation(np.unique(data.qid[is_training & (data.y > 0)]))
+    yield "Useless", noise, False
+    yield "Useless, a feature", noise, True
+    yield "Weak", linear_scores(data, judged[:2]), False
+    yield "Good, a feature", data.y / data.y.std() + 2 * noise, True
+    yield "Linear, a feature", linear_scores(data, judged[:30]), True
 
 
-def score_fold(
-    train: RankingData, test: RankingData, logger: br.Ranker, **simulation: float
-) -> Iterator[Score]:
-    """Simulate a log at each bias, train every method on it, and score each on true grades."""
-    logged_scores = logger.predict(train.X)
-    for bias in BIASES:
-        log = br.simulate_clicks(train.y, logged_scores, qid=train.qid, bias=bias, **simulation)
-        X = train.X[log["row"]]
-        models = {
-            LOGGING_RANKER: logger.predict,
-            **our_models(X, log, bias),
-            LIGHTGBM_UNBIASED: lightgbm_unbiased(X, log),
-            XGBOOST_UNBIASED: xgboost_unbiased(X, log),
-        }
-        for method, predict in models.items():
-            ndcg = br.evaluate(test.y, predict(test.X), qid=test.qid)["ndcg@10"]
-            yield Score(method, bias, 100 * ndcg)
+def models(biased: Log, unbiased: Log, seed: int) -> Iterator[tuple[str, str, Predict]]:
+    """Yield each model after its learner's name and its treatment."""
+    for host in HOSTS:
+        for objective in OBJECTIVES:
+            learner = f"`{objective}` on {host}"
+            ideal = ranker(objective, host, seed).fit(*unbiased[:3])
+            yield learner, "no bias", ideal.predict
+            plain = ranker(objective, host, seed).fit(*biased[:3])
+            yield learner, "no correction", plain.predict
+            corrected = ranker(objective, host, seed).fit(*biased[:3], position=biased.position)
+            yield learner, "corrected", corrected.predict
+            if objective == "lambdarank":
+                yield learner, "the host's correction", hosts_correction(plain, biased)
+            elif host == "lightgbm":
+                rate = SHORTER_STEPS * plain.settings_["learning_rate"]
+                slow = ranker(
+                    objective, host, seed, learning_rate=rate, n_estimators=plain.best_iteration_
+                )
+                slow.set_params(params={"extra_trees": True})
+                yield learner, "shorter steps alone", slow.fit(*biased[:3]).predict
 
 
-def measure(name: str, n_seeds: int, ranking_noise: float) -> pd.DataFrame:
-    """Return the mean NDCG@10 in points, with a row for each method and a column for each bias."""
-    data = SMALL_SETS[name]()
-    scores: list[Score] = []
-    for seed in range(FIRST_SEED, FIRST_SEED + n_seeds):
-        splits = br.QueryKFold(N_FOLDS, random_state=seed).split(data.X, qid=data.qid)
-        for fold, (train_rows, test_rows) in enumerate(splits):
-            train = data.take(train_rows)
-            logger = fit_logging_ranker(train, np.random.default_rng([seed, fold]))
-            scores += score_fold(
-                train,
-                data.take(test_rows),
-                logger,
-                sessions=SESSIONS[name],
-                ranking_noise=ranking_noise,
-                random_state=N_FOLDS * seed + fold,
+def simulated_scores(name: str, seed: int) -> Iterator[tuple[str, str, str, float]]:
+    """Yield NDCG@10 in points, after the logging ranker, the learner and its treatment."""
+    data = br.make_ranking(700, random_state=seed) if name == "synthetic" else real_set(name)
+    rng = np.random.default_rng(seed)
+    ids = rng.permutation(np.unique(data.qid))
+    is_training = np.isin(data.qid, ids[: min(len(ids) * 2 // 3, MOST_TRAINING_QUERIES)])
+    train = data.take(is_training)
+    test = data.take(~is_training)
+
+    def points(scores: np.ndarray) -> float:
+        return 100 * br.evaluate(test.y, scores, qid=test.qid)["ndcg@10"]
+
+    for logger, scores, is_feature in logging_rankers(data, is_training, rng):
+        X = np.column_stack([data.X, scores]) if is_feature else data.X
+        logs = []
+        for bias in (1, 0):
+            log = br.simulate_clicks(
+                train.y, scores[is_training], qid=train.qid, bias=bias, random_state=seed
             )
-    return pd.DataFrame(scores).pivot_table("ndcg", index="method", columns="bias", sort=False)
+            columns = (log[column].to_numpy() for column in ("click", "session", "position"))
+            logs.append(Log(X[is_training][log["row"]], *columns))
+        yield logger, "The logging ranker", "", points(scores[~is_training])
+        for learner, treatment, predict in models(*logs, seed):
+            yield logger, learner, treatment, points(predict(X[~is_training]))
 
 
-def cell(table: pd.DataFrame, method: str, bias: float) -> str:
-    """Format a score and, for a correction, the share of the loss to bias that it recovers."""
-    score = table.loc[method, bias]
-    if bias == 0 or method not in UNCORRECTED:
-        return f"{score:.2f}"
-    with_bias = table.loc[UNCORRECTED[method], bias]
-    without_bias = table.loc[UNCORRECTED[method], 0]
-    recovered = (score - with_bias) / (without_bias - with_bias)
-    return f"{score:.2f} ({recovered:.0%})"
+def simulated(name: str, n_seeds: int) -> None:
+    seeds = range(FIRST_SEED, FIRST_SEED + n_seeds)
+    scores = pd.DataFrame([row for seed in seeds for row in simulated_scores(name, seed)])
+    table = scores.pivot_table(3, index=[1, 2], columns=0, sort=False)
+    print(f"\n{name}: NDCG@10, and the share of the loss to bias that is recovered\n")
+    print_row("Learner", "Treatment", *table.columns, header=True)
+    for (learner, treatment), row in table.iterrows():
+        cells = [f"{score:.1f}" for score in row]
+        if treatment not in ("", "no bias", "no correction"):
+            uncorrected = table.loc[learner, "no correction"]
+            losses = table.loc[learner, "no bias"] - uncorrected
+            for index, (gain, loss) in enumerate(zip(row - uncorrected, losses, strict=True)):
+                if loss >= LEAST_LOSS:
+                    cells[index] += f" ({gain / loss:.0%})"
+        print_row(learner, treatment, *cells)
 
 
-def report(name: str, table: pd.DataFrame) -> None:
-    print(f"\n{name}: NDCG@10 x 100, and the share of the loss to bias that is recovered\n")
-    print_row("", *(f"bias {bias}" for bias in BIASES), header=True)
-    for method in table.index:
-        print_row(method, *(cell(table, method, bias) for bias in BIASES))
+def real_log(n_seeds: int) -> None:
+    """Test on a third of the search terms. The method was chosen on the others."""
+    rows = pd.read_parquet(DATA / "clara2-clicks" / "rows.parquet")
+    features = list(rows.select_dtypes("float32"))
+    is_test = rows["query_id"] % 3 == 0
+    train = rows[~is_test]
+    test = rows[is_test & (rows["grade"] >= 0)]
+    X_test = test[features].to_numpy()
+    log = Log(train[features].to_numpy(), train["label"], train["qid"], train["position"] + 1)
+    evidence = {"position": log.position, "row_id": train["url_id"]}
+
+    print("\nclara2-clicks: NDCG@10 on grades, and the lead over no correction\n")
+    logged = br.evaluate(test["grade"], -test["position"], qid=test["qid"])["ndcg@10"]
+    print(f"The logged order scores {100 * logged:.2f}.\n")
+    headings = ("No correction", "Corrected", "Lead (95% interval)", "The host's correction")
+    print_row("Learner", *headings, header=True)
+    for host in HOSTS:
+        for objective in OBJECTIVES:
+            systems = {"plain": [], "corrected": [], "host": []}
+            for seed in range(FIRST_SEED, FIRST_SEED + n_seeds):
+                plain = ranker(objective, host, seed).fit(*log[:3], groups=train["query_id"])
+                corrected = ranker(objective, host, seed)
+                corrected.fit(*log[:3], groups=train["query_id"], **evidence)
+                systems["plain"].append(plain.predict(X_test))
+                systems["corrected"].append(corrected.predict(X_test))
+                systems["host"].append(hosts_correction(plain, log)(X_test))
+            result = br.compare(systems, test["grade"], qid=test["qid"], groups=test["query_id"])
+            table = 100 * result.table[["mean", "difference", "low", "high"]]
+            means = [f"{mean:.2f}" for mean in table["mean"]]
+            lead = "{difference:+.2f} ({low:+.2f} to {high:+.2f})".format(**table.loc["corrected"])
+            print_row(f"`{objective}` on {host}", *means[:2], lead, means[2])
+    print("\nPropensities:", corrected.propensities_.round(2))
 
 
 if __name__ == "__main__":
+    parts = ("curves", *SETS, "clara2-clicks")
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sets", nargs="+", choices=SESSIONS, default=list(SESSIONS))
-    parser.add_argument(
-        "--seeds", type=int, default=2, help="repeats of five-fold cross-validation"
-    )
-    parser.add_argument(
-        "--ranking-noise", type=float, default=0.5, help="0 always shows the same list"
-    )
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--seeds", type=int, default=3)
     args = parser.parse_args()
-    for name in args.sets:
-        report(name, measure(name, args.seeds, args.ranking_noise))
+    for part in args.only:
+        if part == "curves":
+            curves()
+        elif part in SETS:
+            simulated(part, args.seeds)
+        else:
+            real_log(args.seeds)
