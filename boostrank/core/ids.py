@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from boostrank.core.checks import check_length, finite_array
 from boostrank.core.runtime.jit import kernel
 from boostrank.core.tabular.id_columns import FlatArray, IdColumns, flat_array, spans_columns
-from boostrank.core.tabular.numbering import is_plain, number_rows, run_starts
+from boostrank.core.tabular.numbering import first_rows, is_plain, number_rows, run_starts
 from boostrank.core.typing import Column
 
 if TYPE_CHECKING:
@@ -64,26 +64,27 @@ def number_ids(ids: Column, name: str = "qid") -> tuple[np.ndarray, np.ndarray]:
     if starts is not None:
         columns = columns.take(starts)
     codes = number_rows(columns, name, starts)
-    highest_so_far = np.maximum.accumulate(codes)
-    first_rows = np.searchsorted(highest_so_far, np.arange(codes.max(initial=-1) + 1))
+    distinct = columns.take(first_rows(codes)).to_numpy()
     if starts is not None:
         codes = np.repeat(codes, np.diff(starts, append=n_rows))
-    return codes, columns.take(first_rows).to_numpy()
+    return codes, distinct
 
 
 def group_ids(qid: Column, n_rows: int | None = None) -> Grouping:
     """Find the queries in one id per row."""
     ids = IdColumns.of(qid)
-    offsets, order = group_rows(ids, n_rows)
-    first_rows = offsets[:-1] if order is None else order[offsets[:-1]]
-    return Grouping(offsets, order, ids.take(first_rows).to_numpy())
-
-
-def group_rows(ids: IdColumns, n_rows: int | None) -> tuple[np.ndarray, np.ndarray | None]:
-    """Return the ``offsets`` and the ``order`` of a `Grouping`."""
     check_length("qid", ids, n_rows)
     if not len(ids):
         raise ValueError("There are no rows.")
+    offsets, codes = count_queries(ids)
+    if codes is None:
+        return Grouping(offsets, None, ids.take(offsets[:-1]).to_numpy())
+    order = in_query_order(np.arange(len(codes)), codes, offsets)
+    return Grouping(offsets, order, ids.take(order[offsets[:-1]]).to_numpy())
+
+
+def count_queries(ids: IdColumns) -> tuple[np.ndarray, np.ndarray | None]:
+    """Return the offsets and each row's query, or None for that if rows are already together."""
     starts = run_starts(ids)
     if starts is None:
         codes = number_rows(ids, "qid")
@@ -96,12 +97,8 @@ def group_rows(ids: IdColumns, n_rows: int | None) -> tuple[np.ndarray, np.ndarr
         if run_codes[-1] == len(starts) - 1:  # Every run has a new id.
             return run_offsets, None
         codes = np.repeat(run_codes, np.diff(run_offsets))
-    offsets = offsets_of(np.bincount(codes))
-    if (codes[1:] >= codes[:-1]).all():
-        return offsets, None
-    order = np.empty(len(codes), np.int64)
-    _counting_sort(np.require(codes, np.int64, "W"), offsets.copy(), order)
-    return offsets, order
+    are_together = (codes[1:] >= codes[:-1]).all()
+    return offsets_of(np.bincount(codes)), None if are_together else codes
 
 
 def _are_rising(ids: IdColumns) -> bool:
@@ -109,11 +106,20 @@ def _are_rising(ids: IdColumns) -> bool:
     return is_plain(ids) and bool((values[1:] > values[:-1]).all())
 
 
+def in_query_order(values: np.ndarray, codes: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Return one number per row, stably sorted by query. It is faster than indexing by an order."""
+    arranged = np.empty_like(values)
+    _counting_sort(np.require(codes, np.int64, "W"), offsets.copy(), values, arranged)
+    return arranged
+
+
 @kernel
-def _counting_sort(codes: np.ndarray, next_slot: np.ndarray, order: np.ndarray) -> None:
-    """Fill ``order`` with the rows, stably sorted by code. ``next_slot`` starts as the offsets."""
+def _counting_sort(
+    codes: np.ndarray, next_slot: np.ndarray, values: np.ndarray, arranged: np.ndarray
+) -> None:
+    """``next_slot`` starts as the offsets."""
     for row, code in enumerate(codes):
-        order[next_slot[code]] = row
+        arranged[next_slot[code]] = values[row]
         next_slot[code] += 1
 
 

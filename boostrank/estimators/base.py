@@ -7,11 +7,14 @@ from dataclasses import replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from boostrank.core.alignment import check_aligned
 from boostrank.core.atomic_write import PathLike
+from boostrank.core.checks import whole_number
 from boostrank.core.cuda.arrays import on_host
 from boostrank.core.gains import Gain
 from boostrank.core.pairs import Pairs
@@ -24,6 +27,7 @@ from boostrank.estimators.host_arguments import refuse_unknown
 from boostrank.estimators.saving.file_format import SavedModel, write_model
 from boostrank.estimators.selection.scoring import SCORE_METADATA, mean_score
 from boostrank.estimators.selection.search_guard import SearchSplit
+from boostrank.estimators.top_table import top_table
 from boostrank.estimators.training.label_scale import (
     METRICS_WITH_GAIN,
     gain_for,
@@ -81,7 +85,7 @@ class BaseRanker(BaseEstimator):
         ----------
         X : array-like, data frame or list of dicts
             The rows to rank, with the features that ``fit`` was given.
-        qid : array-like, optional
+        qid : array-like or data frame, optional
             Each row's query id. By default the ids are read from ``qid_column``.
         **unknown : object
             Any other argument raises a ``TypeError`` that says what to write instead.
@@ -98,6 +102,47 @@ class BaseRanker(BaseEstimator):
             return np.zeros(0, np.int64)
         qid = require_ids(query_ids(X, qid, self.qid_column), "rank")
         return ranks_within(self.predict(X, qid=qid), qid)
+
+    def top(
+        self,
+        X: Features,
+        k: int = 10,
+        qid: Column | None = None,
+        *,
+        row_id: Column | None = None,
+        **unknown: object,
+    ) -> pd.DataFrame:
+        """Return each query's best rows.
+
+        Parameters
+        ----------
+        X : array-like, data frame or list of dicts
+            The rows to choose from, in any order, with the features that ``fit`` was given.
+        k : int, default 10
+            How many rows to return for each query. A shorter query gives all that it has.
+        qid : array-like or data frame, optional
+            Each row's query id. By default the ids are read from ``qid_column``.
+        row_id : array-like or data frame, optional
+            What to call each row, such as its item. By default it is the row's number, from 0.
+        **unknown : object
+            Any other argument raises a ``TypeError`` that says what to write instead.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns ``qid``, ``row_id``, ``rank`` and ``score``, with the ranks of `rank` and
+            the scores of `predict`. Queries are in order of first appearance, each with its best
+            row first. An id that spans columns is a tuple.
+        """
+        self._refuse_unknown(BaseRanker.top, unknown)
+        k = whole_number("k", k)
+        check_aligned(X=X, qid=qid, row_id=row_id)
+        threads = Threads(getattr(self, "n_jobs", None))
+        if has_no_rows(X):
+            check_is_fitted(self)
+            return top_table(np.zeros(0), k, [] if qid is None else qid, row_id, threads)
+        qid = require_ids(query_ids(X, qid, self.qid_column), "top")
+        return top_table(self.predict(X, qid=qid), k, qid, row_id, threads)
 
     def score(
         self,
@@ -119,7 +164,7 @@ class BaseRanker(BaseEstimator):
         y : array-like or data frame, optional
             Each row's label, or with ``goals``, a column for each. Without labels, the result is
             the accuracy on ``pairs``.
-        qid : array-like, optional
+        qid : array-like or data frame, optional
             Each row's query id. By default the ids are read from ``qid_column``.
         sample_weight : array-like, optional
             Each row's weight. A query counts by the mean weight of its rows.
@@ -136,7 +181,7 @@ class BaseRanker(BaseEstimator):
         Returns
         -------
         float
-            The metric's mean. Higher is better.
+            The metric's mean. Higher is better, so ``winner_log_loss`` is negated.
         """
         self._refuse_unknown(BaseRanker.score, unknown)
         return mean_score(

@@ -10,7 +10,7 @@ import pytest
 
 import boostrank as br
 from boostrank.core.ids import group_ids, id_array, id_index, number_ids
-from boostrank.core.tabular import id_columns, numbering
+from boostrank.core.tabular import hashing, id_columns, numbering
 
 FRAME = pd.DataFrame({"user": ["1", "12", "1", "1"], "week": [23, 3, 23, 3]}, index=[7, 2, 9, 0])
 TUPLES = [("1", 23), ("12", 3), ("1", 3)]
@@ -42,6 +42,8 @@ CONTAINERS = {
 def either_path(request, monkeypatch):
     if request.param == "many rows":
         monkeypatch.setattr(numbering, "_MANY_ROWS", 2)
+        monkeypatch.setattr(numbering, "_CHECKED_ROWS", 64)
+        monkeypatch.setattr(hashing, "_FIRST_SLOTS", 4)
         monkeypatch.setattr(id_columns, "_ROWS_WORTH_ARROW", 0)
 
 
@@ -96,6 +98,27 @@ def test_rows_get_one_number_only_if_every_column_is_equal(rng):
         assert grouping.order.tolist() == np.argsort(codes, kind="stable").tolist()
         assert grouping.ids.tolist() == distinct
         assert number_ids(frame[0])[0].tolist() == plain_numbers(frame[0].tolist())[0]
+
+
+def in_chunks(text):
+    return pa.chunked_array([pa.array(["unused", *text[:70]])[1:], [], text[70:]], pa.string())
+
+
+@pytest.mark.parametrize("container", [pd.Series, pl.Series, pa.array, in_chunks])
+def test_text_that_differs_in_one_letter_is_told_apart(rng, container):
+    words = ["", "\0", "é", *("a" * size for size in range(30))]
+    words += [word[:at] + "b" + word[at + 1 :] for word in words for at in range(len(word))]
+    text = rng.choice(np.array(words, object), 2000).tolist()
+    assert [each.tolist() for each in number_ids(container(text))] == list(plain_numbers(text))
+    assert len(set(hashing.fingerprints(in_chunks(words)))) == len(set(words))
+    with pytest.raises(ValueError, match="qid is null in row 2000"):
+        number_ids(container([*text, None]))
+    assert number_ids(container(["", ""]))[1].tolist() == [""]
+
+
+def test_equal_fingerprints_do_not_merge_ids(monkeypatch):
+    monkeypatch.setattr(numbering, "fingerprints", lambda text: np.zeros(len(text), np.int64))
+    assert number_ids(pa.array(list("abab")))[0].tolist() == [0, 1, 0, 1]
 
 
 def test_many_columns_do_not_overflow_the_key():

@@ -30,7 +30,8 @@ class IdColumns:
     Attributes
     ----------
     columns : list of arrays
-        A flat NumPy or pandas array for each column.
+        A flat NumPy or pandas array for each column. polars' text stays as it is until some rows
+        are taken, since to convert it all takes longer than to group it.
     names : list
         The name of each column, or None if it has none.
     """
@@ -46,13 +47,14 @@ class IdColumns:
         return cls.of_named(_named_columns(ids), name)
 
     @classmethod
-    def of_named(cls, named: Iterable[tuple[Hashable, Column]], name: str = "qid") -> Self:
+    def of_named(cls, named: Iterable[tuple[Hashable, Container]], name: str = "qid") -> Self:
         """Put together columns, each of which comes after its name."""
         names = []
         columns = []
         for column_name, column in named:
             names.append(column_name)
-            columns.append(flat_array(_without_python_text(column), name))
+            stays = is_polars_text(column) and len(column) > _ROWS_WORTH_ARROW
+            columns.append(column if stays else flat_array(_without_python_text(column), name))
         if not columns:
             raise ValueError(f"{name} must hold one id per row, but has no columns.")
         return cls(columns, names)
@@ -67,7 +69,7 @@ class IdColumns:
 
     def take(self, rows: np.ndarray) -> Self:
         """Return the ids of some rows."""
-        return replace(self, columns=[column[rows] for column in self.columns])
+        return replace(self, columns=[as_pandas(column[rows]) for column in self.columns])
 
     def to_numpy(self) -> np.ndarray:
         """Return the ids in one array. Those that span columns are tuples of their values."""
@@ -104,6 +106,16 @@ def spans_columns(ids: Column | IdColumns) -> bool:
     if isinstance(ids, IdColumns):
         return ids.width > 1
     return len(_named_columns(ids)) > 1
+
+
+def is_polars_text(column: Container) -> bool:
+    """Whether this is a polars Series of strings."""
+    return _library_of(column) == "polars" and type(column.dtype).__name__ == "String"
+
+
+def as_pandas(column: Container) -> FlatArray:
+    """Return one of the ``columns`` of `IdColumns` as a NumPy or pandas array."""
+    return flat_array(column.to_arrow().to_pandas(), "ids") if is_polars_text(column) else column
 
 
 def _named_columns(ids: Container) -> list[tuple[Hashable, Container]]:
@@ -148,13 +160,13 @@ def _arrow_columns(ids: Container) -> list[tuple[Hashable, Container]]:
 
 
 def _without_python_text(column: Container) -> Container:
-    """Hand the text and the categories of polars and Arrow to pandas, which can keep them packed.
+    """Hand categories, and Arrow's text, to pandas, which can keep them packed.
 
     NumPy would make an object of each row's text, and give a value to the nulls of a dictionary.
     """
     if _library_of(column) == "polars" and len(column) > _ROWS_WORTH_ARROW:
-        is_text = type(column.dtype).__name__ in ("String", "Categorical", "Enum")
-        return column.to_arrow().to_pandas() if is_text else column
+        is_categorical = type(column.dtype).__name__ in ("Categorical", "Enum")
+        return column.to_arrow().to_pandas() if is_categorical else column
     if _library_of(column) == "pyarrow":
         is_text = "string" in str(column.type) and len(column) > _ROWS_WORTH_ARROW
         return column.to_pandas() if is_text or _is_dictionary(column.type) else column

@@ -7,20 +7,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boostrank.core.runtime.jit import kernel
-from boostrank.core.tabular.id_columns import FlatArray, IdColumns
+from boostrank.core.tabular.hashing import fingerprints, renumber
+from boostrank.core.tabular.id_columns import (
+    Container,
+    FlatArray,
+    IdColumns,
+    as_pandas,
+    is_polars_text,
+)
 
 _MANY_ROWS = 100_000  # For fewer, hashing every row takes less time than loading a kernel.
 _SAMPLED_ROWS = 1000
+_CHECKED_ROWS = 1 << 17
 _TABLE_SLOTS_PER_ROW = 2  # A table with a slot for every possible key may be this large.
 _MOST_KEYS = 2**62
 
 
 class _Keys(NamedTuple):
-    """For each row, a whole number from 0 that is equal where the ids are."""
+    """For each row, an int64 that is equal where the ids are."""
 
     values: np.ndarray
-    limit: int  # All are below it.
+    limit: int  # All are from 0 up to it, unless it is above `_MOST_KEYS`.
 
 
 def run_starts(ids: IdColumns) -> np.ndarray | None:
@@ -29,7 +36,7 @@ def run_starts(ids: IdColumns) -> np.ndarray | None:
     A query's rows usually lie together, and then only the first of them needs to be looked up.
     """
     if len(ids) >= _MANY_ROWS:
-        if any(column.dtype == object for column in ids.columns):
+        if any(isinstance(column, np.ndarray) and column.dtype == object for column in ids.columns):
             return None
         sampled = np.random.default_rng(0).integers(1, len(ids), _SAMPLED_ROWS)
         if _differ(ids.take(sampled).columns, ids.take(sampled - 1).columns).mean() > 0.5:
@@ -52,7 +59,9 @@ def _differ(these: list[FlatArray], those: list[FlatArray]) -> np.ndarray:
     differs = np.zeros(len(these[0]), bool)
     for this, that in zip(these, those, strict=True):
         is_unequal = this != that
-        if not isinstance(is_unequal, np.ndarray):
+        if is_polars_text(this):
+            is_unequal = is_unequal.fill_null(True).to_numpy()
+        elif not isinstance(is_unequal, np.ndarray):
             is_unequal = np.asarray(is_unequal.fillna(True), bool)
         differs |= is_unequal
     return differs
@@ -63,72 +72,84 @@ def number_rows(ids: IdColumns, name: str, rows: np.ndarray | None = None) -> np
 
     If these are only some of the user's ids, ``rows`` has the number by which the user knows each.
     """
-    if ids.width == 1 and _integer_range(ids.columns[0]) is None:
+    if ids.width == 1 and not _are_many_integers(ids.columns[0]):
         return _hashed(ids.columns[0], name, rows).values
     keys = _keys(ids.columns[0], ids.describe(0, name), rows)
     for index in range(1, ids.width):
         further = _keys(ids.columns[index], ids.describe(index, name), rows)
         if keys.limit * further.limit > _MOST_KEYS:  # Different ids would wrap round to one key.
             keys = _renumbered(keys)
-        combined = keys.values * further.limit
+            further = _renumbered(further)
+        combined = keys.values
+        combined *= further.limit
         combined += further.values
         keys = _Keys(combined, keys.limit * further.limit)
     return _renumbered(keys).values
 
 
+def first_rows(codes: np.ndarray) -> np.ndarray:
+    """Return the row in which each number first appears."""
+    highest_so_far = np.maximum.accumulate(codes)
+    return np.searchsorted(highest_so_far, np.arange(codes.max(initial=-1) + 1))
+
+
 def _keys(column: FlatArray, name: str, rows: np.ndarray | None) -> _Keys:
-    bounds = _integer_range(column)
-    if bounds is None:
+    """Return keys in an array of their own. Integers need only be counted from their lowest."""
+    if not _are_many_integers(column):
         return _hashed(column, name, rows)
-    # Large unsigned numbers wrap round as they are cast, but their differences stay exact.
-    lowest = np.array(bounds.start, column.dtype).astype(np.int64)
-    above_lowest = np.subtract(column, lowest, dtype=np.int64, casting="unsafe")
-    return _Keys(above_lowest, len(bounds))
+    lowest = column.min()
+    # Large numbers may wrap round here, but different ones stay different.
+    above_lowest = np.subtract(column, lowest.astype(np.int64), dtype=np.int64, casting="unsafe")
+    return _Keys(above_lowest, int(column.max()) - int(lowest) + 1)
 
 
-def _integer_range(column: FlatArray) -> range | None:
-    """Return the range of many integers that lie close enough to be their own keys, or None."""
-    if len(column) < _MANY_ROWS or not isinstance(column, np.ndarray):
-        return None
-    if column.dtype.kind not in "iu":
-        return None
-    lowest = int(column.min())
-    highest = int(column.max())
-    is_narrow = highest - lowest < _TABLE_SLOTS_PER_ROW * len(column)
-    return range(lowest, highest + 1) if is_narrow else None
+def _are_many_integers(column: FlatArray) -> bool:
+    is_integer = isinstance(column, np.ndarray) and column.dtype.kind in "iu"
+    return is_integer and len(column) >= _MANY_ROWS
 
 
 def _renumbered(keys: _Keys) -> _Keys:
-    """Number the keys that occur, by first appearance. The keys' array may be reused."""
+    """Number the keys that occur, by first appearance. Their array may be overwritten."""
     n_rows = len(keys.values)
-    if n_rows >= _MANY_ROWS and keys.limit <= _TABLE_SLOTS_PER_ROW * n_rows:
-        values = np.require(keys.values, np.int64, "W")
-        count = _renumber_by_table(values, np.zeros(keys.limit, np.int64))
-        return _Keys(values, count)
+    if n_rows >= _MANY_ROWS:
+        is_narrow = keys.limit <= _TABLE_SLOTS_PER_ROW * n_rows
+        return _Keys(keys.values, renumber(keys.values, keys.limit if is_narrow else None))
     import pandas as pd
 
     codes, distinct = pd.factorize(keys.values)
     return _Keys(codes, len(distinct))
 
 
-@kernel
-def _renumber_by_table(keys: np.ndarray, count_at_key: np.ndarray) -> int:
-    """Replace each key by its number, and return how many there are. The table starts as zeros."""
-    count = 0
-    for row, key in enumerate(keys):
-        if count_at_key[key] == 0:
-            count += 1
-            count_at_key[key] = count
-        keys[row] = count_at_key[key] - 1
-    return count
+def _by_fingerprint(column: Container) -> _Keys | None:
+    """Number text that polars or Arrow holds. Return None for all else, and after a collision."""
+    if is_polars_text(column):
+        codes = column.hash().to_numpy(writable=True).view(np.int64)
+    elif _is_arrow_text(column):
+        codes = fingerprints(column.__arrow_array__())
+    else:
+        return None
+    count = renumber(codes, None)
+    distinct = column[first_rows(codes)]
+    for first in range(0, len(codes), _CHECKED_ROWS):
+        some = slice(first, first + _CHECKED_ROWS)
+        if _differ([column[some]], [distinct[codes[some]]]).any():  # This finds nulls too.
+            return None
+    return _Keys(codes, count)
+
+
+def _is_arrow_text(column: FlatArray) -> bool:
+    return column.dtype.type is str and getattr(column.dtype, "storage", None) == "pyarrow"
 
 
 def _hashed(column: FlatArray, name: str, rows: np.ndarray | None) -> _Keys:
     """Number the values of any column by first appearance, and check them."""
     import pandas as pd
 
+    keys = _by_fingerprint(column) if len(column) >= _MANY_ROWS else None
+    if keys is not None:
+        return keys
     try:
-        codes, distinct = pd.factorize(column)
+        codes, distinct = pd.factorize(as_pandas(column))
     except TypeError as error:
         raise TypeError(f"{name} must hold one id in each row, such as a tuple: {error}") from None
     if len(codes) and codes.min() < 0:
@@ -155,6 +176,16 @@ def _check_tuples(ids: np.ndarray, codes: np.ndarray, name: str, rows: np.ndarra
     width = len(tuples[0])
     for column in range(width):
         _refuse_rounded(values[column::width], f"Column {column} of {name}")
+
+
+def refuse_nulls(ids: IdColumns, name: str, rows: np.ndarray) -> None:
+    """Raise for a null, as `number_rows` does, in ids that need no numbers."""
+    import pandas as pd
+
+    for index, column in enumerate(ids.columns):
+        is_null = pd.isna(column)
+        if is_null.any():
+            raise _null_error(ids.describe(index, name), is_null.argmax(), rows)
 
 
 def _null_error(name: str, index: np.intp, rows: np.ndarray | None) -> ValueError:

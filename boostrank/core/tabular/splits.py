@@ -1,7 +1,8 @@
 """Divide rows into parts without cutting a query, or a group of queries, in two.
 
-Every split works alike. It puts the *units* in some order, which are the groups if there are any
-and otherwise the queries, and gives each row the part that its unit's place falls in.
+These splits work alike. Each puts the *units* in some order, which are the groups if there are any
+and otherwise the queries, and gives each row the part that its unit's place falls in. Tests on
+later rows are in time_cuts.py.
 """
 
 from typing import TypeAlias
@@ -40,11 +41,7 @@ class SplitUnits:
 
     def hold_out(self, fraction: float, rng: RandomGenerator) -> np.ndarray:
         """Mark the rows of a random share of the units."""
-        return self._places(rng) < self._count_held_out(fraction)
-
-    def hold_out_latest_with_all_ties(self, fraction: float, time: Column) -> np.ndarray:
-        """Mark the rows of the share of the units whose last rows are latest, and of their ties."""
-        return self._latest(fraction, self._ends(time))[self.of_row]
+        return self._places(rng) < count_held_out(fraction, self.count)
 
     def hold_out_validation(
         self, fraction: float, time: "Column | None", rng: RandomGenerator
@@ -75,27 +72,25 @@ class SplitUnits:
         self._check_enough_for(n_folds)
         return self._places(rng) % n_folds
 
+    def of_queries(self, queries: "SplitUnits") -> np.ndarray:
+        """Return the unit of each query, and not of each row."""
+        unit_of_query = np.empty(queries.count, np.int64)
+        unit_of_query[queries.of_row] = self.of_row
+        return unit_of_query
+
     def _places(self, rng: RandomGenerator | None) -> np.ndarray:
         """Return the place of each row's unit, in a random order or in order of appearance."""
         return self.of_row if rng is None else rng.permutation(self.count)[self.of_row]
 
     def _ends(self, time: Column) -> np.ndarray:
-        """Return the rank of the time of each unit's last row. Splits in time order by these."""
+        """Return the rank of the time of each unit's last row."""
         ends = np.zeros(self.count, np.int64)
         np.maximum.at(ends, self.of_row, time_ranks(time))
         return ends
 
     def _latest(self, fraction: float, ends: np.ndarray) -> np.ndarray:
         """Mark the share of the units that end last, and those that tie with them."""
-        return ends >= np.sort(ends)[-self._count_held_out(fraction)]
-
-    def _count_held_out(self, fraction: float) -> int:
-        """Turn a share into a number of units that leaves neither part empty."""
-        if self.count < 2:
-            raise ValueError(
-                "Holding out queries needs at least two queries or groups, but there is one."
-            )
-        return int(np.clip(round(fraction * self.count), 1, self.count - 1))
+        return ends >= np.sort(ends)[-count_held_out(fraction, self.count)]
 
     def _check_enough_for(self, n_folds: int) -> None:
         if self.count < n_folds:
@@ -103,6 +98,15 @@ class SplitUnits:
                 f"Cross-validation needs {n_folds} queries or more, or as many groups, but there "
                 f"are {self.count}."
             )
+
+
+def count_held_out(fraction: float, n_units: int) -> int:
+    """Turn a share into a number of units that leaves neither part empty."""
+    if n_units < 2:
+        raise ValueError(
+            "Holding out queries needs at least two queries or groups, but there is one."
+        )
+    return int(np.clip(round(fraction * n_units), 1, n_units - 1))
 
 
 def end_of_training(

@@ -1,5 +1,6 @@
 """Split data without cutting a query apart."""
 
+import warnings
 from collections.abc import Iterator
 from typing import TypeAlias, TypeVar
 
@@ -10,6 +11,8 @@ from sklearn.utils import _safe_indexing, check_consistent_length, check_random_
 from boostrank.core.alignment import check_aligned
 from boostrank.core.checks import number, whole_number
 from boostrank.core.tabular.splits import SplitUnits
+from boostrank.core.tabular.time_cuts import Spans, latest_groups, latest_queries
+from boostrank.core.tabular.times import time_ranks
 from boostrank.core.typing import Column, Features
 from boostrank.estimators.features.columns import QidColumn, query_ids, require_ids
 
@@ -27,8 +30,8 @@ class QueryKFold(BaseCrossValidator):
     ----------
     n_splits : int, default 5
         The number of folds, at least 2. The folds have equal numbers of queries, give or take one.
-    qid_column : str or int, optional
-        The name or index of the column of ``X`` that holds the query ids.
+    qid_column : str, int or list of them, optional
+        The name or index of each column of ``X`` that holds the query ids.
     shuffle : bool, default True
         Whether to assign queries to folds at random. If False, each fold is a run of queries, in
         order of first appearance.
@@ -71,10 +74,10 @@ class QueryKFold(BaseCrossValidator):
             The features. Only their number of rows and ``qid_column`` are read.
         y : array-like, optional
             The labels, which do not affect the folds.
-        groups : array-like, optional
+        groups : array-like or data frame, optional
             For each row, a unit that is coarser than its query, such as its user. All the rows of
             a group go into one fold.
-        qid : array-like, optional
+        qid : array-like or data frame, optional
             Each row's query id. It is not needed with ``qid_column`` or ``groups``.
 
         Yields
@@ -137,16 +140,16 @@ def train_test_split(
     ----------
     *arrays : arrays, lists or data frames
         What to split, each with one entry per row. Include the ids to have them split too.
-    qid : array-like
-        Each row's query id.
+    qid : array-like or data frame
+        Each row's query id, which may span columns.
     test_size : float, default 0.2
         The share of the queries, or of the groups if they are given, to test on.
-    groups : array-like, optional
-        For each row, a unit that is coarser than its query, such as its user. All the rows of a
-        group go into one part.
+    groups : array-like or data frame, optional
+        For each row, a unit that is coarser than its query, such as its user. No group has rows in
+        both parts. With ``time``, leave it out to test on users who return.
     time : array-like, optional
-        Each row's time. If it is given, the test part is not random: it has the queries or groups
-        whose last rows are latest.
+        Each row's time. If it is given, the test part has the latest queries, and every training
+        row is earlier than every test row. Tied times stay together, which can change the share.
     random_state : int, numpy.random.RandomState or None, default 0
         The seed that chooses the test part. None gives another split on every call.
 
@@ -155,6 +158,12 @@ def train_test_split(
     list
         The training part and the test part of the first array, then those of the second, and so
         on. Rows keep their order.
+
+    Warns
+    -----
+    UserWarning
+        If rows are in neither part, which only happens with ``time``. They are those of queries
+        that span the cut, and those that a returning group has on the other side of it.
 
     Examples
     --------
@@ -167,13 +176,42 @@ def train_test_split(
     check_consistent_length(units.of_row, time, *arrays)
     if number("test_size", test_size) >= 1:
         raise ValueError(f"test_size is a share of the queries, so below 1, not {test_size!r}.")
+    rng = check_random_state(random_state)
     if time is None:
-        is_test = units.hold_out(test_size, check_random_state(random_state))
+        is_test = units.hold_out(test_size, rng)
+        is_training = ~is_test
+    elif groups is None:
+        is_training, is_test = _split_in_time(units, None, time, test_size, rng)
     else:
-        is_test = units.hold_out_latest_with_all_ties(test_size, time)
-        if is_test.all():
-            raise ValueError(
-                "No query ends before the test period. Lower test_size, or check time."
-            )
-    parts = np.flatnonzero(~is_test), np.flatnonzero(is_test)
+        is_training, is_test = _split_in_time(SplitUnits(qid), units, time, test_size, rng)
+    parts = np.flatnonzero(is_training), np.flatnonzero(is_test)
     return [_safe_indexing(array, rows) for array in arrays for rows in parts]
+
+
+def _split_in_time(
+    queries: SplitUnits,
+    groups: SplitUnits | None,
+    time: Column,
+    test_size: float,
+    rng: np.random.RandomState,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Mark the training rows and the test rows, and warn of any others."""
+    spans = Spans.of(queries.of_row, queries.count, time_ranks(time))
+    if groups is None:
+        is_training, is_test = latest_queries(spans, test_size)
+        reason = "Their queries begin before the cut and end after it."
+    else:
+        is_training, is_test = latest_groups(spans, groups.of_queries(queries), test_size, rng)
+        reason = (
+            "Their groups span the cut, and no group may be in both parts. To test on groups that "
+            "return, leave out groups=."
+        )
+    is_left_out = ~(is_training | is_test)
+    if is_left_out.any():
+        warnings.warn(
+            f"train_test_split left out {is_left_out[queries.of_row].sum():,} of "
+            f"{len(queries.of_row):,} rows, in {is_left_out.sum():,} of {queries.count:,} queries, "
+            f"so that no test row precedes a training row. {reason}",
+            stacklevel=3,
+        )
+    return is_training[queries.of_row], is_test[queries.of_row]

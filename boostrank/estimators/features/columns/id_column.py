@@ -54,6 +54,14 @@ def find_column(columns: Columns, qid_column: str | int) -> int:
     return qid_column % columns.width
 
 
+def find_time_column(columns: Columns, time_column: str | int) -> int:
+    """Return the index of ``time_column``."""
+    try:
+        return find_column(columns, time_column)
+    except ValueError:
+        raise ValueError(f"X has no column {time_column!r}, which time_column names.") from None
+
+
 def query_ids(
     X: "Features | Columns", qid: "Column | None", qid_column: QidColumn | None
 ) -> "Column | None":
@@ -67,7 +75,8 @@ def query_ids(
         (columns.names[index] if columns.names else index, columns.ids(index)) for index in indices
     )
     for name, values in zip(ids.names, ids.columns, strict=True):
-        if values.dtype.kind == "f" and not _are_exact_whole_numbers(np.asarray(values)):
+        is_float = getattr(values.dtype, "kind", None) == "f"
+        if is_float and not _are_exact_whole_numbers(np.asarray(values)):
             raise ValueError(
                 f"The ids in column {name!r} are fractional, or too large for {values.dtype} to "
                 "tell apart. Keep that column out of scalers and of float arrays."
