@@ -52,6 +52,16 @@ def _numbers(text: str) -> list[float]:
     return list(map(float, _names(text)))
 
 
+def _goals(text: str) -> dict[str, float]:
+    """Parse ``click=1,booking=3``."""
+    try:
+        return {
+            name: float(weight) for name, weight in (goal.rsplit("=", 1) for goal in _names(text))
+        }
+    except ValueError:
+        raise argparse.ArgumentTypeError("give each a weight, as in click=1,booking=3") from None
+
+
 def _gain(text: str) -> str:
     from boostrank.core.gains import GAIN_NAMES  # It loads numba.
 
@@ -196,6 +206,9 @@ def _train_arguments(parser: argparse.ArgumentParser) -> None:
         "--validation", metavar="FILE", help="rows to validate on, in place of a share of DATA"
     )
     parser.add_argument("--objective", default="auto", metavar="NAME")
+    parser.add_argument(
+        "--goals", type=_goals, metavar="A=1,B=3", help="columns of labels, each with its weight"
+    )
     parser.add_argument("--backend", choices=["lightgbm", "xgboost", "linear"])
     parser.add_argument(
         "--effort",

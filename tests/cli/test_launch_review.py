@@ -149,3 +149,21 @@ def test_ids_may_span_columns(rows, run, name):
     ranked = pd.read_csv("out.csv")
     assert ranked[["user", "week"]].equals(table[["user", "week"]].astype("int64"))
     assert ranked["rank"].tolist() == ranker.rank(table).tolist()
+
+
+def test_several_goals_train_as_in_python_and_are_measured_one_by_one(rows, run):
+    table = rows[[*FEATURES, "qid"]].assign(click=rows["label"] > 0, spent=rows["label"] * 49.5)
+    table.to_parquet("rows.parquet")
+    train = "train rows.parquet -o m.brk --goals click=1,spent=3 --n-estimators 3 --n-jobs 1"
+    assert "Remove --label" in run(f"{train} --label click", status=1).err
+    assert "spent on rows.parquet" in run(f"{train} --validation rows.parquet").out
+    run(train)
+    ranker = br.Ranker(goals={"click": 1, "spent": 3}, n_estimators=3, n_jobs=1, random_state=0)
+    scores = ranker.fit(table[FEATURES], table, qid=table["qid"]).predict(table)
+    np.testing.assert_allclose(br.load("m.brk").predict(table), scores)
+
+    assert "--label click" in run("evaluate m.brk rows.parquet", status=1).err
+    run("compare new.brk m.brk rows.parquet --label spent --gain linear --json out.json")
+    run("evaluate m.brk rows.parquet --label spent --json out.json")
+    expected = br.evaluate(table["spent"], scores, qid=table["qid"], gain="linear")["ndcg@10"]
+    assert results()["results"]["ndcg@10"]["mean"] == pytest.approx(expected)

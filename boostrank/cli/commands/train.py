@@ -11,6 +11,7 @@ from boostrank.evaluation.files.model_runs import train_on_file
 
 _RANKER_OPTIONS = (
     "objective",
+    "goals",
     "backend",
     "effort",
     "time_budget",

@@ -1,5 +1,6 @@
 """Train, apply and evaluate saved models on data files."""
 
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
@@ -23,6 +24,8 @@ from boostrank.estimators.ranker import Ranker
 from boostrank.estimators.training.label_scale import METRICS_WITH_GAIN, metric_for
 from boostrank.metrics.conventions import Conventions
 from boostrank.metrics.metric import Metric, metric
+from boostrank.objectives.goals.goal_metric import GoalMetric
+from boostrank.objectives.goals.labels import checked_weights
 
 SavedRanker: TypeAlias = Ranker | CascadeRanker
 # Shows the user a note on how a file was read.
@@ -45,6 +48,7 @@ def train_on_file(
     ranker: Ranker, path: PathLike, layout: Layout, validation: PathLike | None, say: Say
 ) -> Ranker:
     """Fit a ranker. It remembers how the file was read, for later commands."""
+    layout = _with_goals(layout, ranker)
     data = load_file(path, _for_training(ranker, layout), wanted=())
     for note in data.notes:
         say(note)
@@ -55,8 +59,8 @@ def train_on_file(
     arguments = {}
     if validation is not None:
         features = ModelInputs.of(data.X)
-        only_threads = Layout(n_jobs=layout.n_jobs)  # The rest comes from the record.
-        held_out = load_like(validation, only_threads, features, [record], EVALUATION_ROLES)
+        same = Layout(n_jobs=layout.n_jobs, measures=layout.measures)  # The record has the rest.
+        held_out = load_like(validation, same, features, [record], EVALUATION_ROLES)
         _check_durations(held_out, record, validation)
         for note in held_out.notes:
             say(note)
@@ -64,6 +68,21 @@ def train_on_file(
     ranker.fit(**_fit_arguments(data), **arguments)
     ranker.schema_ = replace(ranker.schema_, read_as=record.as_dict())
     return ranker
+
+
+def _with_goals(layout: Layout, ranker: Ranker) -> Layout:
+    """Ask for each goal's column, and keep it out of the features."""
+    if ranker.goals is None:
+        return layout
+    goals = list(checked_weights("goals", ranker.goals))
+    if "label" in layout.roles:
+        raise ValueError("--goals names the columns of labels. Remove --label.")
+    return replace(
+        layout,
+        roles={**layout.roles, "label": goals[0]},  # Other outcomes are recognised by this one.
+        measures=dict.fromkeys(goals, "Each name in --goals is a column."),
+        exclude=[*layout.exclude, *goals],
+    )
 
 
 def _for_training(ranker: Ranker, layout: Layout) -> Layout:
@@ -87,6 +106,8 @@ def _fit_arguments(data: LoadedFile) -> Keywords:
     for role, name in _FIT_ARGUMENT_OF_ROLE.items():
         if role in data.values:
             arguments[name] = data.values[role]
+    if data.measures:
+        arguments["y"] = {goal: data.measures[column] for goal, column in data.spellings.items()}
     return arguments
 
 
@@ -189,10 +210,27 @@ def _id_column_name(data: LoadedFile) -> str:
 
 def own_metric(models: Sequence[SavedRanker], labels: np.ndarray) -> Metric:
     """Return the metric that the models are scored by, or the labels' default if they differ."""
-    metrics = {model._metric_for(labels) for model in models}
-    if len(metrics) == 1:
-        return metrics.pop()
-    return metric_for(metric("ndcg@10"), labels, is_default=True)
+    metrics = {_plain_metric(model, labels) for model in models}
+    shared = metrics.pop() if len(metrics) == 1 else None
+    return shared or metric_for(metric("ndcg@10"), labels, is_default=True)
+
+
+def _plain_metric(model: SavedRanker, labels: np.ndarray) -> Metric | None:
+    """Return a model's metric for one column of labels, or None if it was a user's function."""
+    measure = model._metric_for(labels)
+    if isinstance(measure, GoalMetric):
+        return metric_for(measure.metric, labels, is_default=False)
+    return measure if isinstance(measure, Metric) else None
+
+
+def require_one_label(model: SavedRanker, name: str, layout: Layout) -> None:
+    """Raise if a model has several goals, and the user has not said which to measure."""
+    goals = list(_stages(model)[-1].goals or ())
+    if len(goals) > 1 and "label" not in layout.roles:
+        raise ValueError(
+            f"{name} has the goals {goals}, which a command measures one at a time. Choose one, as "
+            f"in --label {shlex.quote(goals[0])}."
+        )
 
 
 def own_conventions(own: Metric, labels: np.ndarray) -> Keywords:

@@ -74,6 +74,7 @@ def score_data(
     features = {}
     notes = []
     for name, model in models.items():
+        model_runs.require_one_label(model, name, layout)
         scores[name], data = model_runs.score_file(
             model, all_models, request.path, layout, model_runs.EVALUATION_ROLES
         )

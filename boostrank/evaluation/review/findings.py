@@ -123,12 +123,15 @@ def _tested(
 
 def _corrected(rows: pd.DataFrame, segments: Sequence[Segment], confidence: float) -> pd.DataFrame:
     """Add the columns that follow from all the p-values together."""
-    tested = rows[rows["p_value"].notna()]
-    shares = _shares(tested["segment"].to_numpy(), segments)
-    rows["p_holm"] = pd.Series(holm(tested["p_value"].to_numpy(), shares), tested.index)
-    rows["significant"] = rows["p_holm"] < 1 - confidence
-    rows["outcome"] = np.where(rows["significant"], np.where(rows["gain"] > 0, BETTER, WORSE), "")
-    return rows
+    p_values = rows["p_value"].to_numpy()
+    is_tested = ~np.isnan(p_values)
+    shares = _shares(rows["segment"].to_numpy()[is_tested], segments)
+    p_holm = np.full(len(rows), np.nan)
+    p_holm[is_tested] = holm(p_values[is_tested], shares)
+    is_significant = p_holm < 1 - confidence
+    leaning = np.where(rows["gain"].to_numpy() > 0, BETTER, WORSE)
+    outcomes = np.where(is_significant, leaning, "")
+    return rows.assign(p_holm=p_holm, significant=is_significant, outcome=outcomes)
 
 
 def _shares(segment_of_test: np.ndarray, segments: Sequence[Segment]) -> np.ndarray:
