@@ -48,7 +48,14 @@ def verdict_on(system: str, findings: Findings) -> Verdict:
         return Verdict(
             UNCLEAR, f"{unclear} overall, though it is better {_where(gains, findings)}."
         )
-    return Verdict(UNCLEAR, f"{unclear}.")
+    return Verdict(UNCLEAR, f"{unclear}.{_room_for_doubt(rows.iloc[0])}")
+
+
+def _room_for_doubt(main: pd.Series) -> str:
+    """Say how large a difference in the main metric could have gone unnoticed."""
+    if not main["low"] < main["high"]:
+        return ""
+    return f" On {main['metric']} it could be from {main['low']:+.4f} to {main['high']:+.4f}."
 
 
 def _where(rows: pd.DataFrame, findings: Findings) -> str:
