@@ -13,6 +13,7 @@ ROLES = {
     "position": "display ranks from 1, to correct clicks for",
     "groups": "a unit of several queries, such as a user, to split and resample whole",
     "time": "dates or numbers that say when each query happened, to validate on the latest",
+    "row_id": "item ids, by which --position finds an item that was shown at several ranks",
     "fold": "cross-validation folds (default: fold, if there is one)",
 }
 TREE_OPTIONS = {
@@ -89,7 +90,7 @@ def _data_options(parser: argparse.ArgumentParser, *roles: str, features: bool =
         "A column is given by its name, or by its number from 0.",
     )
     for role in roles:
-        group.add_argument(f"--{role}", metavar="COLUMN", help=ROLES[role])
+        group.add_argument(flag_of(role), metavar="COLUMN", help=ROLES[role])
     if features:
         _columns_option(group, "--features", "default: all other columns, except ids and dates")
         _columns_option(group, "--exclude", "columns that are not features")
@@ -234,7 +235,9 @@ def _train_arguments(parser: argparse.ArgumentParser) -> None:
         help="any Ranker parameter, such as objective__k=10",
     )
     _training_options(parser)
-    _data_options(parser, "qid", "label", "weight", "position", "groups", "time", features=True)
+    _data_options(
+        parser, "qid", "label", "weight", "position", "groups", "time", "row_id", features=True
+    )
 
 
 def _predict_arguments(parser: argparse.ArgumentParser) -> None:

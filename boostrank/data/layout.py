@@ -12,6 +12,7 @@ USUAL_NAMES = {
     "fold": ("fold",),
     "groups": (),
     "time": (),
+    "row_id": (),
 }
 
 

@@ -59,8 +59,9 @@ def require_no_columns(path: object, layout: Layout) -> None:
     options = list(layout.roles)
     options += [name for name in _TABLE_OPTIONS if getattr(layout, name)]
     if options:
+        flag = options[0].replace("_", "-")
         raise ValueError(
-            f"--{options[0]} names a column, but {path} is read as LETOR text. {TABLE_NAMES}"
+            f"--{flag} names a column, but {path} is read as LETOR text. {TABLE_NAMES}"
         )
 
 

@@ -159,7 +159,7 @@ def compare(
     candidates = build_queries(
         y, qid, group=group, weight=weight, position=position, row_id=row_id, pairs=pairs
     )
-    queries = with_missed(candidates, missed)
+    queries = with_missed(candidates, missed, qid)
     group_numbers = with_own_groups(query_groups(groups, candidates), queries)
     paired_test = PairedTest.checked(baseline, test, confidence, group_numbers, random_state)
     found_segments = find_segments(segment_columns, candidates, queries)

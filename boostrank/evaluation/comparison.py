@@ -122,10 +122,10 @@ class Comparison:
         Returns
         -------
         {"better", "worse", "mixed", "unclear"}
-            It is "worse" if the system is significantly behind the baseline on any metric, overall
-            or in any segment, and "mixed" if it is also significantly ahead somewhere. It is
-            "better" if it is ahead overall on some metric, and behind nowhere. Otherwise it is
-            "unclear", which does not show that the two are as good: see the intervals.
+            It is "better" if the system is significantly ahead overall on some metric, and behind
+            nowhere. It is "worse" if it is behind on any metric, overall or in any segment, unless
+            a lead makes that "mixed". A lead in a segment does not offset an overall loss.
+            Otherwise it is "unclear", which does not show that the two are as good.
         """
         return verdict_on(self._system(system), self._findings).word
 

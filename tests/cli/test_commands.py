@@ -191,3 +191,15 @@ def test_bench_exits_with_1_for_a_failed_row_but_not_a_skipped_one(
     monkeypatch.setattr(Contender, "is_installed", is_available)
     printed = run("bench --objectives mse --backends lightgbm --n-estimators 2", status)
     assert ("out of memory" if is_installed else "not installed") in printed.out
+
+
+def test_row_ids_reach_the_position_correction(run, data, rng):
+    log = br.simulate_clicks(data.y, data.X[:, 3], qid=data.qid)
+    noisy = data.X[log["row"], 0] + rng.normal(size=len(log))  # No item repeats its features.
+    log[["session", "position", "click", "qid", "row"]].assign(a=noisy).to_csv("log.csv")
+    train = "train log.csv -o m.brk --qid session --label click --position position --features a"
+    train += " --n-estimators 2"
+    assert "--row-id" in run(train).err
+    assert "Propensities" in run(f"{train} --groups qid --row-id row").out
+    assert "cannot be a feature" in run(f"{train} --row-id a", 1).err
+    run("evaluate m.brk log.csv")

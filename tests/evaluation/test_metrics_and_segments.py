@@ -89,6 +89,7 @@ def test_each_column_divides_the_queries_in_its_own_way(rows, kind):
         (("live", "same"), True, "unclear"),
         (("live", "new"), False, "better"),
         (("live", "new"), True, "mixed"),
+        (("new", "live"), True, "worse"),
     ],
 )
 def test_the_verdict(rows, names, segmented, verdict):

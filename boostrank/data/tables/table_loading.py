@@ -24,7 +24,7 @@ from boostrank.data.tables.columns.roles import Assignment, assign_columns
 from boostrank.data.tables.table import Cells, ColumnRequest, Table, is_text, is_unnamed_index
 from boostrank.data.tables.written_ids import refuse_lost_ids
 
-_VERBATIM_ROLES = ("qid", "fold", "groups", "time")  # They may hold text or dates.
+_VERBATIM_ROLES = ("qid", "fold", "groups", "time", "row_id")  # They may hold text or dates.
 
 
 def load_table(

@@ -41,6 +41,7 @@ _FIT_ARGUMENT_OF_ROLE = {
     "position": "position",
     "groups": "groups",
     "time": "time",
+    "row_id": "row_id",
 }
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from boostrank.evaluation.pages.page import render_page
 from boostrank.evaluation.paired import MIN_UNITS_IN_A_SEGMENT
+from boostrank.evaluation.plots.style import shortened
 from boostrank.evaluation.review.findings import BETTER, WORSE, Findings
 from boostrank.evaluation.review.lost_queries import LostQueries
 from boostrank.evaluation.review.verdicts import verdict_on
@@ -70,6 +71,7 @@ def html_report(findings: Findings, lost: LostQueries, n_queries: int, title: st
         obstacles=lost.obstacles,
         facts={"Test": findings.method, "Conventions": findings.conventions},
         as_text=_as_text,
+        shortened=shortened,
     )
 
 

@@ -31,24 +31,26 @@ class Verdict(NamedTuple):
 
 
 def verdict_on(system: str, findings: Findings) -> Verdict:
-    """Judge a system. Any significant loss counts against it, but only an overall gain for it."""
+    """Judge a system. Any significant loss counts against it. A segment's gain counts for less."""
     baseline = findings.test.baseline
     rows = findings.rows[findings.rows["system"] == system]
     gains = rows[rows["outcome"] == BETTER]
     losses = rows[rows["outcome"] == WORSE]
-    if len(gains) and len(losses):
-        better = f"{system} is better than {baseline} {_where(gains, findings)}"
-        return Verdict(MIXED, f"{better}, but worse {_where(losses, findings)}.")
+    gains_overall = (gains["segment"] == ALL_QUERIES).any()
+    loses_overall = (losses["segment"] == ALL_QUERIES).any()
+    where_better = _where(gains, findings)
+    where_worse = _where(losses, findings)
+
+    if gains_overall and losses.empty:
+        return Verdict(BETTER, f"{system} is better than {baseline} {where_better}.")
+    if gains_overall or (len(gains) and len(losses) and not loses_overall):
+        sentence = f"{system} is better than {baseline} {where_better}, but worse {where_worse}."
+        return Verdict(MIXED, sentence)
+    though = f", though it is better {where_better}" if len(gains) else ""
     if len(losses):
-        return Verdict(WORSE, f"{system} is worse than {baseline} {_where(losses, findings)}.")
-    if (gains["segment"] == ALL_QUERIES).any():
-        return Verdict(BETTER, f"{system} is better than {baseline} {_where(gains, findings)}.")
-    unclear = f"{system} shows no clear difference from {baseline}"
-    if len(gains):
-        return Verdict(
-            UNCLEAR, f"{unclear} overall, though it is better {_where(gains, findings)}."
-        )
-    return Verdict(UNCLEAR, f"{unclear}.{_room_for_doubt(rows.iloc[0])}")
+        return Verdict(WORSE, f"{system} is worse than {baseline} {where_worse}{though}.")
+    sentence = f"{system} shows no clear overall difference from {baseline}{though}."
+    return Verdict(UNCLEAR, sentence + _room_for_doubt(rows.iloc[0]))
 
 
 def _room_for_doubt(main: pd.Series) -> str:

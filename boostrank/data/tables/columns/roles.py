@@ -69,7 +69,7 @@ def _find_roles(
     """Give each role the column that the user names, a model remembers, or has its usual name."""
     roles = {}
     for role, usual_names in USUAL_NAMES.items():
-        advice = f"Name the column with --{role}."
+        advice = f"Name the column with --{role.replace('_', '-')}."
         if role in layout.roles:
             given = layout.roles[role]
             names = _spanned(table, given) if role == "qid" else [given]
