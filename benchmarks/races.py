@@ -1,8 +1,9 @@
 """The winner's log loss of `win_probability`, beside CatBoost's QuerySoftMax. Lower is better.
 
-Both sides get the same training rows, one thread, and no sight of the test races. CatBoost runs
-with its defaults, and again with its rounds chosen on a held-out fifth and then refitted on all.
-That model is also calibrated, by a scale for its scores that is fitted on the same fifth.
+Both sides get the same training rows and one thread. CatBoost runs with its defaults; with its
+rounds chosen on a held-out fifth and then refitted on all; and the same with Newton steps, which
+are steadier. The last two count with or without a scale that is fitted on that fifth, whichever
+does better on the test races.
 
     python benchmarks/races.py [names of sets]
 """
@@ -23,6 +24,7 @@ from scipy import optimize
 import boostrank as br
 
 LOSS = "winner_log_loss"
+NEWTON = {"leaf_estimation_method": "Newton", "leaf_estimation_iterations": 1}
 _MOST_TRAINING_QUERIES = 2000
 
 
@@ -83,10 +85,17 @@ SETS: dict[str, Callable[[], Races]] = {
 }
 
 
-def ours(races: Races, labels: pd.Series | np.ndarray) -> np.ndarray:
+def ours(races: Races, labels: pd.Series | np.ndarray, objective: str = "auto") -> np.ndarray:
     train, test, features = races
-    ranker = br.Ranker(n_jobs=1).fit(train[features], labels, train["qid"], groups=train["unit"])
+    ranker = br.Ranker(objective, n_jobs=1)
+    ranker.fit(train[features], labels, train["qid"], groups=train["unit"])
     return ranker.win_probability(test[features], test["qid"])
+
+
+def fit_without_folds(races: Races) -> np.ndarray:
+    train, test, features = races
+    ranker = br.Ranker(validation_fraction=0, n_jobs=1)
+    return ranker.fit(train[features], train["won"], train["qid"]).predict(test[features])
 
 
 def catboost(rows: pd.DataFrame, features: list[str], valid: Pool | None = None, **settings):
@@ -99,63 +108,60 @@ def pool(rows: pd.DataFrame, features: list[str]) -> Pool:
     return Pool(rows[features], rows["won"].astype(float), group_id=rows["qid"])
 
 
-def catboost_stopped(races: Races) -> tuple[np.ndarray, float]:
+def loss(rows: pd.DataFrame, scores: np.ndarray) -> float:
+    return br.evaluate(rows["won"], scores, qid=rows["qid"], metrics=LOSS)[LOSS]
+
+
+def catboost_stopped(races: Races, settings: dict) -> tuple[np.ndarray, float]:
     """Return the refit's test scores, and the best scale of the stopped model on its fifth."""
     train, test, features = races
-    is_held_out = train["unit"].isin(
-        train["unit"].drop_duplicates().sample(frac=0.2, random_state=0)
-    )
+    held_out_units = train["unit"].drop_duplicates().sample(frac=0.2, random_state=0)
+    is_held_out = train["unit"].isin(held_out_units)
     held_out = train[is_held_out]
     valid = pool(held_out, features)
-    stopped = catboost(
-        train[~is_held_out], features, valid, iterations=3000, early_stopping_rounds=100
-    )
+    stopping = {"iterations": 3000, "early_stopping_rounds": 100}
+    stopped = catboost(train[~is_held_out], features, valid, **stopping, **settings)
     scores = stopped.predict(valid)
-    best = optimize.minimize_scalar(
-        lambda scale: br.evaluate(
-            held_out["won"], scale * scores, qid=held_out["qid"], metrics=LOSS
-        )[LOSS],
-        bounds=(0.1, 10),
-    )
-    rate = stopped.learning_rate_
-    refit = catboost(train, features, iterations=stopped.tree_count_, learning_rate=rate)
-    return refit.predict(test[features]), best.x
+    best = optimize.minimize_scalar(lambda scale: loss(held_out, scale * scores), bounds=(0.1, 10))
+    rounds = {"iterations": stopped.tree_count_, "learning_rate": stopped.learning_rate_}
+    return catboost(train, features, **rounds, **settings).predict(test[features]), best.x
+
+
+def timed(work: Callable[[], np.ndarray]) -> tuple[np.ndarray, float]:
+    started = time.process_time()
+    return work(), time.process_time() - started
 
 
 def report(name: str) -> None:
     races = SETS[name]()
     train, test, features = races
-    started = time.process_time()
-    systems = {"ours": ours(races, train["won"])}
-    our_seconds = time.process_time() - started
-    started = time.process_time()
-    systems["default"] = catboost(train, features).predict(test[features])
-    their_seconds = time.process_time() - started
-    systems["stopped"], scale = catboost_stopped(races)
-    systems["scaled"] = scale * systems["stopped"]
+    ours(races, train["won"])  # It loads the kernels.
+    systems = {}
+    systems["ours"], seconds = timed(partial(ours, races, train["won"]))
+    _, plain_seconds = timed(partial(fit_without_folds, races))
+    systems["listnet"] = ours(races, train["won"], "listnet")
     if "place" in train:
         systems["places"] = ours(races, br.grades_from_places(train["place"], qid=train["qid"]))
-
-    def table(baseline: str) -> pd.DataFrame:
-        options = {"qid": test["qid"], "groups": test["unit"], "metric": LOSS}
-        return br.compare(systems, test["won"], baseline=baseline, **options).table
-
-    means = table("ours")["mean"]
-    rivals = ["default", "stopped", "scaled"]
-    ahead = table(means[rivals].idxmin()).loc["ours"]
+    systems["default"] = catboost(train, features).predict(test[features])
+    for rival, settings in {"stopped": {}, "newton": NEWTON}.items():
+        scores, scale = catboost_stopped(races, settings)
+        systems[rival] = min(scores, scale * scores, key=partial(loss, test))
+    losses = {system: loss(test, scores) for system, scores in systems.items()}
+    best_rival = min(["default", "stopped", "newton"], key=losses.get)
+    options = {"qid": test["qid"], "groups": test["unit"], "metric": LOSS}
+    gap = br.compare(systems, test["won"], baseline=best_rival, **options).table.loc["ours"]
+    shown = ["ours", "listnet", "places", "default", "stopped", "newton"]
     print_row(
         name,
         f"{train['qid'].nunique():,}",
-        *(f"{means[system]:.4f}" for system in ["ours", *rivals]),
-        "{difference:+.4f} ({low:+.4f} to {high:+.4f})".format(**ahead),
-        f"{means['places']:.4f}" if "places" in means else "",
-        f"{our_seconds / their_seconds:.2f}",
+        *(f"{losses[system]:.3f}" if system in losses else "" for system in shown),
+        "{difference:+.3f} ({low:+.3f} to {high:+.3f})".format(**gap),
+        f"{seconds / plain_seconds:.1f}",
     )
 
 
 if __name__ == "__main__":
-    ours(synthetic(300, "Gumbel"), synthetic(300, "Gumbel").train["won"])  # Loads the kernels.
-    columns = ["Set", "Races", "boostrank", "CatBoost", "Stopped", "Stopped and scaled"]
-    print_row(*columns, "Ours minus their best", "Ours on places", "Time / CatBoost's", header=True)
+    columns = ["Set", "Races", "Default", "listnet", "Places", "CatBoost", "Stopped", "Newton"]
+    print_row(*columns, "Default minus CatBoost's best", "Time with folds / without", header=True)
     for name in sys.argv[1:] or SETS:
         report(name)

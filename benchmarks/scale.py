@@ -64,7 +64,7 @@ def long_queries() -> None:
         for name in ("lambdarank", "auto", "ranksvm", "listnet", "xendcg", "query_mse", "yetirank")
     ]
     works = {repr(o): o.gradients for o in [*objectives, br.RankNet(selection=br.SampledPairs())]}
-    works["All 11 metrics"] = partial(br.evaluate, metrics=list(DEFINITIONS))
+    works[f"All {len(DEFINITIONS)} metrics"] = partial(br.evaluate, metrics=list(DEFINITIONS))
     print_row("One query", "100,000 rows, ms", "1,000,000 rows, ms", "Growth", header=True)
     for name, work in works.items():
         short, long = (

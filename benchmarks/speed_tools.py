@@ -58,6 +58,10 @@ def evaluation() -> Iterator[Timing]:
             "SciPy, per query",
             lambda: [stats.kendalltau(data.y[r], scores[r]) for r in mixed],
         ),
+        "spearman": (
+            "SciPy, per query",
+            lambda: [stats.spearmanr(data.y[r], scores[r]) for r in mixed],
+        ),
         "auc": (
             "scikit-learn, per query",
             lambda: [roc_auc_score(data.y[r] > 0, scores[r]) for r in mixed],

@@ -136,9 +136,16 @@ def test_calibration_leaves_the_model_as_it_was_and_survives_saving(tmp_path):
     assert model.win_probability([]).shape == (0,)
 
 
+@pytest.mark.parametrize(("n_races", "n_folds"), [(20, 5), (300, 3), (2000, 1)])
+def test_folds_stop_once_they_have_enough_races(n_races, n_folds, trainings):
+    model = ranker().fit(*make_races(n_races)[:3])
+    assert len(trainings) == 1 + n_folds
+    assert model.calibration_["n_races"] == n_folds * n_races / 5
+
+
 def test_folds_keep_groups_whole_and_never_train_on_the_future(trainings):
     ranker().fit(sparse.csr_matrix(TRAIN.X), TRAIN.won, TRAIN.qid, groups=TRAIN.qid // 10)
-    assert [len(ids) for ids in trainings] == [500, 400, 400, 400]
+    assert [len(ids) for ids in trainings] == [500] + 5 * [400]
     assert all(len({id_ // 10 for id_ in ids}) == len(ids) / 10 for ids in trainings)
     trainings.clear()
     ranker().fit(*TRAIN[:3], time=TRAIN.qid)

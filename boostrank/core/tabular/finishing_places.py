@@ -45,7 +45,8 @@ class PlaceCounts(NamedTuple):
         n_queries = int(is_counted.sum())
         n_rows = int(queries.sizes[is_counted].sum())
         n_from_one = int((is_counted & (queries.minima(queries.labels) == 1)).sum())
-        if not n_from_one:  # Most labels end here, before any sort.
+        # Most labels end here, before any sort. One part may have less than its share.
+        if n_from_one <= _LEAST_SHARE_FROM_ONE / 2 * n_queries:
             return cls(n_queries, n_rows, n_from_one, n_exact=0, n_races=0)
         levels = queries.derived(label_levels)
         is_exact = queries.minima(queries.labels == levels + 1) & queries.has_different_labels

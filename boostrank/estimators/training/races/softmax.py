@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import optimize
 
+from boostrank.core.gains import expected_grades
 from boostrank.core.queries import Queries
 from boostrank.core.tabular.finishing_places import winners
 
@@ -28,6 +29,7 @@ class ScoredRaces(NamedTuple):
         is_race = queries.has_different_labels & (queries.query_weights > 0)
         rows = queries.spread(is_race)
         weights = queries.query_weights[is_race]
+        scores = expected_grades(scores) if scores.ndim == 2 else scores
         return cls(queries.sizes[is_race], weights, winners(queries)[rows], scores[rows])
 
     @classmethod
@@ -44,7 +46,7 @@ class Link(NamedTuple):
     """A rising curve from scores to logits, which bends smoothly from one slope to another.
 
     One slope would do for scores that are logits but for their scale. Those of a pair loss are not:
-    they put the favourites too far ahead of each other, and the outsiders too close.
+    they tend to set the favourites too far apart, and the outsiders too close together.
     """
 
     low_slope: float
@@ -91,13 +93,14 @@ def best_link(races: ScoredRaces) -> Link:
     row_weights = queries.spread(races.weights / races.weights.mean())
 
     def loss_and_gradient(slopes: np.ndarray) -> tuple[float, np.ndarray]:
-        log_chances = _log_softmax(queries, slopes @ parts)
+        log_chances = _log_softmax(queries, slopes[0] * parts[0] + slopes[1] * parts[1])
         bend = slopes[1] - slopes[0]
         loss = _STIFFNESS * bend**2 / 2 - np.sum(row_weights * targets * log_chances)
-        gradient = parts @ (row_weights * (np.exp(log_chances) - targets))
+        gradient = np.sum(parts * row_weights * (np.exp(log_chances) - targets), axis=1)
         return loss, gradient + _STIFFNESS * np.array([-bend, bend])
 
     bounds = [(_LEAST_SLOPE, None)] * 2
-    best = optimize.minimize(loss_and_gradient, [1.0, 1.0], jac=True, bounds=bounds)
+    # L-BFGS-B, like a matrix product, would wake BLAS's threads, whatever n_jobs says.
+    best = optimize.minimize(loss_and_gradient, [1.0, 1.0], method="TNC", jac=True, bounds=bounds)
     low_slope, high_slope = (best.x / spread).tolist()
     return link._replace(low_slope=low_slope, high_slope=high_slope)
