@@ -183,7 +183,7 @@ def test_the_loss_as_the_metric_asks_for_calibration_whatever_the_labels():
         ({"effort": "fast"}, {}, "did not take the time"),
         ({"validation_fraction": 0}, {}, "Raise validation_fraction"),
         ({"callbacks": [lgb.log_evaluation(0)]}, {}, "with callbacks"),
-        ({}, {"position": 1 + np.arange(3000) % FIELD}, "position="),
+        ({"propensities": [1, 0.5]}, {"position": 1 + np.arange(3000) % 2}, "position="),
         ({}, {"sample_weight": TRAIN.qid < 15}, "fewer than 20"),
         ({}, {"groups": np.zeros(3000)}, "on a part of its queries"),
     ],
