@@ -293,6 +293,7 @@ def test_amounts_that_differ_only_between_queries_need_dcg():
         ({}, LOG.assign(revenue=LOG["revenue"].replace(0, np.nan)), "'revenue' must be finite"),
         ({}, LOG.assign(booking="yes"), "'booking' must be numbers"),
         ({}, LOG.assign(booking=0), "two different labels for the goal 'booking'"),
+        ({}, LOG.assign(revenue=LOG.groupby("query")["fit"].rank()), "'revenue' labels run from 1"),
         ({}, LOG[:-1], "'click' has 2999 values"),
         ({}, dict(LOG[::-1].items()), "different orders"),
         ({"goals": ["click"]}, LOG, "must give a weight"),

@@ -27,7 +27,7 @@ from boostrank.estimators.training.options import Options
 from boostrank.estimators.training.text.encodings import with_dropped_on_request
 from boostrank.estimators.training.value_loss import promises_values
 from boostrank.objectives.base import LabelTotals
-from boostrank.objectives.goals.labels import each_goal
+from boostrank.objectives.goals.labels import each_labelling
 
 T = TypeVar("T")
 _GoalEvidence: TypeAlias = dict[str | None, Evidence]  # A fit without goals has only None.
@@ -130,7 +130,5 @@ def _read_features(
 
 
 def _evidence_by_goal(schema: Schema, columns: Columns, queries: Queries) -> _GoalEvidence:
-    if queries.goals is None:
-        return {None: gather_evidence(schema, columns, queries)}
-    goals = each_goal(queries).items()
+    goals = each_labelling(queries).items()
     return {goal: gather_evidence(schema, columns, labelled) for goal, labelled in goals}

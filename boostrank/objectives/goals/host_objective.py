@@ -16,6 +16,7 @@ from boostrank.objectives.goals.labels import (
     GoalWeights,
     LabelFrame,
     checked_weights,
+    count_places,
     read_labels,
     with_goals,
 )
@@ -121,6 +122,8 @@ class Goals(RowBound):
                 "be its rows. Give it one of them as its label, with the rows in the same order."
             )
         labelled = with_goals(queries, labels.columns)
+        for name, counts in count_places(labelled).items():
+            counts.refuse_places(name)
         self._merger.check_learnable(labelled)
         return partial(self.objective.for_host, self._merger.merged(labelled))
 

@@ -9,6 +9,7 @@ import numpy as np
 from boostrank.core.alignment import check_aligned
 from boostrank.core.checks import finite_array, number
 from boostrank.core.queries import GoalLabels, Queries
+from boostrank.core.tabular.finishing_places import PlaceCounts
 
 GoalWeights: TypeAlias = Mapping[str, float]
 # A frame of pandas, polars or Arrow, or a dict of columns. They share only ``frame[name]``.
@@ -101,6 +102,19 @@ def each_goal(queries: Queries) -> dict[str, Queries]:
     return {
         goal: replace(queries, labels=labels, weights=goals.row_weights, goals=None)
         for goal, labels in goals.labels.items()
+    }
+
+
+def each_labelling(queries: Queries) -> dict[str | None, Queries]:
+    """Return `each_goal`, or where there are no goals, the queries themselves under None."""
+    return {None: queries} if queries.goals is None else {**each_goal(queries)}
+
+
+def count_places(queries: Queries) -> dict[str, PlaceCounts]:
+    """Return how much each column of labels looks like places, by what an error would call it."""
+    return {
+        "The labels" if goal is None else f"The {goal!r} labels": PlaceCounts.of(labelled)
+        for goal, labelled in each_labelling(queries).items()
     }
 
 

@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 
 from boostrank.core.ids import id_array
 from boostrank.core.queries import Queries
-from boostrank.core.tabular.finishing_places import PlaceCounts
 from boostrank.estimators.features.schema import Schema
 from boostrank.estimators.training.datasets.arguments import FitArguments, LocalRows
 from boostrank.estimators.training.datasets.matrix import QueryMatrix
@@ -30,7 +29,7 @@ from boostrank.hosts.monitor import Monitor
 from boostrank.hosts.row_subset import subset_of
 from boostrank.objectives.base import Objective
 from boostrank.objectives.clicks.position_bias import PositionBias
-from boostrank.objectives.goals.labels import effective_count
+from boostrank.objectives.goals.labels import count_places, effective_count
 
 
 @dataclass(frozen=True)
@@ -223,8 +222,10 @@ class LocalData:
         time_column = None  # Like the rows of predict, these need no times.
         who = "X_val (as qid_val=)"
         rows = LocalRows.of(given, options.qid_column, time_column, who, options.merger)
-        if not PlaceCounts.of(self.rows.queries).n_from_one:  # Only y was turned into grades.
-            PlaceCounts.of(rows.queries).refuse_places("The labels in y_val")
+        in_training = count_places(self.rows.queries)
+        for name, counts in count_places(rows.queries).items():
+            if not in_training[name].n_from_one:  # Only y was turned into grades.
+                counts.refuse_places(f"{name} in y_val")
         if given.groups is not None and self.training.groups is not None:
             training_groups = set(id_array(self.training.groups, "groups"))
             if not training_groups.isdisjoint(id_array(given.groups, "groups_val")):

@@ -8,6 +8,7 @@ from boostrank.core.label_order import label_levels
 from boostrank.core.queries import Queries
 from boostrank.core.tabular.finishing_places import PlaceCounts, winners
 from boostrank.estimators.training.survey import TrainingRows
+from boostrank.objectives.goals.labels import count_places
 
 _MOST = 0.5
 _NEARLY_ALL = 0.9  # Dead heats are rare. Click logs have more queries with several clicks.
@@ -18,8 +19,9 @@ def refuse_places(rows: TrainingRows, other_labels: np.ndarray) -> None:
     """Raise if the labels may be finishing places. `run_pipeline` describes ``other_labels``."""
     if len(other_labels) and other_labels.min() < 1:
         return  # A cascade's second ranker sees each query's best rows, whose grades may be 1 to n.
-    counts = rows.map_parts(lambda _, queries: PlaceCounts.of(queries))
-    PlaceCounts(*np.sum(counts, axis=0)).refuse_places("The labels")
+    parts = rows.map_parts(lambda _, queries: count_places(queries))
+    for name in parts[0]:
+        PlaceCounts(*np.sum([counts[name] for counts in parts], axis=0)).refuse_places(name)
 
 
 class WinnerCounts(NamedTuple):
