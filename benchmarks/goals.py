@@ -59,7 +59,7 @@ def speed() -> None:
 
 
 def tafeng_goals(rows: pd.DataFrame) -> pd.DataFrame:
-    """Revenue is estimated by the item's earlier price. An item is new if the customer never had it."""
+    """Revenue goes by the item's earlier price. An item is new if the customer never had it."""
     bought = rows["label"].astype(float)
     is_new = rows["ui_n"] == 0
     return rows.assign(bought=bought, revenue=bought * rows["i_price"], new=bought * is_new)

@@ -255,7 +255,7 @@ class BaseRanker(BaseEstimator):
         labels = np.append(self._other_labels, split.labels)
         clone._other_labels = labels
         if split.replaces_the_ranker:  # Its rivals are other rankers, with options of their own.
-            clone._search_metric = _metric_of_fit(None, "auto", self.goals, labels)
+            clone._search_metric = _metric_of_fit(None, "auto", split.goals, labels)
         elif split.has_candidates:
             clone._search_metric = _metric_of_fit(
                 self.eval_metric, self.objective, self.goals, labels

@@ -112,6 +112,7 @@ def trade_off(
     test_size: float = 0.25,
     sample_weight: Column | None = None,
     position: Column | None = None,
+    row_id: Column | None = None,
     groups: Column | None = None,
     time: Column | None = None,
 ) -> TradeOff:
@@ -142,6 +143,8 @@ def trade_off(
     position : array-like, optional
         The display rank, from 1, at which each row was shown. Both training and the metric are
         corrected for it.
+    row_id : array-like, optional
+        Each row's item, which helps to estimate the position bias, as in ``Ranker.fit``.
     groups : array-like, optional
         A unit coarser than the query, such as a user, which is held out whole.
     time : array-like, optional
@@ -159,7 +162,7 @@ def trade_off(
     weightings = _weightings(ranker.goals, pair, _checked_shares(shares))
     rankers = [clone(ranker).set_params(goals=weights) for weights in weightings]
     options = rankers[0]._options()
-    given = FitArguments(X, y, qid, sample_weight, position, None, None, groups, time)
+    given = FitArguments(X, y, qid, sample_weight, position, row_id, None, groups, time)
     given.check_aligned()
     rows = LocalRows.of(given, options.qid_column, options.time_column, "trade_off", options.merger)
     queries = rows.queries
@@ -176,7 +179,7 @@ def trade_off(
     if sample_weight is not None:
         weights *= finite_array("Weights", sample_weight)
     for model in rankers:
-        model.fit(X, y, qid, sample_weight=weights, position=position, groups=groups, time=time)
+        model.fit(**given._replace(sample_weight=weights)._asdict())
     held_out = queries.select(queries.maxima(np.isin(queries.rows, test_rows)))
     return _measured(rankers, pair, X, qid, held_out)
 
@@ -220,9 +223,10 @@ def _measured(
     rankers: list[Ranker], pair: tuple[str, str], X: Features, qid: Column | None, held_out: Queries
 ) -> TradeOff:
     """Score each model on the held-out queries, whose ``rows`` are numbered as those of ``X``."""
-    # Each model learns its own propensities, and figures compare only under the same ones.
-    middle = rankers[len(rankers) // 2]
-    measure = cast(GoalMetric, middle.metric_).with_propensities(middle.propensities_, held_out)
+    propensities = rankers[0].propensities_  # They do not depend on the weights.
+    if propensities is None:
+        held_out = replace(held_out, positions=None)  # The fits have warned, if there were any.
+    measure = cast(GoalMetric, rankers[0].metric_).with_propensities(propensities, held_out)
     records = []
     for model in rankers:
         goals = cast(GoalWeights, model.goals)

@@ -8,8 +8,10 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from scipy import special
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import Pipeline
 
 import boostrank as br
 
@@ -247,6 +249,9 @@ def test_a_search_judges_all_candidates_by_the_same_goals(scoring):
     for_clicks, for_bookings = search.cv_results_["mean_test_score"]
     assert for_clicks < 0.6
     assert for_bookings == pytest.approx(cross_val_score(model, X, y, cv=cv).mean())
+    rivals = {"rank": [clone(model).set_params(goals=goals) for goals in grid["goals"]]}
+    of_steps = GridSearchCV(Pipeline([("rank", model)]), rivals, cv=cv, scoring=scoring).fit(X, y)
+    assert of_steps.cv_results_["mean_test_score"].tolist() == [for_clicks, for_bookings]
     search.estimator = clone(model).set_params(goals=None)
     with pytest.raises(ValueError, match="would not compare"):
         search.fit(X, y)
@@ -322,6 +327,72 @@ def test_other_refusals(fitted):
     pytest.importorskip("distributed")
     with pytest.raises(ValueError, match="DaskRanker does not support goals"):
         br.DaskRanker(goals=WEIGHTS).fit(LOG, "click", "query")
+
+
+@pytest.fixture(scope="module")
+def biased():
+    """Items, each with its true chances, and a log that shows the noisiest of them first."""
+    rng = np.random.default_rng(0)
+    items = make_log(150)
+    items["click"] = special.expit(1.5 * items["appeal"] - 1)
+    items["booking"] = items["click"] * special.expit(2 * items["fit"] - 2)
+    items["revenue"] = items["booking"] * np.exp(items["price"])
+    log = pd.concat(
+        [items.assign(query=items["query"] * 8 + n) for n in range(8)], ignore_index=True
+    )
+    shown_by = log["noise"] + rng.normal(size=len(log))
+    log["position"] = shown_by.groupby(log["query"]).rank(ascending=False)
+    draws = rng.random(len(log)) * log["position"]  # Rank r is looked at with chance 1 / r.
+    log["click"] = draws < log["click"]
+    log["booking"] = draws < log["booking"]
+    log["revenue"] = log["booking"] * np.exp(log["price"])
+    return items, log.sort_values("query", ignore_index=True)
+
+
+def test_every_goal_is_corrected_for_position(biased, host):
+    items, log = biased
+    model = fit(ranker(backend=host, n_estimators=30), log, position=log["position"])
+    clicks = br.Ranker(n_estimators=1).fit(
+        log[FEATURES], log["click"], log["query"], position=log["position"]
+    )
+    np.testing.assert_array_equal(model.propensities_, clicks.propensities_)
+    corrected = by_goal(model.predict(items), items)
+    naive = by_goal(fit(clone(model), log).predict(items), items)
+    assert all(corrected[goal] > naive[goal] for goal in WEIGHTS)
+    curve = {"position": log["position"], "propensities": model.propensities_}
+    expected = weighted(by_goal(model.predict(log), log, **curve))
+    assert score(model, log, position=log["position"]) == pytest.approx(expected)
+
+
+def test_a_host_corrects_goals_as_the_ranker_does(biased):
+    items, log = biased
+    goals = br.Goals(WEIGHTS, log)
+    debiased = br.Debiased(goals, position=log["position"])
+    values = []
+    for objective in (goals, debiased):
+        rows = lgb.Dataset(log[FEATURES], log["booking"], group=br.group_sizes(log["query"]))
+        params = {"objective": objective, "num_leaves": 7, "lambda_l2": 5, "verbose": -1}
+        booster = lgb.train(params | {"num_threads": 1}, rows, 30)
+        values.append(weighted(by_goal(booster.predict(items[FEATURES]), items)))
+    assert values[1] > values[0] + 0.01
+    model = fit(ranker(n_estimators=1), log, position=log["position"])
+    np.testing.assert_allclose(debiased.propensities_, model.propensities_)
+
+
+def test_a_goal_that_no_user_acted_on_is_not_corrected(biased):
+    _, log = biased
+    with pytest.raises(ValueError, match="'revenue' is not 0 in 100%"):
+        fit(ranker(), log.assign(revenue=np.arange(len(log)) % 7 + 0.5), position=log["position"])
+
+
+def test_a_trade_off_is_corrected_for_position(biased):
+    _, log = biased
+    arguments = {"position": log["position"], "time": log["query"] + 0.5, "shares": 2}
+    y = log[["click", "booking"]]
+    result = br.trade_off(ranker(goals=None), log[FEATURES], y, log["query"], **arguments)
+    late = log[log["query"] >= 900]
+    expected = score(result.rankers[1], late, position=late["position"])
+    assert result.table.loc[1, "booking"] == pytest.approx(expected)
 
 
 @pytest.fixture(scope="module")

@@ -86,6 +86,7 @@ def test_a_function_without_groups_sees_every_row_in_the_users_order(host, effor
 def test_a_loss_stops_at_its_lowest_and_is_negated_by_score(host):
     options = TREES | {"n_estimators": 300, "early_stopping_rounds": 3, "backend": host}
     model = fit(br.Ranker(squared, eval_metric=rmse, **options), **VALIDATION)
+    assert (model.metric_.name, model.metric_.higher_is_better) == ("root: mean square", False)
     (curve,) = model.evals_result_["valid"].values()
     assert list(model.evals_result_["valid"]) == ["root: mean square"]
     assert 1 < model.best_iteration_ == np.argmin(curve) + 1 == len(curve) - 3

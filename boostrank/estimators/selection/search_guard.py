@@ -28,6 +28,7 @@ from boostrank.estimators.selection.cut_queries import leaking_query
 from boostrank.estimators.selection.running_search import RunningSearch, calls_score_method
 from boostrank.estimators.selection.scoring import Scorer, transformers_of
 from boostrank.estimators.training.label_scale import weighted_digest
+from boostrank.objectives.goals.labels import GoalWeights
 
 _CHANGES_THE_SCORE = ("position", "pairs", "sample_weight")
 _ADVICE_FOR_AN_ARGUMENT = (
@@ -67,6 +68,11 @@ class SearchSplit:
     def labels(self) -> np.ndarray:
         """A digest of the labels of all splits."""
         return weighted_digest(self.search.y, self._fit_argument("sample_weight"))
+
+    @property
+    def goals(self) -> GoalWeights | None:
+        """The goals of the ranker that the search was given, by which all its rivals are judged."""
+        return getattr(_unwrapped(self.search.estimator).last_step, "goals", None)
 
     def check(self, qid_column: QidColumn | None, qid_argument: str) -> None:
         """Raise if the split cuts queries apart, or ``X`` and ``y`` do not line up.

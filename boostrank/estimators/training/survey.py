@@ -27,7 +27,7 @@ from boostrank.estimators.training.options import Options
 from boostrank.estimators.training.text.encodings import with_dropped_on_request
 from boostrank.estimators.training.value_loss import promises_values
 from boostrank.objectives.base import LabelTotals
-from boostrank.objectives.goals.labels import each_labelling
+from boostrank.objectives.goals.labels import GoalWeights, each_labelling, effective_count
 
 T = TypeVar("T")
 _GoalEvidence: TypeAlias = dict[str | None, Evidence]  # A fit without goals has only None.
@@ -75,7 +75,8 @@ def survey_rows(rows: TrainingRows, options: Options, earlier: Schema | None) ->
 
     Raises if a feature gives the labels away.
     """
-    totals_of_parts, digests = zip(*rows.map_parts(_summarise_labels), strict=True)
+    summaries = rows.map_parts(partial(_summarise_labels, options.goals))
+    totals_of_parts, digests = zip(*summaries, strict=True)
     totals = LabelTotals(*np.sum(totals_of_parts, axis=0))
     labels = np.concatenate(digests)
     if earlier is None:
@@ -92,8 +93,13 @@ def survey_rows(rows: TrainingRows, options: Options, earlier: Schema | None) ->
     return Survey(schema, totals, labels, learns_order, is_continued=earlier is not None)
 
 
-def _summarise_labels(_: Columns, queries: Queries) -> tuple[LabelTotals, np.ndarray]:
-    return LabelTotals.of(queries), label_digest(queries.labels)
+def _summarise_labels(
+    goals: GoalWeights | None, _: Columns, queries: Queries
+) -> tuple[LabelTotals, np.ndarray]:
+    totals = LabelTotals.of(queries)
+    if goals is not None:  # A rare goal leaves less to learn from, and so wants smaller trees.
+        totals = totals._replace(n_ordered_queries=effective_count(queries, goals))
+    return totals, label_digest(queries.labels)
 
 
 def _excluded_columns(

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from boostrank.core.alignment import check_aligned
 from boostrank.core.callbacks.host_call import HostCall
+from boostrank.core.checks import check_length
 from boostrank.core.propensities import DEFAULT_CLIP
 from boostrank.core.queries import Queries, clean_positions
 from boostrank.core.typing import Column
@@ -19,6 +20,8 @@ from boostrank.objectives.callbacks.row_bound import RowBound, SampledGradientsA
 from boostrank.objectives.clicks.host_features import host_feature_keys
 from boostrank.objectives.clicks.items import ItemIds, learn_propensities
 from boostrank.objectives.clicks.position_bias import PositionBias
+from boostrank.objectives.goals.actions import as_clicks
+from boostrank.objectives.goals.host_objective import Goals
 from boostrank.objectives.sampling import RowSampler
 
 
@@ -30,7 +33,7 @@ class Debiased(RowBound):
 
     Parameters
     ----------
-    objective : Objective or str, default "auto"
+    objective : Objective, Goals or str, default "auto"
         Any whose scores are log-odds, so not the squared errors or `Multiclass`.
     position : array-like
         The display rank, from 1, of each training row, in the host's row order.
@@ -53,7 +56,7 @@ class Debiased(RowBound):
 
     def __init__(
         self,
-        objective: Objective | str = "auto",
+        objective: Objective | Goals | str = "auto",
         *,
         position: Column,
         row_id: Column | None = None,
@@ -66,17 +69,25 @@ class Debiased(RowBound):
         self._ids = ItemIds.of(row_id, groups, len(self._positions))
         self.propensities = propensities
         self.clip = clip
+        self._goals = None
+        if isinstance(objective, Goals):
+            check_length("position", self._positions, objective._n_rows)
+            self._goals = objective
+            objective = objective.objective
         super().__init__(objective, len(self._positions))
         self.objective.for_clicks(mean_propensity=1)  # It raises if it cannot be corrected.
 
     def _bind(
         self, call: HostCall, queries: Queries, rows: np.ndarray | slice
     ) -> SampledGradientsAt:
+        if self._goals is not None:
+            queries = self._goals._merged(queries, rows)
+        clicks = as_clicks(queries)
         positions = self._positions[rows]
         curve = self.propensities
         if curve is None:
             keys_of_features = partial(host_feature_keys, call)
-            curve = learn_propensities(queries, positions, self._ids.take(rows), keys_of_features)
+            curve = learn_propensities(clicks, positions, self._ids.take(rows), keys_of_features)
         for_host: SampledGradientsAt = partial(self.objective.for_host, queries)
         propensities = None
         if curve is not None:

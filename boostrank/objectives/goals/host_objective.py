@@ -47,7 +47,8 @@ class Goals(RowBound):
     """An objective that ranks for several goals at once, for a host's own API.
 
     A weight means the same whatever its goal's unit or rarity. The object describes one training
-    set. Give that set any one of the goals as its label, which shows that their rows agree.
+    set. Give that set any one of the goals as its label, which shows that their rows agree. To
+    correct for position, pass the object to `Debiased`.
 
     Parameters
     ----------
@@ -115,6 +116,10 @@ class Goals(RowBound):
     def _bind(
         self, call: HostCall, queries: Queries, rows: np.ndarray | slice
     ) -> SampledGradientsAt:
+        return partial(self.objective.for_host, self._merged(queries, rows))
+
+    def _merged(self, queries: Queries, rows: np.ndarray | slice) -> Queries:
+        """Return a host's queries, which hold these rows, with the goals merged into one."""
         labels = self._labels.take(rows)
         if not labels.include(queries.labels):
             raise ValueError(
@@ -125,7 +130,7 @@ class Goals(RowBound):
         for name, counts in count_places(labelled).items():
             counts.refuse_places(name)
         self._merger.check_learnable(labelled)
-        return partial(self.objective.for_host, self._merger.merged(labelled))
+        return self._merger.merged(labelled)
 
 
 class _HostMetric:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -107,7 +107,9 @@ def each_goal(queries: Queries) -> dict[str, Queries]:
 
 def each_labelling(queries: Queries) -> dict[str | None, Queries]:
     """Return `each_goal`, or where there are no goals, the queries themselves under None."""
-    return {None: queries} if queries.goals is None else {**each_goal(queries)}
+    if queries.goals is None:
+        return {None: queries}
+    return cast("dict[str | None, Queries]", each_goal(queries))
 
 
 def count_places(queries: Queries) -> dict[str, PlaceCounts]:

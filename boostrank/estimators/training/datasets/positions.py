@@ -18,6 +18,7 @@ from boostrank.estimators.training.options import Options
 from boostrank.hosts.row_subset import RowSubset
 from boostrank.objectives.base import Objective
 from boostrank.objectives.clicks.items import ItemIds, feature_keys, learn_propensities
+from boostrank.objectives.goals.actions import as_clicks
 
 
 def propensity_curve(
@@ -30,11 +31,12 @@ def propensity_curve(
             raise ValueError("propensities has no effect unless fit is given position=.")
         return None
     _check_can_correct(options)
+    clicks = as_clicks(queries)
     if options.propensities is not None:
         return options.propensities
     ids = ItemIds.of(rows.row_id, rows.groups, queries.n_rows).take(queries.rows)
     keys_of_features = partial(_keys_of_features, matrix, len(schema.names))
-    return learn_propensities(queries, queries.positions, ids, keys_of_features)
+    return learn_propensities(clicks, queries.positions, ids, keys_of_features)
 
 
 def _check_can_correct(options: Options) -> None:

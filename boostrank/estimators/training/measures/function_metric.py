@@ -27,18 +27,26 @@ def is_function_metric(given: object) -> bool:
     return callable(given) and not isinstance(given, Metric)
 
 
-@dataclass
+@dataclass(frozen=True)
 class FunctionMetric:
     """A function that returns ``(name, value, is_higher_better)``, or a list of those.
 
-    The first of a list is the metric. Only a call tells its name and direction, so the attributes
-    hold what the latest call said.
+    The first of a list is the metric. Only a call tells its name and direction, so those are
+    what the latest call said.
     """
 
     function: UserFunction | str  # In a loaded model, it is a note that the code was not saved.
     n_jobs: int | None = field(default=None, repr=False)  # Unused. Every measure has one.
-    name: str = field(default="eval_metric", repr=False)
-    higher_is_better: bool = field(default=True, repr=False)
+    # The copies that `dataclasses.replace` makes share this list.
+    latest: list[Reading] = field(default_factory=list, repr=False, compare=False)
+
+    @property
+    def name(self) -> str:
+        return self.latest[0].name if self.latest else function_name(self.function)
+
+    @property
+    def higher_is_better(self) -> bool:
+        return self.latest[0].higher_is_better if self.latest else True
 
     def caller(self) -> FunctionCaller:
         """Return what calls the function, or raise if it cannot be called."""
@@ -58,7 +66,8 @@ class FunctionMetric:
         returned = caller(queries, scores)
         results = returned if isinstance(returned, list) and returned else [returned]
         readings = [self._checked(result) for result in results]
-        self.name, value, self.higher_is_better = readings[0]
+        self.latest[:] = readings
+        value = readings[0].value
         if not math.isfinite(value):
             raise ValueError(
                 f"The metric {self.name!r} is {value}, so models cannot be compared by it. Have "
