@@ -83,6 +83,9 @@ def _comparisons(rng: np.random.Generator) -> Iterator[Timing]:
     yield Timing("`compare`, 5 systems, 30,000 queries, t test", "none", taken, None)
     (taken,) = race(partial(ours, test="randomization"), turns=3)
     yield Timing("`compare`, 5 systems, 30,000 queries, randomization test", "none", taken, None)
+    review = partial(ours, metric=["ndcg@10", "mrr", "map"], segments=qid % 100)
+    (taken,) = race(review, turns=3)
+    yield Timing("`compare`, the same with 3 metrics and 100 segments, t test", "none", taken, None)
 
 
 def readers() -> Iterator[Timing]:

@@ -16,6 +16,7 @@ from boostrank.core.ids import group_ids, number_ids
 from boostrank.data.folds import Folds, Split
 from boostrank.estimators.training.label_scale import gain_for
 from boostrank.evaluation.comparison import Comparison
+from boostrank.evaluation.pages.notebook import notebook_html
 from boostrank.evaluation.paired import Measured, PairedTest
 from boostrank.evaluation.review.findings import Findings
 from boostrank.metrics.metric import Metric, metric
@@ -53,7 +54,7 @@ class FoldFacts(NamedTuple):
     settings: RankerParams
 
 
-@dataclass
+@dataclass(repr=False)  # A notebook stores the repr too, which would list every row of the data.
 class Results:
     """Every fit of a run. ``problems`` says why a contender is missing from the table."""
 
@@ -177,8 +178,14 @@ class Results:
 
     def __str__(self) -> str:
         table = self.display_table().to_string()
-        problems = [f"{name} {problem}" for name, problem in self.problems.items()]
-        return "\n".join([self.summary, "", table, "", self.legend, *problems])
+        return "\n".join([self.summary, "", table, "", *self._notes])
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self.display_table(), *self._notes, heading=self.summary)
+
+    @property
+    def _notes(self) -> list[str]:
+        return [self.legend, *(f"{name} {problem}" for name, problem in self.problems.items())]
 
     def to_json(self) -> str:
         """Return the table, unrounded and from 0 to 1, with what is needed to repeat it."""

@@ -138,9 +138,9 @@ def compare(
         raise ValueError(
             'compare needs two or more systems, as in {"live": scores, "new": scores}.'
         )
-    is_one_metric = isinstance(metric, str | Metric)
-    metric_list = [metric] if isinstance(metric, str | Metric) else metric
-    metrics = distinct_metrics([make_metric(each, **conventions) for each in metric_list], "metric")
+    is_list = isinstance(metric, Iterable) and not isinstance(metric, str)
+    listed: Unchecked = metric if is_list else [metric]
+    metrics = distinct_metrics([make_metric(each, **conventions) for each in listed], "metric")
     baseline = next(iter(systems)) if baseline is None else choice("baseline", baseline, systems)
     masks = _masks_by_system(retrieved, systems)
     segment_columns = named_columns(segments)
@@ -179,7 +179,7 @@ def compare(
     ids = id_index(queries.ids, qid)
     missed_note = describe_missed(candidates, queries)
     findings = Findings(measured, ids, paired_test, found_segments, missed_note)
-    return Comparison(findings, rows, is_by_metric=not is_one_metric)
+    return Comparison(findings, rows, is_by_metric=is_list)
 
 
 def _measured(metric: Metric, by_seed: Mapping[str, list[SeedValues]], baseline: str) -> Measured:

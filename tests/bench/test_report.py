@@ -107,3 +107,11 @@ def test_learning_curves_show_each_rounds_own_score(run, monkeypatch):
     monkeypatch.setattr(report, "plot_learning_curves", recording)
     html_report(run(by_column("base", 0)))
     assert [list(values) for values in drawn] == [pytest.approx([50, 60, 55])] * 2
+
+
+def test_results_are_a_table_in_a_notebook(run):
+    results = run(by_column("base", 0), by_column("<b>", 1), failing("broken", "<b>why</b>"))
+    page = Page(results._repr_html_())
+    assert page.tags.count("td") == results.display_table().size
+    assert "<b>why</b>" in page.text
+    assert "b" not in page.tags

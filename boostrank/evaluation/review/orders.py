@@ -13,7 +13,7 @@ from boostrank.metrics.metric import Metric
 _USUAL_DEPTH = 10
 _LEAST_DEPTH = 5
 _MOST_DEPTH = 20
-_MOST_RISERS = 100  # Only so many top rows are tried in swaps, to keep a long query's cost linear.
+_MOST_ROWS_TRIED = 100  # On each side of a swap, so that a long query is not tried pair by pair.
 
 
 class RankedRows(NamedTuple):
@@ -77,16 +77,17 @@ def depth_to_show(metric: Metric) -> int:
 
 def costliest_swap(labels: np.ndarray, before: Order, after: Order) -> Swap | None:
     """Return the overtaking with the largest gap in labels times the exposure that it moved."""
-    risers = after.rows[:_MOST_RISERS, None]
-    was_ahead = before.scores >= before.scores[risers]
-    is_behind = after.scores <= after.scores[risers]
     change = after.discounts - before.discounts
-    label_gaps = np.maximum(labels - labels[risers], 0)
-    costs = np.where(was_ahead & is_behind, label_gaps * (change[risers] - change), 0)
+    fallers = np.argsort(change * (labels - labels.min()), kind="stable")[:_MOST_ROWS_TRIED]
+    risers = after.rows[:_MOST_ROWS_TRIED, None]
+    was_ahead = before.scores[fallers] >= before.scores[risers]
+    is_behind = after.scores[fallers] <= after.scores[risers]
+    label_gaps = np.maximum(labels[fallers] - labels[risers], 0)
+    costs = np.where(was_ahead & is_behind, label_gaps * (change[risers] - change[fallers]), 0)
     if costs.max(initial=0) <= 0:
         return None
-    riser, fallen = np.unravel_index(costs.argmax(), costs.shape)
-    return Swap(int(fallen), int(risers[riser, 0]))
+    riser, faller = np.unravel_index(costs.argmax(), costs.shape)
+    return Swap(fallen=int(fallers[faller]), risen=int(risers[riser, 0]))
 
 
 def places_to_show(
