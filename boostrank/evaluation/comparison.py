@@ -15,6 +15,7 @@ from boostrank.evaluation.pages.notebook import notebook_html
 from boostrank.evaluation.plots.differences import plot_differences
 from boostrank.evaluation.review.findings import Findings, most_notable_first
 from boostrank.evaluation.review.orders import RankedRows
+from boostrank.evaluation.review.segments import index_values
 from boostrank.evaluation.review.verdicts import verdict_on
 from boostrank.metrics.metric import Metric
 
@@ -100,7 +101,8 @@ class Comparison:
         DataFrame
             The columns of `table`, with one row for each segment, metric and system. If
             ``segments`` was a frame or a dict, the index begins with the name of the column. A
-            segment of fewer than 10 queries, or groups, is not tested and has no p-value.
+            segment of fewer than 10 queries, or groups, is not tested and has no p-value. If one
+            column holds 0 or 1, another's True and False are text, which keeps them apart.
 
         Raises
         ------
@@ -285,7 +287,7 @@ class Comparison:
         segments = [self._findings.segments[number] for number in rows["segment"]]
         labelled = rows.assign(
             column=[segment.column for segment in segments],
-            segment=[segment.value for segment in segments],
+            segment=index_values(segments),
         )
         levels = ["segment", "metric", "system"]
         if self._findings.segments[0].column is not None:

@@ -84,7 +84,7 @@ def test_the_baseline_may_be_a_hosts_own_model(rows, run, host):
     run("compare old.json new.brk rows.csv --json out.json --report page.html")
     expected = br.evaluate(rows["label"], model.predict(X), qid=rows["qid"])["ndcg@10"]
     assert results()["results"]["old.json"]["mean"] == pytest.approx(expected)
-    assert "Lead of ↑ in old.json" in Path("page.html").read_text(encoding="utf-8")
+    assert "Lead of ↑ in old.json" in Page(Path("page.html").read_text(encoding="utf-8")).text
 
 
 @pytest.mark.parametrize("name", ["shown", "livePosition"])

@@ -36,6 +36,7 @@ def test_an_unknown_argument_is_named_with_the_likely_one(function, arguments, m
         ({"segments": "country"}, "pass the column itself"),
         ({"segments": ["a", "b", "c"]}, "give a frame or a dict"),
         ({"segments": {"device": ["a", "b"]}}, r"segments\['device'\] must be the same"),
+        ({"segments": pd.DataFrame([[1, 2]] * 2, columns=["a", "a"])}, "more than one column"),
         ({"test": None}, "test must be one of"),
         ({"retrieved": {"a": [True, True]}}, "no mask for system 'b'"),
         ({"retrieved": [[True, True], [True, False]]}, "dict of masks by system"),

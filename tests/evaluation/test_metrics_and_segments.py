@@ -197,3 +197,10 @@ def test_missed_items_and_ids_that_span_columns_are_as_in_evaluate(rows, tmp_pat
     result.report(tmp_path / "page.html")
     user, week = result.worst_queries("new").index[0]
     assert f">{user}, {week}<" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+def test_a_number_is_not_shown_as_another_columns_truth_value(rows):
+    segments = {"is_german": rows["country"] == "DE", "device": rows["device"]}
+    table = compared(rows, "live", "new", segments=segments).by_segment
+    assert list(map(str, table.loc["device"].index.unique("segment"))) == ["0", "1", "2"]
+    assert len(table.loc["is_german"].xs("True", level="segment")) == 2

@@ -1,11 +1,12 @@
 """Divide the queries into the segments that are each tested on their own."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_float, is_integer
 
 from boostrank.core.queries import Queries
 from boostrank.core.typing import Column, Features
@@ -40,12 +41,23 @@ def named_columns(
     """Return the columns of a dict or a frame by name, or a single column under None."""
     if given is None:
         return {}
+    if isinstance(given, pd.DataFrame) and given.columns.has_duplicates:
+        name = given.columns[given.columns.duplicated()][0]
+        raise ValueError(f"The frame has more than one column named {name!r}. Rename or drop one.")
     if isinstance(given, Mapping | pd.DataFrame):
         return dict(given.items())
     frame = nw.from_native(given, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
         return {name: frame[name].to_native() for name in frame.columns}
     return {None: given}
+
+
+def index_values(segments: Sequence[Segment]) -> list[Hashable]:
+    """Return the values for one level of an index, which cannot tell True from another column's 1."""
+    values = [segment.value for segment in segments]
+    if any(value in (0, 1) for value in values if is_integer(value) or is_float(value)):
+        return [str(value) if isinstance(value, bool | np.bool_) else value for value in values]
+    return values
 
 
 def argument_name(argument: str, column: Hashable | None) -> str:
