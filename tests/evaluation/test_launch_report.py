@@ -155,6 +155,14 @@ def test_a_cascade_is_shown_without_its_features(rows, write):
     assert tables(html, "order")
 
 
+def test_so_are_linear_trees(rows, write):
+    params = {"linear_tree": True, "verbose": -1, "num_threads": 1}
+    model = lgb.train(params, lgb.Dataset(rows[FEATURES], rows["y"]), 2)
+    systems = {"live": rows["y"], "new": model.predict(rows[FEATURES])}
+    html = write(br.compare(systems, rows["y"], qid=rows["qid"]), models={"new": model}, X=rows)
+    assert "new cannot be explained" in html
+
+
 def test_bad_arguments_leave_the_old_page(rows, models, result, write, tmp_path):
     old = write(result)
     swapped = {"live": models["new"], "new": models["live"]}
@@ -165,6 +173,7 @@ def test_bad_arguments_leave_the_old_page(rows, models, result, write, tmp_path)
         ({"models": models, "X": {"live": rows}}, "no features for system 'new'"),
         ({"models": models, "X": rows[:50]}, "X has 50 rows"),
         ({"models": {"new": "new".upper}, "X": rows}, "is not a Ranker"),
+        ({"models": models, "X": rows[["a"]]}, "lacks the columns"),
         ({"models": swapped, "X": rows}, "cannot explain them"),
         (
             {

@@ -45,6 +45,7 @@ class Explainer:
                 f"X has {self.columns.n_rows} rows, but {n_rows} were compared. Pass the features "
                 "of the same rows, in the same order."
             )
+        self.obstacle = self._find_obstacle()  # Why the model cannot be explained, if it cannot.
 
     def account(self, rows: np.ndarray, scores: np.ndarray, swap: Swap, query: str) -> Account:
         """Explain a swap in the query that has these rows of ``X``, and these compared scores."""
@@ -70,13 +71,15 @@ class Explainer:
             cells[name] = (fallen_cell, risen_cell)
         return Account(pd.Series(risen - fallen, schema.names), cells, float(own_scores.std()))
 
-    @property
-    def obstacle(self) -> str | None:
-        """Why the model cannot be explained, if it cannot."""
+    def _find_obstacle(self) -> str | None:
         if not isinstance(self.ranker, FittedRanker):
             return f"{self.system} is a cascade, whose order is no sum over features."
-        if self.ranker.settings_["n_outputs"] > 1:
-            return f"{self.system} is a multiclass model, whose score is no sum over features."
+        first_row = self.columns.take(np.arange(1))
+        self.ranker.predict(first_row, qid=[0])  # A fault in X is an error, and not an obstacle.
+        try:
+            self.ranker.explain(first_row, qid=[0])
+        except ValueError as error:
+            return f"{self.system} cannot be explained. {error}"
         return None
 
 

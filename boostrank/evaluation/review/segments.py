@@ -53,7 +53,7 @@ def named_columns(
 
 
 def index_values(segments: Sequence[Segment]) -> list[Hashable]:
-    """Return the values for one level of an index, which cannot tell True from another column's 1."""
+    """Return the values for one level of an index, which cannot tell True from 1."""
     values = [segment.value for segment in segments]
     if any(value in (0, 1) for value in values if is_integer(value) or is_float(value)):
         return [str(value) if isinstance(value, bool | np.bool_) else value for value in values]
