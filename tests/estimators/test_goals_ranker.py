@@ -226,6 +226,13 @@ def test_saving_export_and_explanation(fitted, tmp_path):
     np.testing.assert_allclose(fitted.explain(TEST, TEST["query"]).sum(axis=1), centred, atol=1e-6)
 
 
+def test_a_fit_can_start_from_what_an_earlier_one_resolved(fitted):
+    goals = {"click": 1, "revenue": 1}
+    log = LOG.assign(revenue=LOG["revenue"] - 1)
+    model = fit(ranker(fitted.objective_, goals, eval_metric=fitted.metric_), log)
+    assert score(model) == pytest.approx(score(fit(ranker(goals=goals))))
+
+
 def test_scorers_weigh_a_frame_and_measure_one_column(fitted):
     scores = fitted.predict(TEST)
     values = by_goal(scores, metric="ndcg@3")
@@ -292,6 +299,7 @@ def test_amounts_that_differ_only_between_queries_need_dcg():
         ({"goals": None}, LOG[["click", "booking"]], r"Ranker\(goals=\{'click': 1, 'booking': 1"),
         ({"goals": None}, {"click": LOG["click"]}, r"Ranker\(goals="),
         ({"goals": None}, pa.table(LOG), r"Ranker\(goals="),
+        ({"goals": None}, LOG.to_numpy(float), r"Ranker\(goals="),
         ({}, LOG["click"], "must be a data frame"),
         ({}, LOG.to_numpy(), "must be a data frame"),
         ({}, LOG[["click", "booking"]], "no column for the goal 'revenue'"),

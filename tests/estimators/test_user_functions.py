@@ -154,6 +154,7 @@ def test_a_metric_that_ignores_weights_says_so():
         ({"objective": br.LambdaRank}, "must be a name, an object"),
         ({"objective": br.metric("mrr")}, "must be a name, an object"),
         ({"objective": squared, "backend": "linear"}, "gives only gradients"),
+        ({"eval_metric": [rmse, "mrr"]}, "takes one metric"),
         ({"eval_metric": lambda: 0}, r"must take \(y_true, y_pred\)"),
         ({"eval_metric": lambda y, scores: 0.5}, "is_higher_better"),
         ({"eval_metric": lambda y, scores: ("m", np.nan, True)}, "'m' is nan"),

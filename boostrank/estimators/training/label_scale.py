@@ -87,8 +87,16 @@ def requested_metric(
     eval_metric: EvalMetric | None, objective: object, goals: GoalWeights | None = None
 ) -> Measure:
     """Return ``eval_metric``, or else NDCG@10, with the gain that the objective was given."""
-    if isinstance(eval_metric, GoalMetric | FunctionMetric):
-        return eval_metric
+    if isinstance(eval_metric, list | tuple):
+        raise ValueError(
+            "eval_metric takes one metric, by which the ranker is judged. To record several, pass "
+            "one function that returns a list of (name, value, is_higher_better)."
+        )
+    # An earlier fit's metric_ says what to measure, and ``goals`` say how to weigh it.
+    if isinstance(eval_metric, GoalMetric):
+        eval_metric = eval_metric.metric
+    if isinstance(eval_metric, FunctionMetric):
+        eval_metric = eval_metric.function
     if is_function_metric(eval_metric):
         if goals is not None:
             raise ValueError(

@@ -57,6 +57,11 @@ def refuse_frame(y: object) -> None:
             "y is a frame of labels, but no goals say what each column is worth. Pass one column, "
             f"or give each a weight, as in Ranker(goals={weights})."
         )
+    if isinstance(y, np.ndarray) and y.ndim == 2 and y.shape[1] > 1:
+        raise ValueError(
+            f"Labels must be a 1-d array, but y has shape {y.shape}. For several labels, pass a "
+            "frame that names them, and give each a weight in Ranker(goals=...)."
+        )
 
 
 def goal_columns(y: LabelFrame, goals: GoalWeights) -> dict[str, Any]:
@@ -64,8 +69,8 @@ def goal_columns(y: LabelFrame, goals: GoalWeights) -> dict[str, Any]:
     names = column_names(y)
     if names is None:
         raise ValueError(
-            f"The goals are {list(goals)}, so the labels must be a data frame, or a dict, with "
-            f"those columns, as in frame[{list(goals)}]. They are {type(y).__name__}."
+            f"The goals are {list(goals)}, so each set of labels must be a data frame, or a dict, "
+            f"with those columns, as in frame[{list(goals)}]. One is a {type(y).__name__}."
         )
     for goal in goals:
         if goal not in names:

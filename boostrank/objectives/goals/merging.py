@@ -60,7 +60,9 @@ class Merger:
     def of(cls, weights: GoalWeights, objective: Objective | str, metric_kind: str) -> Self:
         """Return the merger for an objective, and for the kind of metric to aim at."""
         # Counted from each query's lowest, neither the unit nor the level of a label matters.
-        gain = stated_gain(objective) or "shifted"
+        gain = stated_gain(objective)
+        if gain is None or gain == "linear":
+            gain = "shifted"
         return cls(weights, gain, _depth_of(objective), keeps_amounts=metric_kind == "dcg")
 
     def merged(self, queries: Queries) -> Queries:

@@ -21,8 +21,8 @@ from boostrank.estimators.features.columns import (
     Columns,
     QidColumn,
     columns_of,
-    find_column,
     find_id_columns,
+    find_time_column,
     query_ids,
     require_ids,
 )
@@ -121,7 +121,7 @@ class LocalRows:
             **named_source(given.time, TIMES, columns),
         }
         time = given.time
-        time_index = None if time_column is None else _find_time_column(columns, time_column)
+        time_index = None if time_column is None else find_time_column(columns, time_column)
         if time is None and time_index is not None:
             time = columns.values(time_index)
         reserved = reserved_columns(find_id_columns(columns, qid_column), time_index)
@@ -189,13 +189,6 @@ def _label_sources(
     for goal, labels in goal_columns(y, goals).items():
         sources |= named_source(labels, LABELS, columns, goal)
     return sources
-
-
-def _find_time_column(columns: Columns, time_column: str | int) -> int:
-    try:
-        return find_column(columns, time_column)
-    except ValueError:
-        raise ValueError(f"X has no column {time_column!r}, which time_column names.") from None
 
 
 def _check_one_id_per_row(name: str, ids: Column, n_rows: int) -> None:
