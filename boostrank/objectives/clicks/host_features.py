@@ -13,6 +13,7 @@ _RANDOM_TREES = {
     "num_leaves": 128,
     "max_depth": 7,
     "min_data_in_leaf": 1,
+    "feature_fraction": 0.25,
     "force_col_wise": True,
     "verbosity": -1,
 }
