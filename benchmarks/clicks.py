@@ -18,7 +18,7 @@ from common import DATA, SMALL_SETS, print_row
 import boostrank as br
 from boostrank.data.ranking_data import RankingData
 
-FIRST_SEED = 100  # The method was chosen on other seeds.
+FIRST_SEED = 200  # The method was chosen on other seeds.
 SETS = ("synthetic", "mq2008", "mslr-sample")
 MOST_TRAINING_QUERIES = 200
 HOSTS = ("lightgbm", "xgboost")
@@ -146,10 +146,19 @@ def simulated_scores(name: str, seed: int) -> Iterator[tuple[str, str, str, floa
             yield logger, learner, treatment, points(predict(X[~is_training]))
 
 
-def simulated(name: str, n_seeds: int) -> None:
+def simulated(name: str, n_seeds: int) -> pd.DataFrame:
+    """Return the mean scores, with a column for each logging ranker."""
     seeds = range(FIRST_SEED, FIRST_SEED + n_seeds)
-    scores = pd.DataFrame([row for seed in seeds for row in simulated_scores(name, seed)])
-    table = scores.pivot_table(3, index=[1, 2], columns=0, sort=False)
+    rows = [row for seed in seeds for row in simulated_scores(name, seed)]
+    scores = pd.DataFrame(rows, columns=["logger", "learner", "treatment", "points"])
+    return (
+        scores.groupby(["learner", "treatment", "logger"], sort=False)["points"]
+        .mean()
+        .unstack(sort=False)
+    )
+
+
+def print_recovery(name: str, table: pd.DataFrame) -> None:
     print(f"\n{name}: NDCG@10, and the share of the loss to bias that is recovered\n")
     print_row("Learner", "Treatment", *table.columns, header=True)
     for (learner, treatment), row in table.iterrows():
@@ -203,10 +212,14 @@ if __name__ == "__main__":
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--seeds", type=int, default=3)
     args = parser.parse_args()
-    for part in args.only:
-        if part == "curves":
-            curves()
-        elif part in SETS:
-            simulated(part, args.seeds)
-        else:
-            real_log(args.seeds)
+    if "curves" in args.only:
+        curves()
+    if "clara2-clicks" in args.only:
+        real_log(args.seeds)
+    tables = []
+    for name in SETS:
+        if name in args.only:
+            tables.append(simulated(name, args.seeds))
+            print_recovery(name, tables[-1])
+    if len(tables) > 1:
+        print_recovery("The mean of the sets", sum(tables) / len(tables))

@@ -47,5 +47,6 @@ def auto_gradients(
     grad = grad + poisson_weight * (rate - y)
     hess = hess + poisson_weight * (rate + y) / 2
 
-    step = max(propensity.mean(), 0.25) ** scarcity(y)
-    return step * grad, hess
+    step = max(propensity.mean() ** 1.25, 0.2) ** scarcity(y)
+    weight = propensity ** (0.4 * scarcity(y))
+    return step * weight * grad, weight * hess

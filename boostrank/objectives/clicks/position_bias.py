@@ -3,8 +3,8 @@
 A row is clicked in proportion to its propensity times its relevance. So the objective is shown
 each score plus the log of its propensity, and the trees are left to explain relevance alone.
 
-Corrected clicks are a noisy teacher. While they are few, the trees take shorter steps, and lean
-toward the logged order as far as that order is measurably good.
+Corrected clicks are a noisy teacher. While they are few, the trees take shorter steps, count the
+rows that were seldom looked at for less, and lean toward the logged order if it is measurably good.
 """
 
 from typing import NamedTuple
@@ -25,8 +25,10 @@ from boostrank.objectives.clicks.curve import as_counts
 from boostrank.objectives.sampling import RowSampler
 
 # docs/clicks.md says which data chose these.
-_FEW_CLICKS = 20_000  # With this many, both safeguards have half their strength.
-_SHORTEST_STEP = 0.25
+_FEW_CLICKS = 20_000  # With this many, the safeguards have half their strength.
+_SHORTEST_STEP = 0.2
+_STEP_POWER = 1.25  # Of the mean propensity
+_ROW_WEIGHT_POWER = 0.4  # Of the row's own propensity
 _TRUST_IN_LOGGED_ORDER = 25.0
 _STRONGEST_LEAN = 1.5  # As a multiple of the correction. At 1, the lean would undo it exactly.
 _SLOPES = np.linspace(0, 2, 201)  # The exponents of the rank that relevance may fall by
@@ -57,7 +59,10 @@ class PositionBias:
             offsets += _lean_toward_logged_order(log, scarcity)
         self.offsets = offsets[log.rank_of_row] / objective.odds_scale  # What each score gains
         # A row that is seldom looked at has a small Hessian, so a full step would fit its noise.
-        self._step = np.float32(max(mean_propensity, _SHORTEST_STEP) ** scarcity)
+        step = max(mean_propensity**_STEP_POWER, _SHORTEST_STEP) ** scarcity
+        weights = log.propensities ** (_ROW_WEIGHT_POWER * scarcity)
+        self._grad_factors = (step * weights).astype(np.float32)[log.rank_of_row]
+        self._hess_factors = weights.astype(np.float32)[log.rank_of_row]
         self._corrected = objective.for_clicks(mean_propensity)
         self._shifted_scores = np.empty(queries.n_rows)
 
@@ -75,7 +80,8 @@ class PositionBias:
         # Ranks follow the bare scores, since those are what the model will rank by.
         request = Request(queries, shift.out, threads, held_scores=scores, sampler=sampler)
         grad, hess, _ = self._corrected.terms(request)
-        grad *= self._step
+        grad *= self._grad_factors
+        hess *= self._hess_factors
         return grad, hess
 
 

@@ -210,10 +210,11 @@ class _Weighted(_Pairwise):
         super().__post_init__()
 
     def for_clicks(self, mean_propensity: float) -> Objective:
+        if not self._recipe.damps or mean_propensity == 1:
+            return self
         # Dividing by the gap in score would favour the pairs whose offsets happen to cancel it.
-        if self._recipe.damps and mean_propensity < 1:
-            return replace(self, normalize="query")
-        return self
+        # Noise keeps the few clicks far down from deciding which pairs count.
+        return replace(self, normalize="query", noise=self.noise or 1 - mean_propensity)
 
     def _with_parts(self, loss: PairLoss, weighting: Weighting) -> PairRecipe:
         selection = TopK(k=self.k) if self.selection is None else self.selection
