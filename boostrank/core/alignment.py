@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from itertools import combinations
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,9 @@ import numpy as np
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_IDS = ("qid", "groups", "row_id")  # The arguments that may span columns, also with _val.
+_MOST_ID_COLUMNS = 8
 
 
 def check_aligned(**arguments: object) -> None:
@@ -28,6 +32,8 @@ def check_aligned(**arguments: object) -> None:
                 f"{name} must hold one value per row, but is the text {values!r}. If that names "
                 f"a column, pass the column itself, as in frame[{values!r}]."
             )
+        if type(values) is list and name.startswith(_IDS):
+            _refuse_list_of_columns(name, values, arguments.values())
         index = _pandas_index(values)
         if index is not None and not any(index.equals(known) for known in indexes.values()):
             indexes[name] = index
@@ -39,6 +45,31 @@ def check_aligned(**arguments: object) -> None:
                 ".loc[other.index]. To pair them by position, pass .to_numpy() or call "
                 ".reset_index(drop=True) on both."
             )
+
+
+def _refuse_list_of_columns(name: str, ids: list[object], others: Iterable[object]) -> None:
+    """Raise for columns, or their names, in a list as ``groupby`` would take them."""
+    if not 0 < len(ids) <= _MOST_ID_COLUMNS:
+        return
+    are_columns = all(getattr(each, "shape", ()) for each in ids)
+    are_names = all(isinstance(each, str) for each in ids) and any(
+        _has_columns(other, ids) for other in others
+    )
+    if are_columns or are_names:
+        example = ids if are_names else ["user", "week"]
+        raise ValueError(
+            f"{name} must hold one id per row, but lists columns. Pass them as one frame, as in "
+            f"frame[{example!r}]."
+        )
+
+
+def _has_columns(frame: object, names: list[object]) -> bool:
+    """Whether a frame has these columns, and too many rows for the names to be its ids."""
+    shape: tuple[int, ...] = getattr(frame, "shape", ())
+    if len(shape) != 2 or shape[0] == len(names):
+        return False
+    attribute = "column_names" if hasattr(type(frame), "column_names") else "columns"  # Arrow's
+    return set(names).issubset(getattr(frame, attribute, ()))
 
 
 def _pandas_index(values: object) -> pd.Index | None:

@@ -64,7 +64,7 @@ def number_ids(ids: Column, name: str = "qid") -> tuple[np.ndarray, np.ndarray]:
     if starts is not None:
         columns = columns.take(starts)
     codes = number_rows(columns, name, starts)
-    distinct = columns.take(first_rows(codes)).to_numpy()
+    distinct = columns.to_numpy(first_rows(codes))
     if starts is not None:
         codes = np.repeat(codes, np.diff(starts, append=n_rows))
     return codes, distinct
@@ -78,9 +78,9 @@ def group_ids(qid: Column, n_rows: int | None = None) -> Grouping:
         raise ValueError("There are no rows.")
     offsets, codes = count_queries(ids)
     if codes is None:
-        return Grouping(offsets, None, ids.take(offsets[:-1]).to_numpy())
+        return Grouping(offsets, None, ids.to_numpy(offsets[:-1]))
     order = in_query_order(np.arange(len(codes)), codes, offsets)
-    return Grouping(offsets, order, ids.take(order[offsets[:-1]]).to_numpy())
+    return Grouping(offsets, order, ids.to_numpy(order[offsets[:-1]]))
 
 
 def count_queries(ids: IdColumns) -> tuple[np.ndarray, np.ndarray | None]:

@@ -59,7 +59,7 @@ def _best(
 def _one_column(ids: IdColumns) -> FlatArray:
     """Return ids in their own type, or as tuples. A list's integers become a column of integers."""
     if ids.width > 1:
-        return ids.to_numpy()
+        return ids.to_numpy(np.arange(len(ids)))
     (column,) = ids.columns
     if column.dtype == object and pd.api.types.infer_dtype(column) == "integer":
         return pd.Series(column).infer_objects().to_numpy()

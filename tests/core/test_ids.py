@@ -144,6 +144,9 @@ def test_messages_and_indexes_show_the_values():
     assert index.names == ["user", "week"]
     day = datetime.date(2024, 1, 1)
     assert group_ids(pl.DataFrame({"user": [5], "day": [day]})).ids.tolist() == [(5, day)]
+    zoned = pd.DataFrame({"user": [5], "day": [pd.Timestamp(day, tz="Asia/Tokyo")]})
+    for frame in (zoned, pl.from_pandas(zoned), pa.table(zoned)):
+        assert str(group_ids(frame).ids[0][1]) == "2024-01-01 00:00:00+09:00"
 
 
 @pytest.mark.parametrize(

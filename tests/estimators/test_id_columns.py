@@ -112,6 +112,15 @@ def test_a_wrong_list_of_columns_is_refused(X, y, qid_column, message):
         quick(qid_column=qid_column).fit(X, y)
 
 
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.from_pandas, pa.Table.from_pandas])
+def test_a_list_of_columns_is_no_list_of_ids(X, y, container):
+    frame = container(X)
+    for qid in (IDS, [frame["user"].to_numpy(), frame["week"].to_numpy()]):
+        with pytest.raises(ValueError, match=r"as in frame\[\['user', 'week'\]\]"):
+            quick().fit(frame, y, qid)
+    assert len(br.train_test_split(container(X[:2]), qid=IDS)) == 2
+
+
 def test_a_null_is_refused_by_its_column(X, y):
     X.iloc[5, X.columns.get_loc("user")] = None
     with pytest.raises(ValueError, match="Column 'user' of qid is null in row 5"):

@@ -6,7 +6,7 @@ The columns are never cast to one type or joined as text, since either could mer
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
@@ -21,6 +21,7 @@ FlatArray: TypeAlias = "np.ndarray | ExtensionArray"
 Container: TypeAlias = Any  # A frame or a column. Its library is imported only by the user.
 
 _ROWS_WORTH_ARROW = 1000  # For fewer, making a Python object of each text is faster.
+_FEW_ROWS = 200  # pandas converts so many values in the time that it needs to take some.
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,8 @@ class IdColumns:
         """Take apart a frame, a 2-d array, a MultiIndex or a struct. Other ids are one column."""
         if isinstance(ids, IdColumns):
             return ids
+        if type(ids) is np.ndarray and ids.ndim == 1 and not ids.dtype.names:
+            return cls([ids], [None])  # A request of a few rows would notice the other checks.
         return cls.of_named(_named_columns(ids), name)
 
     @classmethod
@@ -67,16 +70,18 @@ class IdColumns:
         """The number of columns."""
         return len(self.columns)
 
-    def take(self, rows: np.ndarray) -> Self:
+    def take(self, rows: np.ndarray) -> IdColumns:
         """Return the ids of some rows."""
-        return replace(self, columns=[as_pandas(column[rows]) for column in self.columns])
+        return IdColumns([as_pandas(column[rows]) for column in self.columns], self.names)
 
-    def to_numpy(self) -> np.ndarray:
-        """Return the ids in one array. Those that span columns are tuples of their values."""
+    def to_numpy(self, rows: np.ndarray) -> np.ndarray:
+        """Return the ids of some rows in one array. Those that span columns are tuples."""
+        if self.width == 1 and len(self) <= _FEW_ROWS:
+            return np.asarray(self.columns[0])[rows]
+        columns = self.take(rows).columns
         if self.width == 1:
-            return np.asarray(self.columns[0])
-        tuples = zip(*map(_python_values, self.columns), strict=True)
-        return np.fromiter(tuples, object, len(self))
+            return np.asarray(columns[0])
+        return np.fromiter(zip(*map(_python_values, columns), strict=True), object, len(rows))
 
     def describe(self, index: int, name: str) -> str:
         """Name a column for a message. ``name`` is that of the argument."""
@@ -86,11 +91,13 @@ class IdColumns:
         return f"Column {index if column_name is None else column_name!r} of {name}"
 
 
-def flat_array(values: Column, name: str) -> FlatArray:
+def flat_array(values: Container, name: str) -> FlatArray:
     """Return one column as a NumPy or pandas array, with no value changed."""
     if isinstance(values, list | tuple):
         return _array_of_list(values, name)
-    is_pandas = hasattr(values, "factorize")
+    if has_time_zone(values):
+        values = values.to_pandas()
+    is_pandas = hasattr(type(values), "factorize")
     if is_pandas and not isinstance(getattr(values, "dtype", None), np.dtype):
         return getattr(values, "array", values)  # NumPy would round nullable integers to floats.
     array = np.asarray(on_host(values))
@@ -110,7 +117,7 @@ def spans_columns(ids: Column | IdColumns) -> bool:
 
 def is_polars_text(column: Container) -> bool:
     """Whether this is a polars Series of strings."""
-    return _library_of(column) == "polars" and type(column.dtype).__name__ == "String"
+    return _library_of(column) == "polars" and _polars_type(column) == "String"
 
 
 def as_pandas(column: Container) -> FlatArray:
@@ -125,11 +132,11 @@ def _named_columns(ids: Container) -> list[tuple[Hashable, Container]]:
         return _polars_columns(ids)
     if library == "pyarrow":
         return _arrow_columns(ids)
-    if hasattr(ids, "dask"):
+    if hasattr(type(ids), "dask"):
         raise TypeError("Only DaskRanker takes ids from Dask. Call compute() on them first.")
-    if hasattr(ids, "iloc") and ids.ndim == 2:
+    if hasattr(type(ids), "iloc") and ids.ndim == 2:
         return list(ids.items())
-    if hasattr(ids, "levels"):
+    if hasattr(type(ids), "levels"):
         return [(name, ids.get_level_values(level)) for level, name in enumerate(ids.names)]
     ids = on_host(ids)
     if getattr(ids, "ndim", 1) == 2:
@@ -140,9 +147,9 @@ def _named_columns(ids: Container) -> list[tuple[Hashable, Container]]:
 
 
 def _polars_columns(ids: Container) -> list[tuple[Hashable, Container]]:
-    if hasattr(ids, "get_columns"):
+    if hasattr(type(ids), "get_columns"):
         return [named for column in ids.get_columns() for named in _polars_columns(column)]
-    if type(getattr(ids, "dtype", None)).__name__ == "Struct":
+    if _polars_type(ids) == "Struct":
         return _polars_columns(ids.struct.unnest())
     return [(getattr(ids, "name", None), ids)]
 
@@ -164,9 +171,9 @@ def _without_python_text(column: Container) -> Container:
 
     NumPy would make an object of each row's text, and give a value to the nulls of a dictionary.
     """
-    if _library_of(column) == "polars" and len(column) > _ROWS_WORTH_ARROW:
-        is_categorical = type(column.dtype).__name__ in ("Categorical", "Enum")
-        return column.to_arrow().to_pandas() if is_categorical else column
+    if _library_of(column) == "polars":
+        is_categorical = _polars_type(column) in ("Categorical", "Enum")
+        return column.to_pandas() if is_categorical and len(column) > _ROWS_WORTH_ARROW else column
     if _library_of(column) == "pyarrow":
         is_text = "string" in str(column.type) and len(column) > _ROWS_WORTH_ARROW
         return column.to_pandas() if is_text or _is_dictionary(column.type) else column
@@ -176,6 +183,18 @@ def _without_python_text(column: Container) -> Container:
 
         return pa.array(column).to_pandas()
     return column
+
+
+def _polars_type(column: Container) -> str:
+    return type(getattr(column, "dtype", None)).__name__
+
+
+def has_time_zone(column: Container) -> bool:
+    """Whether a column of polars or Arrow has a time zone, which NumPy would drop."""
+    if _library_of(column) == "polars":
+        return _polars_type(column) == "Datetime" and column.dtype.time_zone is not None
+    arrow_type = getattr(column, "type", None) if _library_of(column) == "pyarrow" else None
+    return getattr(arrow_type, "tz", None) is not None
 
 
 def _is_dictionary(arrow_type: object) -> bool:

@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from boostrank.core.tabular.id_columns import has_time_zone
 from boostrank.estimators.features.columns.base import NUMBER, TEXT, Columns, ColumnValues
 from boostrank.estimators.features.columns.cells import NOT_FEATURES, Cell, as_numbers
 
@@ -124,8 +125,9 @@ class PolarsColumns(NarwhalsColumns):
     def is_float32(self, index: int) -> bool:
         return str(self.data.to_series(index).dtype) == "Float32"
 
-    def values(self, index: int) -> np.ndarray:
-        return self.data.to_series(index).to_numpy()
+    def values(self, index: int) -> ColumnValues:
+        column = self.data.to_series(index)
+        return column.to_pandas().array if has_time_zone(column) else column.to_numpy()
 
     def ids(self, index: int) -> "pl.Series":
         return self.data.to_series(index)
