@@ -79,7 +79,7 @@ def group_ids(qid: Column, n_rows: int | None = None) -> Grouping:
     offsets, codes = count_queries(ids)
     if codes is None:
         return Grouping(offsets, None, ids.to_numpy(offsets[:-1]))
-    order = in_query_order(np.arange(len(codes)), codes, offsets)
+    order = in_query_order(None, codes, offsets)
     return Grouping(offsets, order, ids.to_numpy(order[offsets[:-1]]))
 
 
@@ -106,20 +106,23 @@ def _are_rising(ids: IdColumns) -> bool:
     return is_plain(ids) and bool((values[1:] > values[:-1]).all())
 
 
-def in_query_order(values: np.ndarray, codes: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Return one number per row, stably sorted by query. It is faster than indexing by an order."""
-    arranged = np.empty_like(values)
+def in_query_order(values: np.ndarray | None, codes: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Return per-row numbers, or for None the rows themselves, stably sorted by query.
+
+    On millions of shuffled rows, this is several times faster than indexing by an order.
+    """
+    arranged = np.empty(len(codes), np.int64 if values is None else values.dtype)
     _counting_sort(np.require(codes, np.int64, "W"), offsets.copy(), values, arranged)
     return arranged
 
 
 @kernel
 def _counting_sort(
-    codes: np.ndarray, next_slot: np.ndarray, values: np.ndarray, arranged: np.ndarray
+    codes: np.ndarray, next_slot: np.ndarray, values: np.ndarray | None, arranged: np.ndarray
 ) -> None:
     """``next_slot`` starts as the offsets."""
     for row, code in enumerate(codes):
-        arranged[next_slot[code]] = values[row]
+        arranged[next_slot[code]] = row if values is None else values[row]
         next_slot[code] += 1
 
 

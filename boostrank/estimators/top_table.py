@@ -1,15 +1,19 @@
 """List each query's best rows by their ids."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
 from boostrank.core.checks import check_length, finite_array
 from boostrank.core.ids import count_queries, in_query_order
-from boostrank.core.runtime.threads import Threads
+from boostrank.core.runtime.threads import Threads, map_on_threads
 from boostrank.core.simd.best_rows import best_rows
 from boostrank.core.tabular.id_columns import FlatArray, IdColumns
 from boostrank.core.tabular.numbering import refuse_nulls
 from boostrank.core.typing import Column
+
+_ROWS_WORTH_THREADS = 20_000
 
 
 def top_table(
@@ -51,8 +55,12 @@ def _best(
     if codes is None:
         best, best_offsets = best_rows(offsets, scores, k, threads)
         return best.rows, best.scores, best_offsets
-    best, best_offsets = best_rows(offsets, in_query_order(scores, codes, offsets), k, threads)
-    order = in_query_order(np.arange(len(codes)), codes, offsets)
+    arrange = partial(in_query_order, codes=codes, offsets=offsets)
+    if len(scores) >= _ROWS_WORTH_THREADS and threads.count > 1:
+        order, arranged_scores = map_on_threads(arrange, [None, scores], 2)
+    else:
+        order, arranged_scores = map(arrange, [None, scores])
+    best, best_offsets = best_rows(offsets, arranged_scores, k, threads)
     return order[best.rows], best.scores, best_offsets
 
 

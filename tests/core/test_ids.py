@@ -42,7 +42,7 @@ CONTAINERS = {
 def either_path(request, monkeypatch):
     if request.param == "many rows":
         monkeypatch.setattr(numbering, "_MANY_ROWS", 2)
-        monkeypatch.setattr(numbering, "_CHECKED_ROWS", 64)
+        monkeypatch.setattr(numbering, "_PIECE_ROWS", 64)
         monkeypatch.setattr(hashing, "_FIRST_SLOTS", 4)
         monkeypatch.setattr(id_columns, "_ROWS_WORTH_ARROW", 0)
 
@@ -110,15 +110,23 @@ def test_text_that_differs_in_one_letter_is_told_apart(rng, container):
     words += [word[:at] + "b" + word[at + 1 :] for word in words for at in range(len(word))]
     text = rng.choice(np.array(words, object), 2000).tolist()
     assert [each.tolist() for each in number_ids(container(text))] == list(plain_numbers(text))
-    assert len(set(hashing.fingerprints(in_chunks(words)))) == len(set(words))
+    assert len(set(hashing.fingerprints(pd.arrays.ArrowExtensionArray(in_chunks(words))))) == len(
+        set(words)
+    )
     with pytest.raises(ValueError, match="qid is null in row 2000"):
         number_ids(container([*text, None]))
     assert number_ids(container(["", ""]))[1].tolist() == [""]
 
 
+@pytest.mark.parametrize("dtype", ["U", "S"])
+def test_numpy_text_is_numbered_too(rng, dtype):
+    text = rng.integers(10 ** rng.integers(1, 12, 400)).astype(dtype)[::2]
+    assert [each.tolist() for each in number_ids(text)] == list(plain_numbers(text.tolist()))
+
+
 def test_equal_fingerprints_do_not_merge_ids(monkeypatch):
     monkeypatch.setattr(numbering, "fingerprints", lambda text: np.zeros(len(text), np.int64))
-    assert number_ids(pa.array(list("abab")))[0].tolist() == [0, 1, 0, 1]
+    assert number_ids(np.array(list("abab")))[0].tolist() == [0, 1, 0, 1]
 
 
 def test_many_columns_do_not_overflow_the_key():

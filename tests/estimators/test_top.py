@@ -29,7 +29,7 @@ def ranker(data):
 
 def test_any_sizes_ties_and_order(rng):
     for _ in range(60):
-        sizes = rng.choice([1, 2, 16, 17, 255, 256, 257, 3000], rng.integers(1, 12))
+        sizes = rng.choice([1, 2, 16, 17, 255, 256, 257, 3000, 9000], rng.integers(1, 12))
         qid = np.repeat(rng.permutation(len(sizes)), sizes)
         if rng.random() < 0.5:
             rng.shuffle(qid)

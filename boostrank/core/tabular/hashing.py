@@ -4,14 +4,10 @@ Their tables are several times as large as these, so on rows in random order mos
 goes in waiting for memory.
 """
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from boostrank.core.runtime.jit import inlined, kernel
-
-if TYPE_CHECKING:
-    import pyarrow as pa
+from boostrank.core.tabular.id_columns import Container, is_polars_text
 
 _FIRST_SLOTS = 1 << 16
 _WORD_BYTES = 8
@@ -72,23 +68,29 @@ def _renumber_by_hash(
     return len(keys), count
 
 
-def fingerprints(text: "pa.Array | pa.ChunkedArray") -> np.ndarray:
+def fingerprints(text: Container) -> np.ndarray:
     """Return an int64 for each text, which is equal for equal ones and almost never for others."""
+    if is_polars_text(text):
+        return text.hash().to_numpy().view(np.int64)
+    offsets, letters = _packed(text)
+    # One word starts at every byte, so the words overlap.
+    n_words = max(len(letters) - _WORD_BYTES + 1, 0)
+    words = np.ndarray(n_words, np.uint64, letters, strides=(1,))
+    result = np.empty(len(text), np.int64)
+    _fingerprint(offsets, letters, words, result)
+    return result
+
+
+def _packed(text: Container) -> tuple[np.ndarray, np.ndarray]:
+    """Return where each text starts, and the bytes of them all, from NumPy or pandas on Arrow."""
+    if isinstance(text, np.ndarray):
+        return np.arange(len(text) + 1) * text.itemsize, np.ascontiguousarray(text).view(np.uint8)
     import pyarrow as pa
 
-    result = np.empty(len(text), np.int64)
-    first_row = 0
-    for chunk in pa.chunked_array([text] if isinstance(text, pa.Array) else text).chunks:
-        chunk = chunk.cast(pa.large_string())
-        _, offset_buffer, letter_buffer = chunk.buffers()
-        offsets = np.frombuffer(offset_buffer, np.int64, len(chunk) + 1, chunk.offset * _WORD_BYTES)
-        letters = np.frombuffer(letter_buffer or b"", np.uint8)
-        # One word starts at every byte, so the words overlap.
-        n_words = max(len(letters) - _WORD_BYTES + 1, 0)
-        words = np.ndarray(n_words, np.uint64, letters, strides=(1,))
-        _fingerprint(offsets, letters, words, result[first_row:])
-        first_row += len(chunk)
-    return result
+    array = text.__arrow_array__().cast(pa.large_string()).combine_chunks()
+    _, offsets, letters = array.buffers()
+    all_offsets = np.frombuffer(offsets, np.int64, array.offset + len(array) + 1)
+    return all_offsets[array.offset :], np.frombuffer(letters or b"", np.uint8)
 
 
 @kernel

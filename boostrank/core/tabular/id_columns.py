@@ -132,8 +132,6 @@ def _named_columns(ids: Container) -> list[tuple[Hashable, Container]]:
         return _polars_columns(ids)
     if library == "pyarrow":
         return _arrow_columns(ids)
-    if hasattr(type(ids), "dask"):
-        raise TypeError("Only DaskRanker takes ids from Dask. Call compute() on them first.")
     if hasattr(type(ids), "iloc") and ids.ndim == 2:
         return list(ids.items())
     if hasattr(type(ids), "levels"):

@@ -18,7 +18,7 @@ from boostrank.core.tabular.id_columns import (
 
 _MANY_ROWS = 100_000  # For fewer, hashing every row takes less time than loading a kernel.
 _SAMPLED_ROWS = 1000
-_CHECKED_ROWS = 1 << 17
+_PIECE_ROWS = 1 << 17  # Their temporary arrays stay in the cache.
 _TABLE_SLOTS_PER_ROW = 2  # A table with a slot for every possible key may be this large.
 _MOST_KEYS = 2**62
 
@@ -89,8 +89,10 @@ def number_rows(ids: IdColumns, name: str, rows: np.ndarray | None = None) -> np
 
 def first_rows(codes: np.ndarray) -> np.ndarray:
     """Return the row in which each number first appears."""
-    highest_so_far = np.maximum.accumulate(codes)
-    return np.searchsorted(highest_so_far, np.arange(codes.max(initial=-1) + 1))
+    if not len(codes):
+        return codes
+    highest_so_far = np.maximum.accumulate(codes[: codes.argmax() + 1])
+    return np.searchsorted(highest_so_far, np.arange(highest_so_far[-1] + 1))
 
 
 def _keys(column: FlatArray, name: str, rows: np.ndarray | None) -> _Keys:
@@ -121,33 +123,35 @@ def _renumbered(keys: _Keys) -> _Keys:
 
 
 def _by_fingerprint(column: Container) -> _Keys | None:
-    """Number text that polars or Arrow holds. Return None for all else, and after a collision."""
-    if is_polars_text(column):
-        codes = column.hash().to_numpy(writable=True).view(np.int64)
-    elif _is_arrow_text(column):
-        codes = fingerprints(column.__arrow_array__())
-    else:
-        return None
+    """Number packed text. Return None if it has a null, or two texts share a fingerprint."""
+    pieces = [slice(first, first + _PIECE_ROWS) for first in range(0, len(column), _PIECE_ROWS)]
+    codes = np.empty(len(column), np.int64)
+    for piece in pieces:
+        codes[piece] = fingerprints(column[piece])
     count = renumber(codes, None)
     distinct = column[first_rows(codes)]
-    for first in range(0, len(codes), _CHECKED_ROWS):
-        some = slice(first, first + _CHECKED_ROWS)
-        if _differ([column[some]], [distinct[codes[some]]]).any():  # This finds nulls too.
+    for piece in pieces:
+        if _differ([column[piece]], [distinct[codes[piece]]]).any():
             return None
     return _Keys(codes, count)
 
 
-def _is_arrow_text(column: FlatArray) -> bool:
-    return column.dtype.type is str and getattr(column.dtype, "storage", None) == "pyarrow"
+def _is_packed_text(column: FlatArray) -> bool:
+    """Whether this is text that is not held as Python objects."""
+    if is_polars_text(column):
+        return True
+    is_in_arrow = getattr(column.dtype, "storage", None) == "pyarrow"
+    return column.dtype.type is str if is_in_arrow else column.dtype.type in (np.str_, np.bytes_)
 
 
 def _hashed(column: FlatArray, name: str, rows: np.ndarray | None) -> _Keys:
     """Number the values of any column by first appearance, and check them."""
     import pandas as pd
 
-    keys = _by_fingerprint(column) if len(column) >= _MANY_ROWS else None
-    if keys is not None:
-        return keys
+    if len(column) >= _MANY_ROWS and _is_packed_text(column):
+        keys = _by_fingerprint(column)
+        if keys is not None:
+            return keys
     try:
         codes, distinct = pd.factorize(as_pandas(column))
     except TypeError as error:
