@@ -58,7 +58,7 @@ def test_the_average_is_one_ordinary_model(table, host, tmp_path):
     scores = ranker.predict(table)
     assert ranker.model_.plain_predict(ranker.encode(table)) == pytest.approx(scores, abs=1e-5)
     centred = scores - table.assign(score=scores).groupby("query")["score"].transform("mean")
-    assert ranker.explain(table).sum(axis=1) == pytest.approx(centred, abs=1e-4)
+    np.testing.assert_allclose(ranker.explain(table).sum(axis=1), centred, atol=1e-4)
 
     ranker.save(tmp_path / "model.brk")
     loaded = br.load(tmp_path / "model.brk")
@@ -316,7 +316,7 @@ def test_folds_keep_groups_whole_and_train_on_the_past(data, is_timed):
     time = -data.qid if is_timed else None
     given = nothing._replace(X=data.X, y=data.y, qid=data.qid, groups=data.qid // 4, time=time)
     options = best()._options()
-    splits = folds._splits(LocalData.of(given, nothing, options).rows, options)
+    splits = folds.splits_of(LocalData.of(given, nothing, options).rows, options)
     assert np.sum([is_held_out for is_held_out, _ in splits], axis=0).max() == 1
     for is_held_out, is_training in splits:
         held_out = np.flatnonzero(is_held_out)

@@ -172,6 +172,8 @@ def metadata(request, X):
 
 def test_what_reaches_fit_must_reach_score(X, y, metadata):
     ranker = br.Ranker("ranknet", qid_column="query", **QUICK)
+    if "position" in metadata:  # No item is shown twice, so the log identifies no curve.
+        ranker.propensities = 1 / np.arange(1, metadata["position"].max() + 1)
     search = GridSearchCV(Pipeline([("rank", ranker)]), {"rank__num_leaves": [2]}, cv=WHOLE)
     prefixed = {f"rank__{name}": value for name, value in metadata.items()}
     with pytest.raises(ValueError, match="enable_metadata_routing"):

@@ -98,7 +98,7 @@ class FrameWithRoles:
 def _columns_to_add(role: str, given: DaskIds | None) -> dict[str, DaskIds | None]:
     """Return what was given for a role by the name that it is added under."""
     prefix = role_column(role)
-    if role in _ID_ROLES and is_frame(given):
+    if role in _ID_ROLES and is_frame(given) and not _is_series(given):
         return {f"{prefix}{name}": given[name] for name in given.columns}
     are_names = isinstance(given, list | tuple) and all(isinstance(name, str) for name in given)
     if role in _ID_ROLES and are_names and given:
