@@ -19,6 +19,12 @@ def clean_propensities(propensities: ArrayLike) -> tuple[float, ...]:
     return tuple((curve / curve.max()).tolist())
 
 
+def extended_to(positions: np.ndarray, curve: ArrayLike) -> np.ndarray:
+    """Lengthen a model's curve. Display ranks that it never saw count as its last one."""
+    n_unseen = max(int(positions.max()) - np.size(curve), 0)
+    return np.pad(np.asarray(curve), (0, n_unseen), "edge")
+
+
 def propensities_at(positions: np.ndarray, curve: ArrayLike, clip: float) -> np.ndarray:
     """Look up each row's propensity, raised to at least ``clip``."""
     clipped = np.maximum(curve, clip)
