@@ -30,6 +30,7 @@ class ReadingRecord:
     absent: list[int] = field(default_factory=list)  # LETOR features that were always 0.
     found_decimal: str | None = None  # The mark that the cells proved, if none was stated.
     separator: str | None = None  # It is empty for Parquet.
+    places: bool = False  # Whether the labels were finishing places.
 
     @property
     def mark(self) -> str | None:

@@ -53,7 +53,7 @@ PARTS_OF_A_STAGE = {
     "schema": "names by_name indices input_width vocabularies input_names matches_spellings knots "
     "large deciles left_out still_numbered text_encodings imported_from missing_value "
     "integer_categories exact_text learned_float64 category_types",
-    "read_as": "roles decimal found_decimal separator zero_based columns units absent",
+    "read_as": "roles decimal found_decimal separator zero_based columns units absent places",
     "probes": "width features values",
 }
 LINEAR_MODEL = "mean scale text_columns n_categories weights bias n_rounds"

@@ -156,5 +156,13 @@ SCHEMA_FIELDS = _same(
 
 # The keys of ``Schema.read_as``, which are the fields of `ReadingRecord`.
 READING_FIELDS = _same(
-    "roles", "decimal", "found_decimal", "separator", "zero_based", "columns", "units", "absent"
+    "roles",
+    "decimal",
+    "found_decimal",
+    "separator",
+    "zero_based",
+    "columns",
+    "units",
+    "absent",
+    "places",
 )
