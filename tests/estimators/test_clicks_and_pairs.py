@@ -246,3 +246,13 @@ def test_weights_soft_targets_duplicates_cycles_and_labels():
 def test_bad_pairs_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_an_estimate_given_as_propensities_survives_saving(data, tmp_path):
+    log = br.simulate_clicks(data.y, data.X[:, 3], qid=data.qid)
+    estimate = br.estimate_propensities(log["click"], position=log["position"], item=log["row"])
+    rows = (data.X[log["row"]], log["click"], log["session"])
+    ranker = br.Ranker(n_estimators=1, propensities=estimate).fit(*rows, position=log["position"])
+    ranker.save(tmp_path / "m.brk")
+    refitted = br.load(tmp_path / "m.brk").fit(*rows, position=log["position"])
+    np.testing.assert_array_equal(refitted.propensities_, ranker.propensities_)

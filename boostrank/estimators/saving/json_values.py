@@ -42,7 +42,7 @@ def to_json(value: object) -> Json:
         return {"tuple": [to_json(item) for item in value]}
     if isinstance(value, Mapping):  # JSON's own objects take only text as keys.
         return {"dict": [[to_json(key), to_json(item)] for key, item in value.items()]}
-    if isinstance(value, np.ndarray) or hasattr(value, "iloc"):
+    if hasattr(value, "__array__"):
         return {"array": np.asarray(value).tolist()}
     if isinstance(value, Value) and type(value) in _NAME_OF_CLASS:  # A user's subclass is code.
         name = _NAME_OF_CLASS[type(value)]
