@@ -162,12 +162,34 @@ STAMPS = pd.Series(pd.to_datetime(DAYS, unit="D"))
         (STAMPS.dt.to_period("D"), 7),
         (pd.to_timedelta(DAYS, "D"), pd.Timedelta(days=7)),
         (pl.Series(list(STAMPS.dt.date)), "7D"),
+        (pl.Series(list(STAMPS.dt.date)), "7d"),
+        (pl.Series(list(STAMPS.dt.date)), "1w"),
         (pa.array(STAMPS), pd.DateOffset(weeks=1)),
+        (STAMPS, pd.offsets.Week()),
     ],
 )
+@pytest.mark.filterwarnings("error")
 def test_a_gap_is_in_the_times_own_terms(time, gap):
     ((train, test),) = br.QueryTimeSplit(1, gap).split(DAYS, qid=DAYS, time=time)
     assert (DAYS[train].max(), DAYS[test].min()) == (2, 10)
+
+
+@pytest.mark.parametrize("gap", ["7D", pd.offsets.Hour(168), pd.DateOffset(weeks=1)])
+@pytest.mark.parametrize("first", ["2024-01-01 00:00", "2024-01-06 23:30"])
+def test_a_gap_of_a_week_leaves_out_one_week_when_the_clocks_change(gap, first):
+    weeks = pd.date_range(first, periods=52, freq="7D").tz_localize("Europe/Paris")
+    for n_weeks in range(6, 52):
+        rows = np.arange(n_weeks)
+        *_, (train, test) = br.QueryTimeSplit(2, gap).split(rows, qid=rows, time=weeks[:n_weeks])
+        assert test.min() - train.max() == 2
+
+
+@pytest.mark.parametrize("cut", ["2024-04-01 02:30", "2024-10-28 02:30"])
+def test_a_gap_may_begin_at_a_time_that_the_clocks_skip_or_repeat(cut):
+    time = pd.to_datetime(["2024-01-01 00:00", cut]).tz_localize("Europe/Paris")
+    splitter = br.QueryTimeSplit(1, pd.DateOffset(days=1))
+    ((train, test),) = splitter.split([[0], [0]], qid=[0, 1], time=time)
+    assert (train.tolist(), test.tolist()) == ([0], [1])
 
 
 @pytest.mark.parametrize("gap", [-1, "-1D", "7", "1M", "soon", "NaT", np.timedelta64(7), True, [7]])
@@ -199,8 +221,17 @@ def test_a_split_that_cannot_be_made_says_why(options, arguments, message):
 
 def test_a_split_that_leaves_out_most_of_its_past_warns():
     users = [0, 1, 1, 1, 1, 1, 1, 2, 3, 4, 5, 6]
-    with pytest.warns(UserWarning, match="only 1 of its 6 earlier queries"):
+    with pytest.warns(UserWarning, match="only 1 of its 6 earlier queries.*leave out groups="):
         list(br.QueryTimeSplit(1).split(DAYS, qid=DAYS, groups=users, time=DAYS))
+
+
+def test_warnings_of_queries_that_last_do_not_blame_groups():
+    users = [0, 1, 2, 3, 4, 5, 6, 1, 2, 3, 4, 5]
+    with pytest.warns(UserWarning, match="only 1 of its 3 earlier queries.*its own id"):
+        list(br.QueryTimeSplit(1).split(DAYS, qid=users, time=DAYS))
+    for groups in (None, users):
+        with pytest.warns(UserWarning, match="left out 10 of 12 rows.*its own id"):
+            br.train_test_split(DAYS, qid=users, groups=groups, time=DAYS)
 
 
 def test_searches_reproduce_a_loop_with_and_without_routing(table):

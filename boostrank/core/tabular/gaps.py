@@ -1,29 +1,33 @@
 """Measure the gap between training and testing in the times' own terms."""
 
 import datetime
+import re
 from bisect import bisect_left
 from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from pandas.tseries.offsets import BaseOffset
 
 from boostrank.core.checks import number
 from boostrank.core.tabular.id_columns import flat_array
 from boostrank.core.tabular.times import comparable_times
 from boostrank.core.typing import Column
 
-Gap: TypeAlias = float | str | datetime.timedelta | np.timedelta64 | pd.DateOffset
+Gap: TypeAlias = float | str | datetime.timedelta | np.timedelta64 | BaseOffset
 Moment: TypeAlias = Any  # One time, of a type from which a suitable gap can be subtracted.
 
 _ANY_DAY = pd.Timestamp("2000-01-01")
+_ONE_DAY = pd.Timedelta(days=1)
+_POLARS_UNITS = re.compile(r"(?<=\d)[dw](?![a-z])")  # Days and weeks, which pandas capitalises
 
 
 def clean_gap(gap: Gap | None) -> Gap | None:
     """Return a number, a Timedelta or an offset, or None if there is no gap."""
     if gap is None:
         return None
-    if isinstance(gap, str | datetime.timedelta | np.timedelta64 | pd.DateOffset):
+    if isinstance(gap, str | datetime.timedelta | np.timedelta64 | BaseOffset):
         duration = _duration(gap)
         if duration is None or not _ANY_DAY - duration <= _ANY_DAY:
             raise ValueError(
@@ -36,12 +40,14 @@ def clean_gap(gap: Gap | None) -> Gap | None:
     return (int(size) if size.is_integer() else size) or None
 
 
-def _duration(gap: Gap) -> pd.Timedelta | pd.DateOffset | None:
+def _duration(gap: Gap) -> pd.Timedelta | BaseOffset | None:
     """Return None for what has no unit, which pandas would take for nanoseconds."""
-    if isinstance(gap, pd.DateOffset):
+    if isinstance(gap, BaseOffset):
         return gap
-    if isinstance(gap, str) and not any(letter.isalpha() or letter == ":" for letter in gap):
-        return None
+    if isinstance(gap, str):
+        if not any(letter.isalpha() or letter == ":" for letter in gap):
+            return None
+        gap = _POLARS_UNITS.sub(lambda unit: unit[0].upper(), gap)
     if isinstance(gap, np.timedelta64) and np.datetime_data(gap.dtype)[0] == "generic":
         return None
     with suppress(ValueError):
@@ -73,9 +79,25 @@ def _moment(value: object) -> Moment:
 
 def _earlier_by(gap: Gap, moment: Moment) -> Moment:
     try:
+        if getattr(moment, "tzinfo", None) is not None and _counts_days(gap):
+            return _earlier_on_the_clock(gap, moment)
         return moment - gap
     except (TypeError, ValueError, OverflowError):
         raise ValueError(
             f"A gap of {gap} cannot be taken from a time such as {moment}. For dates, give the gap "
             'a unit, as in "7D". For numbers or periods, give a plain number of their units.'
         ) from None
+
+
+def _counts_days(gap: Gap) -> bool:
+    """Whether the gap is a whole number of days, or a calendar offset."""
+    if isinstance(gap, pd.Timedelta | pd.offsets.Tick):
+        return not pd.Timedelta(gap) % _ONE_DAY
+    return isinstance(gap, BaseOffset)
+
+
+def _earlier_on_the_clock(gap: Gap, moment: pd.Timestamp) -> pd.Timestamp:
+    """Count local days. When summer time ends, 168 hours would not reach last week's midnight."""
+    local = moment.tz_localize(None) - gap
+    # Where the clocks repeat or skip this time, take the earlier reading, which lengthens the gap.
+    return local.tz_localize(moment.tzinfo, ambiguous=True, nonexistent="shift_backward")

@@ -10,6 +10,13 @@ import numpy as np
 
 from boostrank.core.tabular.splits import RandomGenerator, count_held_out
 
+# The fixes that the splitters' messages offer.
+FOR_LASTING_QUERIES = (
+    "If a query lasts throughout, as a user does, give each period its own id, as in "
+    'frame[["user", "week"]].'
+)
+FOR_RETURNING_GROUPS = "To test on groups that return, leave out groups=."
+
 
 class Spans(NamedTuple):
     """The time of each query's first row and of its last."""
@@ -124,6 +131,6 @@ def walking_cuts(spans: Spans, n_folds: int) -> list[int]:
 
 def _no_cut_error() -> ValueError:
     return ValueError(
-        "No query ends before the test period, wherever that begins. Check time. If a query lasts "
-        'throughout, as a user does, give each period its own id, as in frame[["user", "week"]].'
+        "No query ends before the test period, wherever that begins. Check time. "
+        + FOR_LASTING_QUERIES
     )

@@ -11,7 +11,13 @@ from sklearn.utils import _safe_indexing, check_consistent_length, check_random_
 from boostrank.core.alignment import check_aligned
 from boostrank.core.checks import number, whole_number
 from boostrank.core.tabular.splits import SplitUnits
-from boostrank.core.tabular.time_cuts import Spans, latest_groups, latest_queries
+from boostrank.core.tabular.time_cuts import (
+    FOR_LASTING_QUERIES,
+    FOR_RETURNING_GROUPS,
+    Spans,
+    latest_groups,
+    latest_queries,
+)
 from boostrank.core.tabular.times import time_ranks
 from boostrank.core.typing import Column, Features
 from boostrank.estimators.features.columns import QidColumn, query_ids, require_ids
@@ -199,15 +205,16 @@ def _split_in_time(
     spans = Spans.of(queries.of_row, queries.count, time_ranks(time))
     if groups is None:
         is_training, is_test = latest_queries(spans, test_size)
-        reason = "Their queries begin before the cut and end after it."
     else:
         is_training, is_test = latest_groups(spans, groups.of_queries(queries), test_size, rng)
-        reason = (
-            "Their groups span the cut, and no group may be in both parts. To test on groups that "
-            "return, leave out groups=."
-        )
     is_left_out = ~(is_training | is_test)
     if is_left_out.any():
+        ends_in_time = spans.ends < spans.starts[is_test].min()
+        starts_in_time = spans.starts > spans.ends[is_training].max()
+        if groups is not None and (ends_in_time | starts_in_time)[is_left_out].any():
+            reason = f"No group may be in both parts. {FOR_RETURNING_GROUPS}"
+        else:
+            reason = f"They begin before the cut and end after it. {FOR_LASTING_QUERIES}"
         warnings.warn(
             f"train_test_split left out {is_left_out[queries.of_row].sum():,} of "
             f"{len(queries.of_row):,} rows, in {is_left_out.sum():,} of {queries.count:,} queries, "

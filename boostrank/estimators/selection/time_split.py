@@ -11,7 +11,12 @@ from boostrank.core.alignment import check_aligned
 from boostrank.core.checks import check_length, whole_number
 from boostrank.core.tabular.gaps import Gap, clean_gap, starts_of_gaps
 from boostrank.core.tabular.splits import SplitUnits
-from boostrank.core.tabular.time_cuts import Spans, walking_cuts
+from boostrank.core.tabular.time_cuts import (
+    FOR_LASTING_QUERIES,
+    FOR_RETURNING_GROUPS,
+    Spans,
+    walking_cuts,
+)
 from boostrank.core.tabular.times import time_ranks
 from boostrank.core.typing import Column, Features
 from boostrank.estimators.features.columns import (
@@ -175,12 +180,17 @@ class QueryTimeSplit(BaseCrossValidator):
         if not is_training.any():
             raise ValueError(
                 "A split has nothing to train on, since all its earlier groups return in its test "
-                "period. To test on users who return, leave out groups=."
+                f"period. {FOR_RETURNING_GROUPS}"
             )
         if is_training.sum() < has_started.sum() / 2:
+            n_lasting = np.count_nonzero(has_started & ~has_ended)
+            n_returning = np.count_nonzero(has_ended & ~is_training)
+            if n_returning > n_lasting:
+                reason = f"{n_returning:,} are of groups that it tests. {FOR_RETURNING_GROUPS}"
+            else:
+                reason = f"{n_lasting:,} have not ended in time. {FOR_LASTING_QUERIES}"
             warnings.warn(
                 f"A split trains on only {is_training.sum():,} of its {has_started.sum():,} "
-                f"earlier queries: {(has_started & ~has_ended).sum():,} have not ended in time, "
-                f"and {(has_ended & ~is_training).sum():,} are of groups= that it tests.",
+                f"earlier queries: {reason}",
                 stacklevel=3,
             )
