@@ -15,6 +15,7 @@ import boostrank as br
 from boostrank.cli.main import main
 from boostrank.core.tabular.splits import SplitUnits
 from boostrank.core.tabular.times import time_ranks
+from boostrank.estimators.training import defaults
 
 DAYS = np.array([40, 9, 400, 9, 10])
 STAMPS = pd.Series(pd.Timestamp("2023-12-01") + pd.to_timedelta(DAYS, "D"))
@@ -134,6 +135,7 @@ def test_a_time_is_no_feature_however_it_is_given(dated, data):
         assert ranker.feature_names_ == ["x1", "x2", "x3", "x4", "x5", "x6"]
 
 
+@pytest.mark.filterwarnings("ignore:The fit leaves out")
 @pytest.mark.parametrize("users_return", [True, False])
 def test_with_groups_the_latest_queries_of_those_that_end_last_validate(dated, users_return):
     days = dated["when"].dt.floor("D")
@@ -150,6 +152,17 @@ def test_with_groups_the_latest_queries_of_those_that_end_last_validate(dated, u
     late = plain[is_held_out & (days > last_day)]
     expected = stopped(**trees).fit(early, early["label"], X_val=late, y_val=late["label"])
     assert ranker.evals_result_ == expected.evals_result_
+
+
+@pytest.mark.filterwarnings("error")
+def test_returning_groups_cost_a_default_fit_no_query(monkeypatch):
+    monkeypatch.setattr(defaults, "QUERIES_TO_STOP_ON", 20)
+    data = br.make_ranking(300)
+    ranker = br.Ranker("ranknet", learning_rate=0.5)
+    ranker.fit(data.X, data.y, data.qid, groups=data.qid % 30, time=data.qid // 30)
+    on_all = br.Ranker("ranknet", learning_rate=0.5, validation_fraction=0)
+    on_all.fit(data.X, data.y, data.qid)
+    assert np.array_equal(ranker.predict(data.X), on_all.predict(data.X))
 
 
 def test_queries_of_weight_zero_take_their_times_with_them(dated):
