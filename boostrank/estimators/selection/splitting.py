@@ -209,9 +209,9 @@ def _split_in_time(
         is_training, is_test = latest_groups(spans, groups.of_queries(queries), test_size, rng)
     is_left_out = ~(is_training | is_test)
     if is_left_out.any():
-        ends_in_time = spans.ends < spans.starts[is_test].min()
-        starts_in_time = spans.starts > spans.ends[is_training].max()
-        if groups is not None and (ends_in_time | starts_in_time)[is_left_out].any():
+        cut = spans.starts[is_test].min()
+        fits_a_side = (spans.ends < cut) | (spans.starts >= cut)
+        if fits_a_side[is_left_out].any():
             reason = f"No group may be in both parts. {FOR_RETURNING_GROUPS}"
         else:
             reason = f"They begin before the cut and end after it. {FOR_LASTING_QUERIES}"
