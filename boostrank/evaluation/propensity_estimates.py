@@ -17,10 +17,13 @@ from boostrank.evaluation.arguments import clean_confidence
 from boostrank.evaluation.pages.notebook import notebook_html
 from boostrank.evaluation.plots import style
 from boostrank.objectives.clicks.curve import Curve, estimate_curve
-from boostrank.objectives.clicks.items import distinct_items
+from boostrank.objectives.clicks.items import KEEP_SKIPS, LOG_MORE, distinct_items
+from boostrank.objectives.clicks.log_checks import missing_skips
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_NOT_IDENTIFIED = "This log does not identify the propensities"
 
 
 class PropensityEstimate:
@@ -132,7 +135,8 @@ def estimate_propensities(
     Parameters
     ----------
     clicks : array-like
-        For each impression, a number above 0 if it was clicked, and otherwise 0.
+        For each impression, a number above 0 if it was clicked, and otherwise 0. It is not a count:
+        a row is one impression, with at most one click.
     position : array-like
         The rank, counted from 1, at which each impression was shown.
     item : array-like or data frame, optional
@@ -143,7 +147,8 @@ def estimate_propensities(
         The list that each impression was in. Give it for shuffled lists of different lengths.
         With ``item``, an id that occurs twice in a list is then not taken for one item.
     weight : array-like, optional
-        Each impression's weight. Only their ratios matter.
+        Each impression's weight. Only their ratios matter. Unequal weights count as fewer
+        impressions, in the table and in the intervals.
     confidence : float, default 0.95
         The level of the intervals.
 
@@ -155,7 +160,8 @@ def estimate_propensities(
     Raises
     ------
     ValueError
-        If too few clicks fall on items that were shown at several ranks.
+        If too few clicks fall on items that were shown at several ranks, or if the log lacks
+        results that were shown and not clicked.
 
     Examples
     --------
@@ -169,14 +175,16 @@ def estimate_propensities(
     queries = Queries.build(clicks, qid=qid, weight=weight)
     queries.check_labels(queries.labels >= 0, "0 or more to learn position bias from")
     positions = queries.arrange(clean_positions(position, queries.n_rows))
+    cut = missing_skips(queries, positions)
+    if cut is not None:
+        raise ValueError(f"{_NOT_IDENTIFIED}: {cut}. {KEEP_SKIPS}")
     items = _item_numbers(item, queries, positions)
     curve = estimate_curve(queries.labels > 0, positions, items, queries.weights)
     if not curve.is_identified:
-        raise ValueError(
-            f"This log does not identify the propensities: {curve.shortfall()}. Log more sessions, "
-            "and shuffle or swap some of the results. If the lists were shown in random order, "
-            "leave out item=."
-        )
+        message = f"{_NOT_IDENTIFIED}: {curve.shortfall()}. {LOG_MORE}"
+        if item is not None:
+            message += " If the lists were shown in random order, leave out item=."
+        raise ValueError(message)
     return PropensityEstimate(curve, confidence, is_shuffled=item is None)
 
 
@@ -188,5 +196,10 @@ def _item_numbers(item: Column | None, queries: Queries, positions: np.ndarray) 
     check_length("item", numbers, queries.n_rows)
     if not queries.grouped:
         return numbers
-    items, _ = distinct_items(queries.arrange(numbers), queries, positions)
+    items, flaw = distinct_items(queries.arrange(numbers), queries, positions)
+    if flaw:
+        raise ValueError(
+            f"By item, {flaw}. Name each result, as in item=log[['term', 'doc']], and each list "
+            "that was shown with qid=."
+        )
     return items

@@ -271,3 +271,53 @@ def test_most_of_the_loss_to_a_useless_ranker_is_recovered(objective, host):
     loss = ndcg(bias=0, is_corrected=False) - uncorrected
     assert loss > 0.1
     assert ndcg(bias=1, is_corrected=True) - uncorrected > 0.75 * loss
+
+
+def test_features_that_match_by_chance_give_no_curve_for_a_fixed_order(rng):
+    data, log = simulated(n_queries=600, sessions=10, ranking_noise=0, logger=lambda data: data.y)
+    X = rng.normal(size=(len(data.y), 3))[log["row"]]
+    with pytest.warns(UserWarning, match="match only in unrelated lists"):
+        assert fitted_curve(X.round(1), log) is None
+    objective = br.Debiased(position=log["position"])
+    with pytest.warns(UserWarning, match="match only in unrelated lists"):
+        train_natively("lightgbm", objective, X[:, :2], log)  # It is the bins that match.
+    assert objective.propensities_ is None
+
+
+def test_a_few_chance_matches_do_not_spoil_items_that_really_moved(logged, rng):
+    _, log = logged
+    X = rng.normal(size=(log["row"].max() + 1, 3)).round(1)[log["row"]]
+    assert worst_factor(fitted_curve(X, log), estimate(log).curve) < 1.15
+
+
+def test_features_of_the_document_alone_name_an_item_only_within_its_term(logged, rng):
+    _, log = logged
+    catalogue = rng.normal(size=(600, 3))
+    rows = log[["qid", "row"]].drop_duplicates().set_index("row")["qid"]
+    doc = rows.groupby(rows).transform(lambda term: rng.choice(600, len(term), replace=False))
+    X = catalogue[doc[log["row"]]]
+    found = fitted_curve(X, log, groups=log["qid"])
+    np.testing.assert_allclose(found, estimate(log).curve, rtol=1e-5)
+    with pytest.warns(UserWarning, match="pass the terms as groups="):
+        assert fitted_curve(X, log) is not None
+
+
+@pytest.mark.parametrize("kept", ["clicks", "down to the last click"])
+def test_a_log_without_its_skipped_results_gives_no_curve(logged, kept):
+    X, log = logged
+    last_click = (log["position"] * log["click"]).groupby(log["session"]).transform("max")
+    is_kept = log["click"] > 0 if kept == "clicks" else log["position"] <= last_click
+    cut = log[is_kept]
+    for options in ({}, {"qid": cut["session"]}):
+        with pytest.raises(ValueError, match="every result that was shown"):
+            estimate(cut, **options)
+    with pytest.warns(UserWarning, match="every result that was shown"):
+        assert fitted_curve(X[is_kept], cut.assign(click=cut["click"] * cut["position"])) is None
+    # Dropping whole lists that have no click is common, and does little harm.
+    assert worst_factor(fitted_curve(X[last_click > 0], log[last_click > 0])) < 1.5
+
+
+def test_an_item_that_names_the_whole_list_is_explained(logged):
+    _, log = logged
+    with pytest.raises(ValueError, match=r"100% of the rows cannot be told.*Name each result"):
+        estimate(log, item=log["qid"], qid=log["session"])

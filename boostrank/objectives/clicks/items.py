@@ -14,8 +14,22 @@ from boostrank.core.ids import number_ids
 from boostrank.core.queries import Queries
 from boostrank.core.typing import Column, Matrix
 from boostrank.objectives.clicks.curve import estimate_curve
+from boostrank.objectives.clicks.log_checks import (
+    missing_skips,
+    moved_share,
+    moves_between_unrelated_lists,
+)
 
 _MOST_TWINS = 0.1  # The share of the rows that may pass for another row of their own list
+# If this share of the rows recurs in unrelated lists, those lists draw on one catalogue.
+_LEAST_RECURRING_SHARE = 0.5
+
+KEEP_SKIPS = "Include every result that was shown, with the label 0 if it was not clicked."
+LOG_MORE = "Log more sessions, and shuffle or swap some of the results."
+_GIVE_A_CURVE = (
+    "Give a known curve as propensities=. From lists that were shown in random order, "
+    "boostrank.estimate_propensities measures one."
+)
 
 
 class ItemIds(NamedTuple):
@@ -59,7 +73,8 @@ class _Naming(NamedTuple):
     """One way to tell which rows show the same item."""
 
     description: str
-    keys: np.ndarray
+    items: np.ndarray
+    flaw: str  # Why it cannot be used, as a clause. It is empty if it can.
     assumption: str = ""  # What the user is told, if this way gives the curve
 
 
@@ -81,45 +96,81 @@ def learn_propensities(
         )
     if positions.min() == positions.max():  # No row was favoured over another.
         return np.ones(positions[0])
-    findings = []
-    for naming in _namings(ids, keys_of_features):
-        items, share_of_twins = distinct_items(naming.keys, queries, positions)
-        if share_of_twins > _MOST_TWINS:
-            findings.append(
-                f"By {naming.description}, {share_of_twins:.0%} of the rows cannot be told from "
-                "another row of their own list."
-            )
+    cut = missing_skips(queries, positions)
+    if cut is not None:
+        cause = f"Position bias is measured by click rates, but {cut}."
+        warnings.warn(_not_corrected([cause], [KEEP_SKIPS, _GIVE_A_CURVE]), stacklevel=2)
+        return None
+    findings = [
+        "Position bias can be told from relevance only by items that were shown at several ranks."
+    ]
+    for naming in _namings(queries, positions, ids, keys_of_features):
+        if naming.flaw:
+            findings.append(f"By {naming.description}, {naming.flaw}.")
             continue
-        curve = estimate_curve(queries.labels > 0, positions, items, queries.weights)
+        curve = estimate_curve(queries.labels > 0, positions, naming.items, queries.weights)
         if curve.is_identified:
             if naming.assumption:
                 warnings.warn(naming.assumption, stacklevel=2)
             return curve.propensities
         findings.append(f"By {naming.description}, {curve.shortfall()}.")
-    warnings.warn(_unidentified(findings, ids), stacklevel=2)
+    remedies = [_GIVE_A_CURVE, LOG_MORE]
+    if ids.row_id is None or ids.groups is None:
+        remedies.insert(0, "Name each row's item with row_id=, and its search term with groups=.")
+    warnings.warn(_not_corrected(findings, remedies), stacklevel=2)
     return None
 
 
-def _namings(ids: ItemIds, keys_of_features: Callable[[], np.ndarray | None]) -> Iterator[_Naming]:
+def _namings(
+    queries: Queries,
+    positions: np.ndarray,
+    ids: ItemIds,
+    keys_of_features: Callable[[], np.ndarray | None],
+) -> Iterator[_Naming]:
     """Yield the ways that are open, with the most trustworthy first."""
     if ids.row_id is not None and ids.groups is not None:
-        yield _Naming("row_id within groups", ids.groups * (ids.row_id.max() + 1) + ids.row_id)
-    keys = keys_of_features()
-    if keys is not None:
-        yield _Naming("identical features", keys)
+        keys = _within(ids.groups, ids.row_id)
+        yield _Naming("row_id within groups", *distinct_items(keys, queries, positions))
+    features = keys_of_features()
+    if features is not None:
+        yield _by_features(features, queries, positions, ids.groups)
     if ids.row_id is not None and ids.groups is None:
-        yield _Naming(
-            "row_id",
-            ids.row_id,
-            "The propensities take a row_id to be equally relevant in every list. If the lists "
-            "answer different search terms, that overstates the bias: pass the terms as groups=.",
-        )
+        items, flaw = distinct_items(ids.row_id, queries, positions)
+        yield _Naming("row_id", items, flaw, _equally_relevant("a row_id"))
+
+
+def _by_features(
+    keys: np.ndarray, queries: Queries, positions: np.ndarray, groups: np.ndarray | None
+) -> _Naming:
+    """Take rows with identical features for one item, as far as they answer one search term."""
+    items, flaw = distinct_items(keys, queries, positions)
+    naming = _Naming("identical features", items, flaw)
+    if flaw or not moves_between_unrelated_lists(items, queries, positions):
+        return naming
+    if groups is not None:
+        return _Naming("identical features within groups", _within(groups, items), flaw)
+    if moved_share(items, positions) < _LEAST_RECURRING_SHARE:
+        return naming._replace(flaw="rows match only in unrelated lists, as they may by chance")
+    return naming._replace(assumption=_equally_relevant("rows with identical features"))
+
+
+def _within(groups: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """Number the combinations of a group and a number from 0."""
+    combinations, _ = number_ids(groups * (int(numbers.max()) + 1) + numbers)
+    return combinations
+
+
+def _equally_relevant(what: str) -> str:
+    return (
+        f"The propensities take {what} to be equally relevant in every list. If the lists "
+        "answer different search terms, that overstates the bias: pass the terms as groups=."
+    )
 
 
 def distinct_items(
     keys: np.ndarray, queries: Queries, positions: np.ndarray
-) -> tuple[np.ndarray, float]:
-    """Number the items from 0. Also return the share of the rows that have a twin in their list.
+) -> tuple[np.ndarray, str]:
+    """Number the items from 0. If too many rows have a twin in their list, also say so in a clause.
 
     One item is not shown twice in a list. So a key that is, such as the features of all the items
     with no history, stands for many, and each of its rows counts as an item of its own.
@@ -131,7 +182,10 @@ def distinct_items(
     is_twin = _is_repeated(items, query_numbers) & ~queries.spread(holds_several_lists)
     is_ambiguous = (np.bincount(items, is_twin) > 0)[items]
     own_numbers = items.max() + np.cumsum(is_ambiguous)
-    return np.where(is_ambiguous, own_numbers, items), float(is_twin.mean())
+    flaw = ""
+    if is_twin.mean() > _MOST_TWINS:
+        flaw = f"{is_twin.mean():.0%} of the rows cannot be told from another row of their own list"
+    return np.where(is_ambiguous, own_numbers, items), flaw
 
 
 def _is_repeated(numbers: np.ndarray, query_numbers: np.ndarray) -> np.ndarray:
@@ -146,19 +200,10 @@ def _is_repeated(numbers: np.ndarray, query_numbers: np.ndarray) -> np.ndarray:
     return is_repeated
 
 
-def _unidentified(findings: list[str], ids: ItemIds) -> str:
-    remedies = [
-        "Give a known curve as propensities=. From lists that were shown in random order, "
-        "boostrank.estimate_propensities measures one.",
-        "Log more sessions, and shuffle or swap some of the results.",
-    ]
-    if ids.row_id is None or ids.groups is None:
-        remedies.insert(0, "Name each row's item with row_id=, and its search term with groups=.")
-    cause = (
+def _not_corrected(findings: list[str], remedies: list[str]) -> str:
+    outcome = (
         "This log does not identify the propensities, so the clicks are NOT corrected for position "
-        "and propensities_ is None. Position bias can be told from relevance only by items that "
-        "were shown at several ranks."
+        "and propensities_ is None."
     )
-    return "\n- ".join(
-        [" ".join([cause, *findings, "To correct them, do one of these:"]), *remedies]
-    )
+    text = " ".join([outcome, *findings, "To correct them, do one of these:"])
+    return "\n- ".join([text, *remedies])
