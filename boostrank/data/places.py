@@ -13,6 +13,7 @@ from boostrank.core.typing import Column
 # The usual scale of relevance. With a grade for each runner, the exponential gain would teach only
 # the first few places of a large field, and refuse one of over 32.
 _WINNING_GRADE = 4
+_MOST_SHOWN = 8  # Of the values that are not numbers
 
 
 def grades_from_places(places: Column, *, qid: Column) -> np.ndarray:
@@ -38,7 +39,8 @@ def grades_from_places(places: Column, *, qid: Column) -> np.ndarray:
     Raises
     ------
     ValueError
-        If a place is text, or is below 1. A 0 could mean a winner, or a row that did not finish.
+        If a place is text other than a number, such as ``"PU"``, or is below 1. A 0 could mean a
+        winner, or a row that did not finish.
 
     Examples
     --------
@@ -59,18 +61,27 @@ def _clean_places(places: Column) -> np.ndarray:
     given = np.asarray(on_host(places))
     if given.dtype.kind == "b":
         raise ValueError("places holds True and False. Train on those as they are: True wins.")
-    if given.dtype == object:  # NumPy cannot turn pandas' NA into a number.
-        given = np.where(pd.isna(given), np.nan, given)
-    try:
-        numbers = given.astype(np.float64)
-    except (TypeError, ValueError) as error:
-        raise ValueError(
-            f"places must be numbers: {error}. Use a missing value for a row that did not finish, "
-            'as pandas.to_numeric(places, errors="coerce") does.'
-        ) from None
+    numbers = _as_numbers(given.ravel()).reshape(given.shape)
     has_finished = numbers < np.inf  # NaN is not.
     last = np.max(numbers, where=has_finished, initial=1)
     cleaned = finite_array("places", np.where(has_finished, numbers, 2 * last))
     rule = "1 or more (add 1 if yours count from 0, and use NaN for a row that did not finish)"
     check_rows("places", cleaned, cleaned >= 1, rule)
     return cleaned
+
+
+def _as_numbers(places: np.ndarray) -> np.ndarray:
+    """Return floats, with NaN for any missing value. Only the user knows what a code stands for."""
+    is_missing = pd.isna(places)
+    numbers = np.full(len(places), np.nan)
+    try:
+        numbers[~is_missing] = places[~is_missing].astype(np.float64)
+    except (TypeError, ValueError):
+        is_code = pd.isna(pd.to_numeric(places.astype(str), errors="coerce")) & ~is_missing
+        codes = pd.unique(places[is_code].astype(str))[:_MOST_SHOWN].tolist()
+        raise ValueError(
+            f"places must be numbers, but holds {', '.join(map(repr, codes))}, first in row "
+            f"{is_code.argmax()}. Write a place such as '1st' or '=2' as its number, use a missing "
+            "value for a row that did not finish, and drop the rows that did not start."
+        ) from None
+    return numbers

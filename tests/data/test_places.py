@@ -45,11 +45,27 @@ def test_any_column_with_missing_values_serves(wrap):
 
 
 @pytest.mark.parametrize(
+    "places",
+    [
+        ["2", "10", None, "1"],
+        pd.Series(["2.0", " 10", pd.NA, "01"], dtype="string"),
+        pd.Series(["2", "10", None, "1"], dtype="category"),
+        pd.to_timedelta([61, 70, None, 60], unit="s"),
+    ],
+)
+def test_text_and_times_are_ordered_as_numbers(places):
+    assert br.grades_from_places(places, qid=[7] * 4) == pytest.approx([8 / 3, 4 / 3, 0, 4])
+
+
+@pytest.mark.parametrize(
     ("places", "message"),
     [
         ([0, 1, 2], "row 0 is 0"),
         ([1, 2, -1], "row 2 is -1"),
-        (["1", "2", "DNF"], "DNF.*missing value"),
+        (["1", "2", "DNF"], "holds 'DNF', first in row 2.*missing value"),
+        ([None, "1st", "=2"], "holds '1st', '=2', first in row 1.*as its number"),
+        (pl.Series(["1", "", ""]), "holds '', first in row 1"),
+        (np.ones((3, 2)), "1-d"),
         ([True, False, False], "True wins"),
         ([1, 2], "3 values for 2 rows"),
     ],
@@ -106,6 +122,11 @@ def test_ordinary_grades_pass(scale, size, rng):
     for n_queries in (30, 1000):
         labels = rng.integers(scale[0], scale[1] + 1, n_queries * size)
         assert not are_places(labels, np.arange(len(labels)) // size)
+
+
+@pytest.mark.parametrize("grades", [[1, 1, 3], [1, 1, 5, 1, 1], [10] + [1] * 9])
+def test_one_top_grade_among_ones_is_no_dead_heat(grades):
+    assert not are_places(grades * 50, np.arange(50).repeat(len(grades)))
 
 
 def test_small_cases():

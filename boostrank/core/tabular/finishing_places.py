@@ -35,7 +35,7 @@ class PlaceCounts(NamedTuple):
     n_queries: int  # Those with two rows or more, as in all the counts
     n_rows: int
     n_from_one: int  # Queries whose lowest label is 1
-    n_exact: int  # Queries in which each label is 1 more than the number of lower labels
+    n_exact: int  # Queries where each label is 1 more than the number of lower ones, and few are 1
     n_races: int  # Those, and the queries that would be so but for a few rows
 
     @classmethod
@@ -49,7 +49,9 @@ class PlaceCounts(NamedTuple):
         if n_from_one <= _LEAST_SHARE_FROM_ONE / 2 * n_queries:
             return cls(n_queries, n_rows, n_from_one, n_exact=0, n_races=0)
         levels = queries.derived(label_levels)
-        is_exact = queries.minima(queries.labels == levels + 1) & queries.has_different_labels
+        # Grades such as 1, 1, 1, 1, 5 would otherwise pass for a dead heat of four.
+        has_few_winners = queries.sums(queries.labels == 1) <= queries.sizes / 2
+        is_exact = queries.minima(queries.labels == levels + 1) & has_few_winners
         is_race = is_exact | _has_most_places(queries, levels) | _has_podium(queries)
         return cls(n_queries, n_rows, n_from_one, int(is_exact.sum()), int(is_race.sum()))
 
@@ -71,8 +73,8 @@ class PlaceCounts(NamedTuple):
             raise ValueError(
                 f"{name} run from 1 to about the number of rows in {self.n_races:,} of "
                 f"{self.n_queries:,} queries, as finishing places do. A higher label is better, so "
-                "the model would learn to put the winner last. Say which way is better. If 1 is "
-                "the best, train on boostrank.grades_from_places(places, qid=ids). If 1 is the "
+                "the winner would count as the worst. Say which way is better. If 1 is the best, "
+                "use boostrank.grades_from_places(places, qid=ids) as the labels. If 1 is the "
                 "worst, subtract 1 from every label."
             )
 
