@@ -10,7 +10,9 @@ import numpy as np
 from boostrank.core.queries import Queries
 from boostrank.core.tabular.finishing_places import PlaceCounts, winners
 
-_ROUNDING = 0.03  # How far from 1 a query's chances may add up, once a file has rounded them
+# Chances seldom add up to exactly 1: files round them, runners are scratched, bookmakers add a
+# margin, and a classifier sees one row at a time. A typical race is still within this factor of 1.
+_LARGEST_FACTOR = 1.5
 _LEAST_CHANCE = np.finfo(np.float64).eps  # As in scikit-learn's log_loss
 _CALLER = 4  # The stack level of whoever called evaluate
 
@@ -19,23 +21,19 @@ def as_logits(queries: Queries, scores: np.ndarray, retrieved: np.ndarray | None
     """Return scores whose softmax is each row's chance. Rows that were not retrieved have 0."""
     if retrieved is not None:
         _refuse_lost_winners(queries, retrieved)
-    if PlaceCounts.of(queries).are_places:
-        warnings.warn(
-            "winner_log_loss takes the highest label for the winner, and these labels look like "
-            "finishing places. If 1 is the best, pass grades_from_places(places, qid=ids).",
-            stacklevel=_CALLER,
-        )
-    if scores.min() < 0 or scores.max() > 1:
+    PlaceCounts.of(queries).refuse_places("The labels for winner_log_loss")
+    is_race = queries.has_different_labels  # The other queries are not scored.
+    if scores.min() < 0 or not is_race.any():
         return scores
-    # A query with no winner is skipped, so its chances need not add up.
-    totals = queries.sums(scores)[queries.has_different_labels]
-    if (np.abs(totals - 1) <= _ROUNDING).all():
+    typical_total = np.median(queries.sums(scores)[is_race])
+    if 1 / _LARGEST_FACTOR <= typical_total <= _LARGEST_FACTOR:
+        # The softmax of these logarithms divides each chance by its query's total.
         return np.log(np.maximum(scores, _LEAST_CHANCE))
-    if np.ptp(scores) > 0:
+    if scores.min() < scores.max() <= 1:
         warnings.warn(
-            "These scores lie between 0 and 1, but do not add up to 1 in every query, so "
-            "winner_log_loss takes them for logits. If they are chances, pass their logarithms, "
-            "or divide them by each query's sum.",
+            f"These scores lie between 0 and 1, but add up to {typical_total:.3g} in a typical "
+            "query, so winner_log_loss takes them for logits. If they are chances, pass their "
+            "logarithms, or divide them by each query's sum.",
             stacklevel=_CALLER,
         )
     return scores

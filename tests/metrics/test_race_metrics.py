@@ -59,10 +59,27 @@ def test_the_loss_worked_by_hand():
     assert loss([1, 0, 0], [2, 2, np.nan], retrieved=[1, 1, 0]) == pytest.approx(np.log(2))
 
 
+@pytest.mark.parametrize("flaw", ["rounded", "scratched", "margin", "row by row"])
+def test_chances_that_miss_1_are_divided_by_their_sum(flaw, rng):
+    true = special.softmax(2 * rng.normal(size=(200, 12)), axis=1)
+    won = rng.multinomial(1, true)
+    chances = {
+        "rounded": true.round(2).clip(0.01),
+        "scratched": true,
+        "margin": 1.25 * true,
+        "row by row": special.expit(special.logit(true) + rng.normal(0, 0.4, size=(200, 1))),
+    }[flaw]
+    has_started = (won == 1) | (rng.random(won.shape) > 0.1 * (flaw == "scratched"))
+    expected = -np.log(chances[won == 1] / (chances * has_started).sum(axis=1)).mean()
+    sizes = has_started.sum(axis=1)
+    assert loss(won[has_started], chances[has_started], group=sizes) == pytest.approx(expected)
+
+
 def test_the_loss_says_when_its_input_may_be_misread():
-    with pytest.warns(UserWarning, match="takes them for logits"):
-        loss([1, 0, 0], [0.6, 0.4, 0.2])
-    with pytest.warns(UserWarning, match="grades_from_places"):
+    with pytest.warns(UserWarning, match="add up to 2.1 .* takes them for logits"):
+        value = loss([1, 0, 0], [0.9, 0.7, 0.5])
+    assert value == pytest.approx(-special.log_softmax([0.9, 0.7, 0.5])[0])
+    with pytest.raises(ValueError, match="grades_from_places"):
         loss([1, 2, 3, 4, 5, 6], np.arange(6))
     with pytest.raises(ValueError, match="never retrieved"):
         loss([1, 0], [np.nan, 3], retrieved=[False, True])
