@@ -16,6 +16,7 @@ from boostrank.core.cuda.arrays import is_on_device
 from boostrank.core.cuda.device import Device, DeviceArray, device_of
 from boostrank.core.cuda.fallback import warn_of_fallback
 from boostrank.core.gains import expected_grades, mean_grades
+from boostrank.core.propensities import extended_to
 from boostrank.core.queries import Queries
 from boostrank.core.runtime.row_passes import finite_scores
 from boostrank.core.runtime.threads import Threads
@@ -158,8 +159,7 @@ class Metric(Value):
         """
         if curve is None or queries.positions is None or self.conventions.propensities is not None:
             return self
-        n_unseen = max(queries.positions.max() - np.size(curve), 0)
-        extended = np.pad(np.asarray(curve), (0, n_unseen), "edge")
+        extended = extended_to(queries.positions, curve)
         weighted = replace(self.conventions, propensities=tuple(extended), clip=extended.min())
         return replace(self, conventions=weighted)
 
