@@ -1,5 +1,6 @@
 """Turn one system's scores into each metric's value for each query."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -8,12 +9,15 @@ from boostrank.core.checks import check_length, finite_array
 from boostrank.core.cuda.arrays import on_host
 from boostrank.core.queries import Queries
 from boostrank.core.runtime.threads import Threads
+from boostrank.core.tabular.finishing_places import PlaceCounts
 from boostrank.core.typing import Column
 from boostrank.metrics.conventions import Conventions
 from boostrank.metrics.definitions import WINNER_LOG_LOSS
 from boostrank.metrics.metric import Metric, PerQuery
 from boostrank.metrics.run import Run, rank_run
 from boostrank.metrics.winner_chances import as_logits
+
+_CORRELATIONS = {"spearman", "kendall_tau"}  # Ranks from 1 to n are their usual labels.
 
 
 def score_queries(
@@ -30,6 +34,7 @@ def score_queries(
     """
     queries.require_groups("A ranking metric")
     ordered, mask = _in_query_order(queries, scores, retrieved, n_candidates or queries.n_rows)
+    _check_for_places(metrics, queries)
     runs: dict[Conventions, Run] = {}  # Metrics with the same conventions share one sort.
     results = {}
     for metric in metrics:
@@ -43,6 +48,22 @@ def score_queries(
             runs[conventions] = run
         results[metric] = metric.per_query(run)
     return results
+
+
+def _check_for_places(metrics: Sequence[Metric], queries: Queries) -> None:
+    """Refuse places for the winner's loss. Other metrics warn, since grades may be 1 to n too."""
+    kinds = {metric.kind for metric in metrics} - _CORRELATIONS
+    if not kinds:
+        return
+    counts = queries.derived(PlaceCounts.of)
+    if WINNER_LOG_LOSS in kinds:
+        counts.refuse_places("The labels")
+    if counts.are_places:
+        warnings.warn(
+            "The labels look like finishing places, but a higher label counts as better. If 1 is "
+            "the best, use boostrank.grades_from_places(places, qid=ids) as the labels.",
+            stacklevel=4,  # The caller of evaluate
+        )
 
 
 def _in_query_order(

@@ -8,7 +8,7 @@ import warnings
 import numpy as np
 
 from boostrank.core.queries import Queries
-from boostrank.core.tabular.finishing_places import PlaceCounts, winners
+from boostrank.core.tabular.finishing_places import winners
 
 # Chances seldom add up to exactly 1: files round them, runners are scratched, bookmakers add a
 # margin, and a classifier sees one row at a time. A typical race is still within this factor of 1.
@@ -21,7 +21,6 @@ def as_logits(queries: Queries, scores: np.ndarray, retrieved: np.ndarray | None
     """Return scores whose softmax is each row's chance. Rows that were not retrieved have 0."""
     if retrieved is not None:
         _refuse_lost_winners(queries, retrieved)
-    PlaceCounts.of(queries).refuse_places("The labels for winner_log_loss")
     is_race = queries.has_different_labels  # The other queries are not scored.
     if scores.min() < 0 or not is_race.any():
         return scores

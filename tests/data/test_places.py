@@ -161,6 +161,17 @@ def test_every_ranker_refuses_places(ranker, results):
         ranker.fit(*results)
 
 
+@pytest.mark.filterwarnings("error")
+def test_judging_on_places_warns_except_for_correlations(results):
+    X, places, qid = results
+    with pytest.warns(UserWarning, match="look like finishing places"):
+        br.evaluate(places, X[:, 0], qid=qid)
+    with pytest.warns(UserWarning, match="look like finishing places"):
+        br.compare({"live": X[:, 1], "new": X[:, 0]}, places, qid=qid)
+    br.evaluate(places, X[:, 0], qid=qid, metrics=["spearman", "kendall_tau"])
+    br.evaluate(br.grades_from_places(places, qid=qid), X[:, 0], qid=qid)
+
+
 def test_validation_labels_are_checked_too(results):
     X, places, qid = results
     with pytest.raises(ValueError, match="y_val"):
