@@ -35,7 +35,7 @@ class PlaceCounts(NamedTuple):
     n_queries: int  # Those with two rows or more, as in all the counts
     n_rows: int
     n_from_one: int  # Queries whose lowest label is 1
-    n_exact: int  # Queries where each label is 1 more than the number of lower ones, and few are 1
+    n_exact: int  # Queries in which each label is 1 more than the number of lower labels
     n_races: int  # Those, and the queries that would be so but for a few rows
 
     @classmethod
@@ -46,12 +46,15 @@ class PlaceCounts(NamedTuple):
         n_rows = int(queries.sizes[is_counted].sum())
         n_from_one = int((is_counted & (queries.minima(queries.labels) == 1)).sum())
         # Most labels end here, before any sort. One part may have less than its share.
+        no_races = cls(n_queries, n_rows, n_from_one, n_exact=0, n_races=0)
         if n_from_one <= _LEAST_SHARE_FROM_ONE / 2 * n_queries:
-            return cls(n_queries, n_rows, n_from_one, n_exact=0, n_races=0)
+            return no_races
+        # Grades that count from 1 mostly have several rows at 1. In races that is a rare dead heat.
+        has_one_winner = is_counted & (queries.sums(queries.labels == 1) == 1)
+        if has_one_winner.sum() <= _LEAST_SHARE_OF_RACES / 2 * n_queries:
+            return no_races
         levels = queries.derived(label_levels)
-        # Grades such as 1, 1, 1, 1, 5 would otherwise pass for a dead heat of four.
-        has_few_winners = queries.sums(queries.labels == 1) <= queries.sizes / 2
-        is_exact = queries.minima(queries.labels == levels + 1) & has_few_winners
+        is_exact = queries.minima(queries.labels == levels + 1) & queries.has_different_labels
         is_race = is_exact | _has_most_places(queries, levels) | _has_podium(queries)
         return cls(n_queries, n_rows, n_from_one, int(is_exact.sum()), int(is_race.sum()))
 
