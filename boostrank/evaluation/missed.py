@@ -1,7 +1,6 @@
 """Add the judged items that retrieval never found, as rows that were not retrieved."""
 
 from dataclasses import replace
-from datetime import date
 from numbers import Number
 from typing import TypeAlias
 
@@ -12,9 +11,9 @@ from boostrank.core.alignment import check_aligned
 from boostrank.core.checks import finite_array
 from boostrank.core.ids import number_ids, offsets_of
 from boostrank.core.queries import Queries
-from boostrank.core.tabular.id_columns import IdColumns, spans_columns
 from boostrank.core.typing import Column
 from boostrank.evaluation.arguments import QuerySegments
+from boostrank.evaluation.missed_ids import check_column_order, find_queries
 
 Missed: TypeAlias = "tuple[Column, Column | float]"  # Each item's query id, and its label
 
@@ -37,13 +36,13 @@ def with_missed(
     if not len(labels):
         return candidates
     if qid is not None:
-        _check_column_order(missed[0], qid)
+        check_column_order(missed[0], qid)
     if candidates.positions is not None:
         raise ValueError(
             "A missed item was never shown, so it has no position to correct for. Remove missed= "
             "or position=."
         )
-    query_of_id, ids = _find_queries(candidates, distinct_ids)
+    query_of_id, ids = find_queries(candidates.ids, distinct_ids)
     query_of_row = np.append(candidates.query_numbers(), query_of_id[codes])
     in_query_order = np.argsort(query_of_row, kind="stable")
     rows = np.append(candidates.rows, candidates.n_rows + np.arange(len(labels)))
@@ -94,43 +93,6 @@ def _clean(missed: Missed) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     if isinstance(labels, Number):
         labels = np.full(len(codes), labels)
     return codes, distinct_ids, finite_array(_LABELS, labels, len(codes))
-
-
-def _check_column_order(ids: Column, qid: Column) -> None:
-    """Raise for ids that span the columns of ``qid`` in another order."""
-    if not spans_columns(ids):
-        return
-    names = IdColumns.of(ids).names
-    expected = IdColumns.of(qid).names
-    if names != expected and set(names) == set(expected) and None not in names:
-        raise ValueError(f"missed has the id columns {names}. Order them as qid does: {expected}.")
-
-
-def _find_queries(candidates: Queries, distinct_ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the number of each id's query, and the ids of all the queries."""
-    known = pd.Index(candidates.ids, tupleize_cols=False)
-    given = pd.Index(distinct_ids, tupleize_cols=False)
-    query_of_id = known.get_indexer(given)
-    is_new = query_of_id < 0
-    if not is_new.any():
-        return query_of_id, candidates.ids
-    # An id of another type would match nothing, and pass for a query that has no candidate.
-    if is_new.all() and _kind_of(given[0]) != _kind_of(known[0]):
-        raise ValueError(
-            f"missed has query ids such as {given[:1].item()!r}, but qid has such as "
-            f"{known[:1].item()!r}. Give both the same types, and any columns in the same order."
-        )
-    query_of_id[is_new] = len(known) + np.arange(is_new.sum())
-    return query_of_id, known.append(given[is_new]).to_numpy()
-
-
-def _kind_of(id_: object) -> object:
-    """Return something that differs for ids that can never be equal."""
-    if isinstance(id_, tuple):
-        return tuple(map(_kind_of, id_))
-    if isinstance(id_, date):
-        return type(id_), getattr(id_, "tzinfo", None) is None
-    return tuple(isinstance(id_, kind) for kind in (Number, str, bytes))
 
 
 def _with_weights_and_pairs(queries: Queries, candidates: Queries) -> Queries:

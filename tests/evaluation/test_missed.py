@@ -1,5 +1,7 @@
 """Relevant items that retrieval never found, against trec_eval and the competitions' MAP@k."""
 
+import datetime
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -116,6 +118,7 @@ def test_missed_beside_the_other_arguments():
         ([7, 8], {}, "must be a pair"),
         (pd.DataFrame({"user": [7], "label": [1]}), {}, "must be a pair"),
         ((["7"], [1]), {}, "such as '7', but qid has such as 7"),
+        (([7, "8"], 1), {}, "such as '8', but qid has such as 7"),
         (([7, 8], [1]), {}, "1 values for 2 rows"),
         (([7, None], 1), {}, "null in row 1"),
         (([7], [np.nan]), {}, "must be finite"),
@@ -140,3 +143,59 @@ def test_ids_may_span_columns(frame):
         recall((lost[["week", "user"]], 1), qid=qid)
     with pytest.raises(ValueError, match="the same types"):
         recall((lost["user"], 1), qid=qid)
+
+
+MONDAYS = [datetime.date(2024, 1, day) for day in (1, 1, 8, 8, 15)]
+WEEKS = {
+    "dates": pd.Series(MONDAYS),
+    "nanoseconds": pd.Series(MONDAYS).astype("datetime64[ns]"),
+    "polars dates": pl.Series(MONDAYS),
+    "polars datetimes": pl.Series(MONDAYS).cast(pl.Datetime("ms")),
+}
+
+
+def with_user(weeks):
+    frame = pl.DataFrame if isinstance(weeks, pl.Series) else pd.DataFrame
+    return frame({"user": ["ann"] * len(weeks), "week": weeks})
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("ids_of", [with_user, lambda weeks: weeks])
+@pytest.mark.parametrize("of_rows", WEEKS)
+@pytest.mark.parametrize("of_missed", WEEKS)
+def test_a_date_matches_its_midnight_in_either_library(of_rows, of_missed, ids_of):
+    qid = ids_of(WEEKS[of_rows][:4])
+    lost = ids_of(WEEKS[of_missed])
+    assert recall((lost[3:], 1), qid=qid).per_query["recall"].tolist() == [1, 2 / 3, 0]
+    assert recall((lost[4:], 1), qid=qid).per_query["recall"].tolist() == [1, 1, 0]
+
+
+def test_periods_of_another_length_are_refused():
+    days = WEEKS["nanoseconds"][:4].dt
+    with pytest.raises(ValueError, match="the same types"):
+        recall((days.to_period("D"), 1), qid=days.to_period("W"))
+
+
+@pytest.mark.parametrize(
+    "lost", [np.array([2**63 + 1, 2**63 + 2], np.uint64), np.array([7.0, 8.0])]
+)
+def test_large_ids_stay_exact_beside_numbers_of_another_type(lost):
+    known = [2**62 + 1, 2**62 + 2]
+    per_query = recall((lost, 1), qid=np.repeat(known, 2)).per_query
+    assert per_query.index.tolist() == known + lost.tolist()
+
+
+@pytest.mark.filterwarnings("error")
+def test_ids_of_other_weeks_or_spellings_warn_and_some_new_users_do_not():
+    log = pd.DataFrame([(f"{user:03}", week) for week in range(4) for user in range(60)])
+    log.columns = ["user", "week"]
+    last_week = log[log["week"] == 3]
+
+    def measure(lost):
+        return br.evaluate(np.ones(35), np.ones(35), qid=last_week[:35], missed=(lost, 1))
+
+    assert len(measure(last_week).per_query) == 60
+    with pytest.warns(UserWarning, match="205 of the 240 queries in missed have no candidate"):
+        measure(log)
+    with pytest.warns(UserWarning, match=r"One is \('0', 3\), while qid has such as \('000', 3\)"):
+        measure(last_week[:30].assign(user=np.arange(30).astype(str)))
