@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from functools import cached_property
+from itertools import takewhile
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -62,15 +63,23 @@ def _in_users_order(queries: Queries) -> np.ndarray:
 
 
 def _count_arguments(function: UserFunction) -> int:
-    """Count the positional parameters. One that ``functools.partial`` has set is not among them."""
+    """Count the positional parameters that are ours to pass.
+
+    One that ``functools.partial`` has set is not, nor is an option such as ``delta=1.0``.
+    """
     signature = inspect.signature(function)
     kinds = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
-    count = sum(parameter.kind in kinds for parameter in signature.parameters.values())
+    positional = [each for each in signature.parameters.values() if each.kind in kinds]
+    count = len(list(takewhile(_is_passed, positional)))
     if not 2 <= count <= 4:
         raise TypeError(
             f"{function_name(function)} must take {_SIGNATURES}, but it takes {signature}."
         )
     return count
+
+
+def _is_passed(parameter: inspect.Parameter) -> bool:
+    return parameter.default is parameter.empty or parameter.default is None
 
 
 def function_name(function: object) -> str:

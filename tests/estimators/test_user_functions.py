@@ -58,6 +58,20 @@ def test_the_model_is_that_of_lgbmranker(function):
     np.testing.assert_allclose(ours.predict(DATA.X), theirs.predict(DATA.X), atol=1e-5)
 
 
+def test_a_functions_own_option_keeps_its_default():
+    def scaled(y_true, y_pred, scale=1.0):
+        return scale * (y_pred - y_true), np.ones_like(y_pred)
+
+    def optional(y_true, y_pred, weight=None, group=None, scale=1.0):
+        assert group.sum() == len(y_true) and scale == 1
+        return weighted_squared(y_true, y_pred, weight)
+
+    expected = fit(br.Ranker(squared, **TREES), sample_weight=WEIGHTS).predict(DATA.X)
+    for function in (scaled, optional):
+        model = fit(br.Ranker(function, **TREES), sample_weight=WEIGHTS)
+        np.testing.assert_allclose(model.predict(DATA.X), expected, atol=1e-6)
+
+
 def test_a_function_with_groups_trains_as_our_objective_does_on_shuffled_rows(host, rng):
     def lambdarank(y_true, y_pred, weight, group):
         return br.LambdaRank().gradients(y_true, y_pred, group=group, weight=weight)
