@@ -38,6 +38,7 @@ KINDS = {
     "sampled_pairs": "per_row",
     "noisy_neighbours": "draws decay",
     "metric": "kind k conventions n_jobs",
+    "goal_metric": "metric weights n_jobs",
     "conventions": "gain ties empty threshold max_grade propensities clip preset",
 }
 HEADER = "format written_by keep stages"
@@ -47,9 +48,9 @@ PARTS_OF_A_STAGE = {
     "min_child_weight subsample colsample_bytree reg_alpha reg_lambda max_bin monotone_constraints "
     "sample C early_stopping_rounds validation_fraction eval_metric relative_features qid_column "
     "allow_perfect_features propensities propensity_clip params device n_jobs random_state verbose "
-    "text_encoding time_column time_budget",
+    "text_encoding time_column time_budget goals",
     "results": "backend objective metric settings relative_features best_iteration evals_result "
-    "propensities trials",
+    "propensities trials calibration",
     "schema": "names by_name indices input_width vocabularies input_names matches_spellings knots "
     "large deciles left_out still_numbered text_encodings imported_from missing_value "
     "integer_categories exact_text learned_float64 category_types",
@@ -61,6 +62,7 @@ LINEAR_MODEL = "mean scale text_columns n_categories weights bias n_rounds"
 
 def example_of(kind):
     required = {"blend": {"parts": [(br.MSE(), 1)]}, "metric": {"kind": "ndcg"}}
+    required["goal_metric"] = {"metric": br.metric("mrr"), "weights": {"click": 1}}
     return names.KINDS[kind].cls(**required.get(kind, {}))
 
 
