@@ -77,17 +77,26 @@ REAL_GOALS = {
 }
 
 
+def amounts(rows: pd.DataFrame, goal: str) -> pd.Series:
+    """Return how much each query counts for a goal, with a mean of 1 over those that have it."""
+    largest = rows[goal].astype(float).groupby(rows["qid"]).max()
+    has_goal = largest > 0
+    capped = largest.clip(upper=largest.nlargest(round(has_goal.sum() ** (1 / 3))).min())
+    return (capped / capped[has_goal].mean()).where(has_goal, 1)
+
+
 def summed_gradients(rows: pd.DataFrame, goals: dict[str, float]):
     """Return the usual alternative: an objective that adds up each goal's own gradients."""
     objectives = {goal: br.Auto(gain="linear", n_jobs=1) for goal in goals}
     counts = {goal: (rows.groupby("qid")[goal].max() > 0).sum() for goal in goals}
     scale = max(counts.values()) / sum(goals.values())
     labels = {goal: rows[goal].to_numpy(float) for goal in goals}
+    weights = {goal: rows["qid"].map(amounts(rows, goal)).to_numpy() for goal in goals}
 
     def objective(y_true, y_pred, weight, group):
         each = [
             np.array(objectives[goal].gradients(labels[goal], y_pred, group=group))
-            * (scale * goals[goal] / counts[goal])
+            * (weights[goal] * scale * goals[goal] / counts[goal])
             for goal in goals
         ]
         return sum(each)
@@ -96,11 +105,13 @@ def summed_gradients(rows: pd.DataFrame, goals: dict[str, float]):
 
 
 def query_values(scores: np.ndarray, test: pd.DataFrame, goals: dict[str, float]) -> pd.DataFrame:
-    """Return each goal's NDCG@10 in each query. It is NaN where the query lacks the goal."""
+    """Return each goal's NDCG@10 in each query, times its amount. It is NaN without the goal."""
     results = {
         goal: br.evaluate(test[goal], scores, qid=test["qid"], gain="linear") for goal in goals
     }
-    return pd.DataFrame({goal: result.per_query["ndcg@10"] for goal, result in results.items()})
+    return pd.DataFrame(
+        {goal: results[goal].per_query["ndcg@10"] * amounts(test, goal) for goal in goals}
+    )
 
 
 def quality() -> None:

@@ -65,7 +65,8 @@ class Ranker(FittedRanker):
     goals : dict, optional
         To rank for several labels at once, the weight of each by its name, as in ``{"click": 1,
         "booking": 3}``. ``y`` is then a frame with those columns. A weight means the same whatever
-        its label's unit or rarity, and a goal of weight 0 is only measured.
+        its label's unit or rarity, and a goal of weight 0 is only measured. Within a goal such as
+        revenue, a query counts by its largest amount.
     backend : {"lightgbm", "xgboost", "linear"}, optional
         What learns the model. By default it is LightGBM, or the host of a built-in objective or
         of ``init_model``, or XGBoost for a GPU.

@@ -45,9 +45,20 @@ def fit(model, log=LOG, **arguments):
     return model.fit(log[FEATURES], log[list(WEIGHTS)], log["query"], **arguments)
 
 
-def by_goal(scores, log=TEST, metric="ndcg@10", **options):
+def amounts_of(labels, qid):
+    """For each row, its query's largest label. Of n, none exceeds that of rank cbrt(n)."""
+    largest = labels.astype(float).groupby(qid).max()
+    cap = largest.nlargest(round(np.cbrt((largest > 0).sum()))).min()
+    return qid.map(largest.clip(upper=cap))
+
+
+def by_goal(scores, log=TEST, metric="ndcg@10", weight=1, **options):
     options = {"qid": log["query"], "metrics": metric, "gain": "linear"} | options
-    return {goal: br.evaluate(log[goal], scores, **options)[metric] for goal in WEIGHTS}
+    values = {}
+    for goal in WEIGHTS:
+        amounts = amounts_of(log[goal] * (weight > 0), log["query"])
+        values[goal] = br.evaluate(log[goal], scores, weight=weight * amounts, **options)[metric]
+    return values
 
 
 def weighted(values, weights=WEIGHTS):
@@ -155,8 +166,9 @@ def test_only_the_ratios_of_the_weights_matter_and_zero_only_measures(fitted):
     model.fit(log[FEATURES], log, log["query"], **VALIDATION | {"y_val": test})
     np.testing.assert_array_equal(model.predict(TEST), fitted.predict(TEST))
     history = model.evals_result_["valid"]
-    signed = br.evaluate(TEST["price"], model.predict(TEST), qid=TEST["query"], gain="shifted")
-    assert history["price"][-1] == pytest.approx(signed["ndcg@10"])
+    shifted = TEST["price"] - TEST.groupby("query")["price"].transform("min")
+    signed = by_goal(model.predict(TEST), TEST.assign(revenue=shifted))
+    assert history["price"][-1] == pytest.approx(signed["revenue"])
     assert np.isnan(history["never"]).all()
 
 
@@ -238,7 +250,8 @@ def test_scorers_weigh_a_frame_and_measure_one_column(fitted):
     values = by_goal(scores, metric="ndcg@3")
     arguments = {"estimator": fitted, "X": TEST, "qid": TEST["query"]}
     assert br.scorer("ndcg@3")(y=TEST, **arguments) == pytest.approx(weighted(values))
-    assert br.scorer("ndcg@3")(y=TEST["revenue"], **arguments) == pytest.approx(values["revenue"])
+    alone = br.evaluate(TEST["revenue"], scores, qid=TEST["query"], metrics="ndcg@3", gain="linear")
+    assert br.scorer("ndcg@3")(y=TEST["revenue"], **arguments) == pytest.approx(alone["ndcg@3"])
     own = {"click": 2, "revenue": 1}
     assert br.scorer("ndcg@3", goals=own)(y=TEST, **arguments) == pytest.approx(
         weighted(values, own)
@@ -276,21 +289,64 @@ def test_the_guards_cover_every_goal(goal):
         fit_with((LOG[goal] * 1.0).mask(LOG.index.isin(LOG.index[LOG[goal] > 0][:2]), 0))
 
 
-def test_amounts_that_differ_only_between_queries_need_dcg():
-    log = make_log(600)
-    noisy_fit = log["fit"] + np.random.default_rng(0).normal(size=len(log))
-    is_booked = noisy_fit == noisy_fit.groupby(log["query"]).transform("max")
-    log["revenue"] = is_booked * np.exp(log["price"])
-    options = {"goals": {"revenue": 1}, "backend": "linear"}
-    with pytest.warns(UserWarning, match="dcg") as caught:
-        by_ndcg = fit(ranker(**options), log)
-    assert caught[0].filename == __file__
-    by_dcg = fit(ranker(eval_metric="dcg@1", **options), log)
-    assert by_dcg.coef_[2] > 0.5 > 0.1 > abs(by_ndcg.coef_[2])
-    is_first = by_dcg.rank(log, log["query"]) == 1
-    assert score(by_dcg, log) == pytest.approx(
-        log["revenue"][is_first].sum() / log["revenue"].sum()
+def one_booking_each(n_queries, seed):
+    log = make_log(n_queries, seed)
+    noisy_fit = log["fit"] + np.random.default_rng(seed + 9).normal(size=len(log))
+    log["booking"] = noisy_fit == noisy_fit.groupby(log["query"]).transform("max")
+    log["revenue"] = log["booking"] * np.exp(log["price"])
+    return log
+
+
+def revenue_at_top(model, log):
+    return log["revenue"][model.rank(log, log["query"]) == 1].sum() / log["revenue"].sum()
+
+
+@pytest.mark.parametrize("has_typo", [False, True])
+def test_revenue_differs_from_bookings_with_one_booking_a_search(backend, has_typo):
+    log = one_booking_each(600, seed=0)
+    test = one_booking_each(2000, seed=1)
+    if has_typo:
+        log.loc[log["booking"].idxmax(), "revenue"] = 1e9
+    for_bookings, for_revenue = (
+        fit(ranker(goals={goal: 1}, backend=backend), log) for goal in ("booking", "revenue")
     )
+    assert revenue_at_top(for_revenue, test) > revenue_at_top(for_bookings, test) + 0.05
+
+
+@pytest.mark.parametrize("metric", [None, "ndcg@3", "mrr", "dcg@3"])
+def test_a_trade_off_sees_revenue_with_one_booking_a_search(metric):
+    log = one_booking_each(1500, seed=0)
+    model = ranker(goals=None, backend="linear", eval_metric=metric)
+    y = log[["booking", "revenue"]]
+    change = br.trade_off(model, log[FEATURES], y, log["query"], shares=2).table.diff().iloc[1]
+    assert change["revenue"] > 0.03 and change["booking"] < -0.03
+
+
+def test_dcg_is_the_share_of_the_total():
+    log = one_booking_each(600, seed=0)
+    model = fit(ranker(goals={"revenue": 1}, backend="linear", eval_metric="dcg@1"), log)
+    assert model.coef_[2] > 0.5
+    assert score(model, log) == pytest.approx(revenue_at_top(model, log))
+
+
+@pytest.mark.parametrize("options", [{"gain": "exp"}, {"preset": "sklearn"}])
+def test_a_metric_for_grades_counts_all_queries_the_same(fitted, options):
+    measure = br.metric("ndcg@10", **options)
+    plain = br.evaluate(TEST["revenue"], fitted.predict(TEST), qid=TEST["query"], metrics=measure)
+    value = br.scorer(measure, goals={"revenue": 1})(fitted, TEST, TEST, qid=TEST["query"])
+    assert value == pytest.approx(plain["ndcg@10"])
+
+
+@pytest.mark.parametrize("name", ["price", "margin"])
+def test_a_goal_that_may_be_known_in_advance_is_not_dropped_in_silence(name):
+    y = {"click": LOG["click"], name: LOG["price"].to_numpy()}
+    model = ranker(goals={"click": 1, name: 5})
+    with pytest.raises(ValueError, match=rf"goal '{name}'.*allow_perfect_features=\['price'\]"):
+        model.fit(LOG[FEATURES], y, LOG["query"])
+    model.set_params(allow_perfect_features=["price"]).fit(LOG[FEATURES], y, LOG["query"])
+    assert np.corrcoef(model.predict(TEST), TEST["price"])[0, 1] > 0.5
+    only_measured = ranker(goals={"click": 1, name: 0}).fit(LOG[FEATURES], y, LOG["query"])
+    assert "price" not in only_measured.feature_names_
 
 
 @pytest.mark.parametrize(
@@ -303,7 +359,7 @@ def test_amounts_that_differ_only_between_queries_need_dcg():
         ({}, LOG["click"], "must be a data frame"),
         ({}, LOG.to_numpy(), "must be a data frame"),
         ({}, LOG[["click", "booking"]], "no column for the goal 'revenue'"),
-        ({}, LOG.assign(revenue=LOG["revenue"].replace(0, np.nan)), "'revenue' must be finite"),
+        ({}, LOG.assign(revenue=LOG["revenue"].replace(0, np.nan)), "'revenue' must be .* in 0"),
         ({}, LOG.assign(booking="yes"), "'booking' must be numbers"),
         ({}, LOG.assign(booking=0), "two different labels for the goal 'booking'"),
         ({}, LOG.assign(revenue=LOG.groupby("query")["fit"].rank()), "'revenue' labels run from 1"),
@@ -375,7 +431,10 @@ def test_every_goal_is_corrected_for_position(biased, host):
 def test_a_host_corrects_goals_as_the_ranker_does(biased):
     items, log = biased
     goals = br.Goals(WEIGHTS, log)
-    debiased = br.Debiased(goals, position=log["position"])
+    # Without ids, LightGBM would know the items by its bins, which merge a few of them.
+    shown = {"position": log["position"], "row_id": log["noise"].rank(method="dense")}
+    shown["groups"] = log["query"] // 8
+    debiased = br.Debiased(goals, **shown)
     values = []
     for objective in (goals, debiased):
         rows = lgb.Dataset(log[FEATURES], log["booking"], group=br.group_sizes(log["query"]))
@@ -383,7 +442,7 @@ def test_a_host_corrects_goals_as_the_ranker_does(biased):
         booster = lgb.train(params | {"num_threads": 1}, rows, 30)
         values.append(weighted(by_goal(booster.predict(items[FEATURES]), items)))
     assert values[1] > values[0] + 0.01
-    model = fit(ranker(n_estimators=1), log, position=log["position"])
+    model = fit(ranker(n_estimators=1), log, **shown)
     np.testing.assert_allclose(debiased.propensities_, model.propensities_)
 
 

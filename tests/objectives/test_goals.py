@@ -29,6 +29,13 @@ def gradients(goals, y, scores, weight=None):
     return goals(y.iloc[:, 0].to_numpy(), scores, weight, [SIZE] * (len(y) // SIZE))
 
 
+def amounts_of(table):
+    """Each query's largest label, capped at the one whose rank is the cube root of their number."""
+    largest = table.max(axis=1)
+    rank = round(np.cbrt(np.count_nonzero(largest)))
+    return largest.clip(max=sorted(largest, reverse=True)[rank - 1])
+
+
 def goal_value(labels, scores, query_weights=None, k=None, metric="ndcg"):
     labels = np.reshape(np.asarray(labels), (-1, SIZE))
     discounts = 1 / np.log2(2 + np.arange(SIZE))[:k]
@@ -38,6 +45,7 @@ def goal_value(labels, scores, query_weights=None, k=None, metric="ndcg"):
     weights = np.ones(len(dcg)) if query_weights is None else query_weights
     if metric == "dcg":
         return weights @ dcg / (weights @ ideal)
+    weights = weights * amounts_of(labels)
     return np.average(dcg[ideal > 0] / ideal[ideal > 0], weights=weights[ideal > 0])
 
 
@@ -103,8 +111,19 @@ def test_the_unit_and_level_of_a_goal_change_no_gradient(rng, change):
     )
 
 
+@pytest.mark.parametrize(
+    ("objective", "expected"),
+    [("lambdarank", [1, 2, 3, 4, 5, 6, 7, 7]), (br.LambdaRank(gain="exp"), [1] * 8)],
+)
+def test_a_query_pulls_by_its_amount_unless_that_is_extreme_or_a_grade(objective, expected):
+    y = pd.DataFrame(0, index=range(8 * SIZE), columns=["revenue"])
+    y.loc[::SIZE, "revenue"] = [1, 2, 3, 4, 5, 6, 7, 900]
+    grad, _ = gradients(br.Goals({"revenue": 1}, y, objective=objective), y, np.zeros(len(y)))
+    np.testing.assert_allclose(grad[::SIZE] / grad[0], expected, rtol=1e-5)
+
+
 def test_goals_that_cancel_leave_no_gradient():
-    y = {"a": [0.3, 0, 0.7, 0], "b": [0, 0.1, 0.9, 0]}
+    y = {"a": [0.3, 0, 0.7, 0], "b": [0, 0.9, 2.1, 0]}
     goals = br.Goals({"a": 1, "b": 1}, y, objective="lambdarank")
     grad, _ = goals(np.array(y["a"]), np.zeros(4), None, [2, 2])
     assert np.sign(grad).tolist() == [0, 0, -1, 1]
@@ -136,8 +155,7 @@ def test_lightgbm_stops_on_the_weighted_metric(logs):
         values = []
         for goal in WEIGHTS:
             table = labels[goal].to_numpy().reshape(-1, SIZE)
-            has_goal = table.any(axis=1)
-            values.append(ndcg_score(table[has_goal], scores[has_goal], k=5))
+            values.append(ndcg_score(table, scores, k=5, sample_weight=amounts_of(table)))
         expected = np.average(values, weights=list(WEIGHTS.values()))
         assert history[name]["ndcg@5"][booster.best_iteration - 1] == pytest.approx(expected)
 
@@ -179,10 +197,10 @@ def test_each_fold_of_lightgbm_has_its_own_labels(logs):
     values = []
     for booster in result["cvbooster"].boosters:
         rows = booster.valid_sets[0].used_indices
-        scores = booster.predict(X[rows])
-        qid = np.array(rows) // SIZE
-        each = [br.evaluate(y[goal].iloc[rows], scores, qid=qid, gain="linear") for goal in WEIGHTS]
-        values.append(np.average([one["ndcg@10"] for one in each], weights=[1, 3, 1]))
+        scores = booster.predict(X[rows]).reshape(-1, SIZE)
+        tables = [y[goal].to_numpy()[rows].reshape(-1, SIZE) for goal in WEIGHTS]
+        each = [ndcg_score(table, scores, sample_weight=amounts_of(table)) for table in tables]
+        values.append(np.average(each, weights=[1, 3, 1]))
     assert result["valid ndcg@10-mean"][-1] == pytest.approx(np.mean(values))
     assert result["valid ndcg@10-mean"][-1] > result["valid ndcg@10-mean"][0]
 

@@ -15,10 +15,11 @@ from boostrank.core.tabular.copies import MIN_ROWS_FOR_COPY, equal_columns
 from boostrank.core.tabular.id_columns import IdColumns, spans_columns
 from boostrank.core.typing import Column
 from boostrank.estimators.features.categories import as_text
-from boostrank.estimators.features.columns import NUMBER, TEXT, Columns
+from boostrank.estimators.features.columns import NUMBER, TEXT, Columns, column_name
 from boostrank.estimators.features.pair_sample import unequal_neighbours
 from boostrank.estimators.features.schema import Exclusion
-from boostrank.objectives.goals.labels import each_goal
+from boostrank.objectives.goals.actions import can_be_action
+from boostrank.objectives.goals.labels import GoalWeights, each_goal
 
 LABELS = "labels"
 IDS = "query ids"
@@ -103,6 +104,25 @@ def _copies_of_any_goal(columns: Columns, queries: Queries) -> dict[str, set[int
             for role, indices in copies(columns, labelled).items():
                 found[role] = found.get(role, set()) | indices
     return found
+
+
+def refuse_dropped_goals(
+    goals: GoalWeights, excluded: Mapping[int, Exclusion], columns: Columns, queries: Queries
+) -> None:
+    """Raise if ``X`` would lose a goal that may be known when the user predicts, such as a margin.
+
+    Without that feature the goal's weight might do nothing. With it, a grade would leak.
+    """
+    for goal, labelled in each_goal(queries).items():
+        if goals[goal] == 0 or can_be_action(labelled.labels):
+            continue
+        for index in copies(columns, labelled)[LABELS] & excluded.keys():
+            name = column_name(columns.names, index)
+            raise ValueError(
+                f"The column {name!r} of X holds the goal {goal!r}. If you will know it when you "
+                "predict, as you would a margin, let the ranker use it with "
+                f"allow_perfect_features={[name]}. If not, drop it from X."
+            )
 
 
 def time_copies(time: Column, columns: Columns) -> dict[int, Exclusion]:

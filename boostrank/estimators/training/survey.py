@@ -27,7 +27,8 @@ from boostrank.estimators.training.options import Options
 from boostrank.estimators.training.text.encodings import with_dropped_on_request
 from boostrank.estimators.training.value_loss import promises_values
 from boostrank.objectives.base import LabelTotals
-from boostrank.objectives.goals.labels import GoalWeights, each_labelling, effective_count
+from boostrank.objectives.goals.amounts import effective_count
+from boostrank.objectives.goals.labels import GoalWeights, each_labelling
 
 T = TypeVar("T")
 _GoalEvidence: TypeAlias = dict[str | None, Evidence]  # A fit without goals has only None.
@@ -81,6 +82,8 @@ def survey_rows(rows: TrainingRows, options: Options, earlier: Schema | None) ->
     labels = np.concatenate(digests)
     if earlier is None:
         excluded = _excluded_columns(rows, totals, labels, options.allow_perfect_features)
+        if options.goals is not None:
+            rows.map_parts(partial(role_columns.refuse_dropped_goals, options.goals, excluded))
         outline = with_dropped_on_request(Schema.outline(rows.columns, excluded), options)
         schema, evidence = _learn_schema(rows, outline)
     else:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from boostrank.core.gains import DEFAULT_GAIN
 from boostrank.core.queries import Queries
 from boostrank.core.value import Value
+from boostrank.objectives.goals.amounts import query_amounts
 from boostrank.objectives.goals.labels import GoalWeights, checked_weights, each_goal
 
 PlainMetric: TypeAlias = Any  # A `Metric`. This layer does not import them.
@@ -19,8 +20,8 @@ class GoalMetric(Value):
     """A metric that is measured on each goal, and then averaged by the goals' weights.
 
     Each goal is averaged over the queries that have it, so a rare one counts in full. Unless the
-    metric was given another gain, labels count as the amounts that they are. DCG has the labels'
-    unit, so it is divided by the goal's mean ideal DCG.
+    metric was given another gain, labels count as the amounts that they are, and a query counts by
+    its largest. DCG has the amounts in it already, and is divided by the goal's mean ideal DCG.
     """
 
     metric: PlainMetric
@@ -52,9 +53,12 @@ class GoalMetric(Value):
         values = {}
         for goal, labelled in queries.derived(each_goal).items():
             suited = labelled.derived(_suited_metric, metric)
-            total, weight = suited.sums(labelled, scores, host)
             if suited.kind == "dcg":
+                total, _ = suited.sums(labelled, scores, host)
                 weight = labelled.derived(_ideal_total, suited)
+            else:
+                weighted = labelled.derived(_weighted_by_amount, suited)
+                total, weight = suited.sums(weighted, scores, host)
             values[goal] = float(total / weight) if weight else math.nan
         return values
 
@@ -92,6 +96,14 @@ def _suited_metric(labelled: Queries, metric: PlainMetric) -> PlainMetric:
         return metric
     gain = "shifted" if labelled.labels.min() < 0 else "linear"
     return replace(metric, conventions=replace(conventions, gain=gain))
+
+
+def _weighted_by_amount(labelled: Queries, metric: PlainMetric) -> Queries:
+    """Return the queries, each weighted by its amount. A preset keeps its tool's own mean."""
+    if metric.conventions.preset is not None:
+        return replace(labelled)  # A copy, since the queries would otherwise cache themselves.
+    amounts = query_amounts(labelled, metric.conventions.gain)
+    return replace(labelled, weights=labelled.spread(amounts * labelled.query_weights))
 
 
 def _ideal_total(labelled: Queries, metric: PlainMetric) -> float:

@@ -60,8 +60,9 @@ class Goals(RowBound):
         One that ranks by gains or by differences of labels, so not `RankNet`, `RankSVM` or a
         pointwise one.
     metric : {"ndcg", "dcg"}, default "ndcg"
-        What to aim at. Under ``"ndcg"`` all the queries that have a goal count the same. Under
-        ``"dcg"`` they count by their amounts, so that a large booking outweighs a small one.
+        What to aim at. Under ``"ndcg"`` a query counts by its largest amount of a goal, so that a
+        large booking outweighs a small one. Under ``"dcg"`` it counts by all its amounts, so that
+        ten clicks also outweigh one.
 
     Examples
     --------

@@ -89,9 +89,21 @@ def read_labels(
     check_aligned(**others, **{f"y[{goal!r}]": column for goal, column in columns.items()})
     labels = {}
     for goal, column in columns.items():
-        labels[goal] = finite_array(f"The goal {goal!r}", column, n_rows)
+        labels[goal] = _checked_labels(goal, column, n_rows)
         n_rows = len(labels[goal])
     return labels
+
+
+def _checked_labels(goal: str, column: object, n_rows: int | None) -> np.ndarray:
+    try:
+        return finite_array(f"The goal {goal!r}", column, n_rows)
+    except ValueError as error:
+        if "NaN" not in str(error):
+            raise
+        # A join leaves revenue empty without a sale. Dropping those rows would drop the negatives.
+        raise ValueError(
+            f"{error} If it is missing because nothing happened, keep the row and fill in 0."
+        ) from None
 
 
 def with_goals(queries: Queries, labels: Mapping[str, np.ndarray]) -> Queries:
@@ -123,20 +135,3 @@ def count_places(queries: Queries) -> dict[str, PlaceCounts]:
         "The labels" if goal is None else f"The {goal!r} labels": PlaceCounts.of(labelled)
         for goal, labelled in each_labelling(queries).items()
     }
-
-
-def effective_count(queries: Queries, weights: GoalWeights) -> float:
-    """Return how many ordered queries of a single goal would say as much as these do.
-
-    A weighted mean over goals is as noisy as its rare goals make it. For shares ``w`` and counts
-    ``n``, its variance is that of ``1 / sum(w**2 / n)`` queries.
-    """
-    total_weight = sum(weights.values())
-    variance = 0.0
-    for goal, labelled in each_goal(queries).items():
-        if weights[goal] == 0:
-            continue
-        if labelled.count_ordered() == 0:
-            return 0.0
-        variance += (weights[goal] / total_weight) ** 2 / labelled.count_ordered()
-    return min(1 / variance, queries.count_ordered())  # Goals that share queries add no new ones.

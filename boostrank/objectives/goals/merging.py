@@ -3,15 +3,14 @@
 NDCG is a sum over rows of ``gain / ideal DCG * discount``, and all goals share the discounts. So
 the weighted mean of the goals' NDCGs is the plain DCG of one merged gain::
 
-    merged = sum over goals of  weight / number of queries with the goal * gain / ideal DCG
+    merged = sum over goals of  weight * query's share of the goal * gain / ideal DCG
 
-Dividing by the ideal DCG removes a goal's unit, and dividing by the number of queries its rarity.
+Dividing by the ideal DCG removes a goal's unit, and shares that add up to 1 remove its rarity.
 An objective divides each query by its ideal DCG once more, and the query's weight undoes that.
 LambdaRank then weighs each pair by exactly what a swap does to the weighted metric, and a round
 costs what it does for one goal.
 """
 
-import warnings
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -22,13 +21,13 @@ from boostrank.core.label_order import ideal_dcgs
 from boostrank.core.queries import Queries
 from boostrank.objectives.base import Objective
 from boostrank.objectives.blend import Blend
+from boostrank.objectives.goals.amounts import query_amounts
 from boostrank.objectives.goals.labels import GoalWeights, each_goal
 from boostrank.objectives.listwise import QueryMSE
 from boostrank.objectives.pairs.presets import YetiRank
 from boostrank.objectives.registry import gains_used, stated_gain
 
 _ROUNDING = 1e-9  # Where goals cancel, a smaller share of their sum is no preference.
-_FEWEST_QUERIES_TO_WARN_OF = 20
 
 
 def for_merged_labels(objective: Objective | str) -> Objective:
@@ -40,7 +39,7 @@ def for_merged_labels(objective: Objective | str) -> Objective:
         return objective
     if not isinstance(objective, Objective) or not gains_used(objective):
         raise ValueError(
-            f"The objective {objective!r} cannot weigh goals against each other. Use one that "
+            f"The objective, {objective!r}, cannot weigh goals against each other. Use one that "
             'ranks by how much each row is worth: "auto", "lambdarank", "lambdaloss", "listnet", '
             '"xendcg", "yetirank" or "query_mse".'
         )
@@ -54,7 +53,7 @@ class Merger:
     weights: GoalWeights
     gain: Gain
     k: int | None  # Where the ideal DCG is cut
-    keeps_amounts: bool  # Whether a goal has one unit in all queries, as in DCG and unlike NDCG
+    aims_at_totals: bool  # As DCG does. NDCG measures each query against its own best order.
 
     @classmethod
     def of(cls, weights: GoalWeights, objective: Objective | str, metric_kind: str) -> Self:
@@ -63,7 +62,7 @@ class Merger:
         gain = stated_gain(objective)
         if gain is None or gain == "linear":
             gain = "shifted"
-        return cls(weights, gain, _depth_of(objective), keeps_amounts=metric_kind == "dcg")
+        return cls(weights, gain, _depth_of(objective), aims_at_totals=metric_kind == "dcg")
 
     def merged(self, queries: Queries) -> Queries:
         """Return the queries with labels from 0 to 1, and weights, that stand for their goals."""
@@ -88,19 +87,12 @@ class Merger:
         return replace(queries, labels=_rounded(labels), weights=weights)
 
     def check_learnable(self, queries: Queries) -> None:
-        """Raise for a goal that orders no training query, and warn of amounts that are lost."""
+        """Raise for a goal that orders no training query."""
         for goal, labelled in self._weighted_goals(queries).items():
             if not labelled.query_weights[labelled.has_different_labels].any():
                 raise ValueError(
                     f"No query has two different labels for the goal {goal!r}, so there is nothing "
                     "to learn from it. Check its column, or remove it from the goals."
-                )
-            if not self.keeps_amounts and _amounts_differ_only_between_queries(labelled):
-                warnings.warn(
-                    f"No query has two different amounts of {goal!r}. NDCG measures each query "
-                    "against its own best order, so large and small amounts count the same. To "
-                    'aim at their total, use the metric "dcg", as in Ranker(eval_metric="dcg@10").',
-                    stacklevel=4,  # The caller of fit
                 )
 
     def _weighted_goals(self, queries: Queries) -> dict[str, Queries]:
@@ -114,9 +106,11 @@ class Merger:
         counted_weights = np.where(ideal > 0, labelled.query_weights, 0)
         if not counted_weights.any():
             return np.zeros(labelled.n_rows)
-        if self.keeps_amounts:
+        if self.aims_at_totals:
             return gains / (counted_weights @ ideal)
-        return gains / labelled.spread(np.where(ideal > 0, ideal, 1)) / counted_weights.sum()
+        amounts = query_amounts(labelled, self.gain)
+        shares = amounts / (counted_weights @ amounts)
+        return gains * labelled.spread(shares / np.where(ideal > 0, ideal, 1))
 
 
 def _depth_of(objective: Objective | str) -> int | None:
@@ -125,16 +119,6 @@ def _depth_of(objective: Objective | str) -> int | None:
         (first, _), *_ = objective.parts
         return _depth_of(first)
     return getattr(objective, "k", None)
-
-
-def _amounts_differ_only_between_queries(labelled: Queries) -> bool:
-    """Whether the labels above 0 vary, but never within a query, as with one booking a search."""
-    labels = labelled.labels
-    highest = labelled.maxima(labels)
-    amounts = highest[highest > 0]
-    if len(amounts) < _FEWEST_QUERIES_TO_WARN_OF or np.ptp(amounts) == 0:
-        return False
-    return bool(np.all((labels == 0) | (labels == labelled.spread(highest))))
 
 
 def _rounded(values: np.ndarray) -> np.ndarray:

@@ -29,7 +29,8 @@ from boostrank.hosts.monitor import Monitor
 from boostrank.hosts.row_subset import subset_of
 from boostrank.objectives.base import Objective
 from boostrank.objectives.clicks.position_bias import PositionBias
-from boostrank.objectives.goals.labels import count_places, effective_count
+from boostrank.objectives.goals.amounts import effective_count
+from boostrank.objectives.goals.labels import count_places
 
 
 @dataclass(frozen=True)
