@@ -75,6 +75,7 @@ def test_ids_span_columns(client, table):
         by_column.fit(frame.assign(week=frame["week"].mask(frame["a"] > 1)), "label")
 
 
+@pytest.mark.filterwarnings("ignore:The fit leaves out")
 def test_returning_groups_validate_only_after_training_ends(client, table):
     numbers = table["query"].astype(int)
     table = table.assign(shop=numbers // 40, user=numbers // 4 % 10, day=numbers * 37 % 80)

@@ -154,6 +154,13 @@ def test_with_groups_the_latest_queries_of_those_that_end_last_validate(dated, u
     assert ranker.evals_result_ == expected.evals_result_
 
 
+def test_a_cut_model_counts_the_queries_that_returning_groups_cost_it(dated):
+    users = dated["query"].astype(int) // 4
+    ranker = stopped(validation_fraction=0.25, time_column="when")
+    with pytest.warns(UserWarning, match="leaves out 27 of 80 queries and validates on 7"):
+        ranker.fit(dated, dated["label"], groups=users)
+
+
 @pytest.mark.filterwarnings("error")
 def test_returning_groups_cost_a_default_fit_no_query(monkeypatch):
     monkeypatch.setattr(defaults, "QUERIES_TO_STOP_ON", 20)

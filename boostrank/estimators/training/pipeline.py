@@ -92,6 +92,7 @@ def run_pipeline(
         sets = sets.rejoined()
         trained = _with_model_of(sets.train(plan), stopped, plan)
     else:
+        _warn_of_unused_queries(sets.summary())
         trained = sets.train(plan)
         calibration = calibrate(data.rows, sets, plan, trained)
     warn_if_constant(trained)
@@ -107,6 +108,19 @@ def _encoded_sets(options: Options, data: FitData, survey: Survey) -> EncodedSet
         if not can_stop_on(options, summary.n_validation_queries, summary.n_ordered_queries):
             return sets.rejoined()
     return sets
+
+
+def _warn_of_unused_queries(sets: SetsSummary) -> None:
+    """Warn if the model is kept without a refit, and some queries neither train nor validate it."""
+    n_unused = sets.n_queries - sets.n_training_queries - sets.n_validation_queries
+    if sets.is_held_out and n_unused > 0:
+        warnings.warn(
+            f"The fit leaves out {n_unused:,} of {sets.n_queries:,} queries and validates on "
+            f"{sets.n_validation_queries:,}, because groups return over time, and validation takes "
+            "only later queries of other groups. If the model will serve the same groups again, "
+            "leave out groups=.",
+            stacklevel=4,  # The caller of fit.
+        )
 
 
 def _with_rounds_to_spare(plan: Plan, sets: SetsSummary) -> Plan:
