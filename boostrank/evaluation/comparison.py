@@ -188,7 +188,8 @@ class Comparison:
         -------
         matplotlib.axes.Axes
             The axes. A significant difference is coloured and starred. Of many segments, only
-            those with the strongest evidence of a difference are drawn, losses first.
+            those with the strongest evidence of a difference are drawn, losses first. A segment
+            that is too small to test is left out.
         """
         name = None if metric is None else self._metric_name(metric)
         return plot_differences(self._findings, name, ax=ax)
@@ -271,23 +272,26 @@ class Comparison:
     def _segments_summary(self) -> str:
         rows = self._findings.in_segments
         n_different = rows.loc[rows["significant"], "segment"].nunique()
+        n_tested = rows.loc[rows["p_value"].notna(), "segment"].nunique()
+        n_untested = len(self._findings.segments) - n_tested
+        untested = f", and {n_untested:,} too small to test" if n_untested else ""
         return (
-            f"Significant differences in {n_different:,} of {len(self._findings.segments):,} "
-            "segments. Those with the strongest evidence, losses first:"
+            f"Significant differences in {n_different:,} of {n_tested:,} segments{untested}. "
+            "Any significant losses come first, and then the strongest evidence:"
         )
 
     @cached_property
     def _notable_segments(self) -> pd.DataFrame:
         rows = self._findings.in_segments
         notable = most_notable_first(rows[rows["system"] != self.baseline])
-        table = self._segment_table(notable.head(_MOST_SEGMENTS_PRINTED))
+        table = self._segment_table(notable.head(_MOST_SEGMENTS_PRINTED), as_text=True)
         return table.drop(columns=["p_value", "seed_std"])
 
-    def _segment_table(self, rows: pd.DataFrame) -> pd.DataFrame:
+    def _segment_table(self, rows: pd.DataFrame, as_text: bool = False) -> pd.DataFrame:
         segments = [self._findings.segments[number] for number in rows["segment"]]
         labelled = rows.assign(
             column=[segment.column for segment in segments],
-            segment=index_values(segments),
+            segment=[each.value_text for each in segments] if as_text else index_values(segments),
         )
         levels = ["segment", "metric", "system"]
         if self._findings.segments[0].column is not None:

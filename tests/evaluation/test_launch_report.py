@@ -226,3 +226,24 @@ def test_a_losing_segment_is_listed_first_with_queries_of_its_own(write):
     assert in_view[0][:2] == ["99", "20"]
     assert len(in_view) + len(folded) == 150
     assert "new loses on 20 queries by ndcg@10 in the segment 99" in html
+
+
+@pytest.mark.parametrize(
+    ("options", "fallen"),
+    [
+        ({"metric": "ndcg"}, "c"),
+        ({"metric": "ndcg@1"}, "a"),
+        ({"metric": "mrr"}, "a"),
+        ({"metric": "mrr", "threshold": 2}, "c"),
+        ({"metric": "dcg", "position": [2] + [1] * 7, "propensities": [1, 0.02]}, "a"),
+    ],
+)
+def test_the_marked_fall_is_the_one_that_cost_this_metric_most(write, options, fallen):
+    labels = [1, 0, 4, 0, 0, 0, 0, 0]
+    live = [8, 7, 6, 5, 4, 3, 2, 1]
+    new = [7, 8, 0, 5, 4, 3, 2, 1]
+    html = write(one_query(live, new, labels, row_id=[*"abcdefgh"], **options))
+    before, _ = tables(html, "order")
+    assert [row[1] for row in before if "↓" in row[1]] == [f"↓ {fallen}"]
+    n_relevant = 1 if "threshold" in options else 2
+    assert html.count(' relevant">') == 2 * n_relevant

@@ -204,3 +204,16 @@ def test_a_number_is_not_shown_as_another_columns_truth_value(rows):
     table = compared(rows, "live", "new", segments=segments).by_segment
     assert list(map(str, table.loc["device"].index.unique("segment"))) == ["0", "1", "2"]
     assert len(table.loc["is_german"].xs("True", level="segment")) == 2
+
+
+def test_the_printed_summary_agrees_with_its_figures():
+    qid = np.repeat(np.arange(100), 2)
+    y = np.tile([1, 0], 100)
+    systems = {"live": np.where(qid < 5, -y, y), "new": y}
+    segments = np.where(qid == 99, "rare", None)
+    result = br.compare(systems, y, qid=qid, metric=["mrr", "map"], segments=segments)
+    assert result.table.at[("mrr", "new"), "low"] > 0
+    assert result.verdict("new") == "unclear"
+    assert str(result).endswith("before allowing for the number of tests.")
+    assert "0 of 1 segments, and 1 too small to test" in str(result)
+    assert "\n(missing) " in str(result)

@@ -185,3 +185,16 @@ def test_of_many_segments_with_long_names_the_significant_loss_is_drawn(rng):
     assert labels[0] == "MRR, all queries"
     assert labels[1].startswith("MRR, 77 $")
     assert "of 100 segments" in ax.get_xlabel()
+
+
+def test_a_segment_too_small_to_test_does_not_set_the_scale(rng):
+    qid = np.repeat(np.arange(2000), 2)
+    y = np.tile([1, 0], 2000)
+    systems = {name: y + rng.normal(size=len(y)) for name in "ab"}
+    segments = np.where(qid < 3, "rare", "common")
+    result = br.compare(systems, y, qid=qid, metric=["mrr", "winner_log_loss"], segments=segments)
+    ax = result.plot("mrr")
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["all queries", "common"]
+    assert np.ptp(ax.get_xlim()) < 5
+    assert "Lower is better" not in ax.get_xlabel()
+    assert "Lower is better for WINNER_LOG_LOSS" in result.plot().get_xlabel()

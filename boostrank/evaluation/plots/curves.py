@@ -103,7 +103,8 @@ def _histories(source: object) -> list[_History]:
     if not histories:
         raise ValueError(
             "No validation scores were recorded. A Ranker has them if it grew its trees with "
-            'X_val= or validation_fraction=, and not with effort="best".'
+            'X_val= or validation_fraction=, and not with effort="best". A host\'s model needs an '
+            "eval_set or valid_sets."
         )
     return histories
 

@@ -66,7 +66,8 @@ def plot_differences(
 
     measure = metrics[0].upper() if len(metrics) == 1 else "Difference in"
     baseline = style.shortened(str(findings.test.baseline), most_characters)
-    ax.set_xlabel(f"{measure} {unit} against {baseline}{_note_on_omitted(findings, rows)}")
+    notes = _note_on_direction(findings, metrics) + _note_on_omitted(findings, rows)
+    ax.set_xlabel(f"{measure} {unit} against {baseline}{notes}")
     style.keep_literal(ax.xaxis.label, *ax.get_yticklabels())
     style.lighten(ax)
     ax.xaxis.grid(True, color=style.GRID)
@@ -78,7 +79,9 @@ def _rows_to_draw(findings: Findings, metrics: list[str]) -> pd.DataFrame:
     rows = findings.rows[findings.rows["system"] != findings.test.baseline]
     rows = rows[rows["metric"].isin(metrics) & (rows["queries"] > 0)]
     is_overall = rows["segment"] == ALL_QUERIES
-    notable = most_notable_first(rows[~is_overall]).head(_MOST_SEGMENT_ROWS)
+    # The interval of a segment that is too small to test would dwarf all the others.
+    is_tested = rows["p_value"].notna()
+    notable = most_notable_first(rows[~is_overall & is_tested]).head(_MOST_SEGMENT_ROWS)
     drawn = pd.concat([rows[is_overall], notable.sort_values("gain")])
     return drawn.iloc[np.argsort(drawn["metric"].map(metrics.index), kind="stable")]
 
@@ -104,10 +107,17 @@ def _names(findings: Findings, system: str, metric: str | None, segment: int) ->
     return names
 
 
+def _note_on_direction(findings: Findings, metrics: list[str]) -> str:
+    falling = [name.upper() for name in metrics if not findings.metrics[name].higher_is_better]
+    return f"\nLower is better for {', '.join(falling)}" if falling else ""
+
+
 def _note_on_omitted(findings: Findings, drawn: pd.DataFrame) -> str:
     n_drawn = drawn.loc[drawn["segment"] != ALL_QUERIES, "segment"].nunique()
     if n_drawn == len(findings.segments):
         return ""
+    if not n_drawn:
+        return "\nNo segment is large enough to test"
     return f"\nThe {n_drawn} most notable of {len(findings.segments):,} segments"
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from boostrank.core.alignment import check_aligned
 from boostrank.core.checks import check_length, choice
+from boostrank.core.gains import relevance
 from boostrank.core.ids import id_array
 from boostrank.core.typing import Column, Features, Frame
 from boostrank.evaluation.review.findings import ALL_QUERIES, WORSE, Findings, most_notable_first
@@ -22,6 +23,7 @@ from boostrank.evaluation.review.orders import (
     places_to_show,
 )
 from boostrank.evaluation.review.segments import argument_name, named_columns
+from boostrank.metrics.metric import Metric
 
 if TYPE_CHECKING:
     from boostrank.evaluation.review.movers import Explainer, Mover
@@ -126,8 +128,8 @@ class LostQueries:
         labels = queries.labels[span]
         before = Order.of(self._rows.scores[baseline][span], labels, metric.conventions.ties)
         after = Order.of(self._rows.scores[system][span], labels, metric.conventions.ties)
-        swap = costliest_swap(labels, before, after)
-        depth = depth_to_show(metric)
+        positions = None if queries.positions is None else queries.positions[span]
+        swap = costliest_swap(labels, positions, before, after, metric)
 
         explained = []
         swapped_items = None
@@ -145,8 +147,8 @@ class LostQueries:
             before=values[baseline].iloc[query],
             after=values[system].iloc[query],
             orders={
-                baseline: self._listed(before, after, rows, labels, swap, depth),
-                system: self._listed(after, before, rows, labels, swap, depth),
+                baseline: self._listed(before, after, rows, labels, swap, metric),
+                system: self._listed(after, before, rows, labels, swap, metric),
             },
             swapped_items=swapped_items,
             explained_systems=explained,
@@ -160,10 +162,11 @@ class LostQueries:
         rows: np.ndarray,
         labels: np.ndarray,
         swap: Swap | None,
-        depth: int,
+        metric: Metric,
     ) -> list[ListedRow]:
         roles = {} if swap is None else {swap.fallen: "fallen", swap.risen: "risen"}
-        places = places_to_show(order, other, labels, swap, depth)
+        places = places_to_show(order, other, labels, swap, depth_to_show(metric))
+        is_relevant = relevance(labels, metric.conventions.threshold) > 0
         steps = np.diff(places, prepend=-1)
         return [
             ListedRow(
@@ -171,7 +174,7 @@ class LostQueries:
                 other_rank=other.rank_text(row),
                 item=self._item(rows[row]),
                 label=labels[row],
-                is_relevant=labels[row] > labels.min(),
+                is_relevant=is_relevant[row],
                 role=roles.get(row, ""),
                 follows_a_gap=step > 1,
             )

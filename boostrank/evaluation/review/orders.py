@@ -6,14 +6,18 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from boostrank.core.gains import discounts
 from boostrank.core.queries import Queries
+from boostrank.core.runtime.threads import Threads
 from boostrank.core.typing import Column
 from boostrank.metrics.metric import Metric
+from boostrank.metrics.run import rank_run
 
 _USUAL_DEPTH = 10
 _LEAST_DEPTH = 5
 _MOST_DEPTH = 20
 _MOST_ROWS_TRIED = 100  # On each side of a swap, so that a long query is not tried pair by pair.
+_MOST_ROWS_RANKED = 1_000_000  # Each fall that is measured needs a copy of its query.
 
 
 class RankedRows(NamedTuple):
@@ -57,10 +61,14 @@ class Order(NamedTuple):
         return f"{self.first_ranks[row]:,}{'=' if is_tied else ''}"
 
     @property
+    def mean_ranks(self) -> np.ndarray:
+        """Each row's rank, averaged over its ties, or infinity if it was not retrieved."""
+        return np.where(np.isfinite(self.scores), (self.first_ranks + self.last_ranks) / 2, np.inf)
+
+    @property
     def discounts(self) -> np.ndarray:
         """How much each row's place is seen."""
-        discounts = 1 / np.log2(1 + (self.first_ranks + self.last_ranks) / 2)
-        return np.where(np.isfinite(self.scores), discounts, 0)
+        return discounts(self.mean_ranks)
 
 
 class Swap(NamedTuple):
@@ -75,19 +83,53 @@ def depth_to_show(metric: Metric) -> int:
     return int(np.clip(metric.k or _USUAL_DEPTH, _LEAST_DEPTH, _MOST_DEPTH))
 
 
-def costliest_swap(labels: np.ndarray, before: Order, after: Order) -> Swap | None:
-    """Return the overtaking with the largest gap in labels times the exposure that it moved."""
+def costliest_swap(
+    labels: np.ndarray, positions: np.ndarray | None, before: Order, after: Order, metric: Metric
+) -> Swap | None:
+    """Return the row whose fall alone costs the metric most, and a row that overtook it.
+
+    Beyond that, a swap counts for its gap in labels times the exposure that it moved.
+    """
     change = after.discounts - before.discounts
     fallers = np.argsort(change * (labels - labels.min()), kind="stable")[:_MOST_ROWS_TRIED]
     risers = after.rows[:_MOST_ROWS_TRIED, None]
     was_ahead = before.scores[fallers] >= before.scores[risers]
     is_behind = after.scores[fallers] <= after.scores[risers]
     label_gaps = np.maximum(labels[fallers] - labels[risers], 0)
-    costs = np.where(was_ahead & is_behind, label_gaps * (change[risers] - change[fallers]), 0)
-    if costs.max(initial=0) <= 0:
+    sizes = np.where(was_ahead & is_behind, label_gaps * (change[risers] - change[fallers]), 0)
+    largest = sizes.max(axis=0, initial=0)
+    n_tried = min(np.count_nonzero(largest), max(_MOST_ROWS_RANKED // len(labels), 1))
+    if not n_tried:
         return None
-    riser, faller = np.unravel_index(costs.argmax(), costs.shape)
+    tried = np.argsort(-largest, kind="stable")[:n_tried]
+    values = _values_after_each_fall(fallers[tried], labels, positions, before, after, metric)
+    faller = tried[np.argmin(metric.sign * values)]
+    riser = sizes[:, faller].argmax()
     return Swap(fallen=int(fallers[faller]), risen=int(risers[riser, 0]))
+
+
+def _values_after_each_fall(
+    fallers: np.ndarray,
+    labels: np.ndarray,
+    positions: np.ndarray | None,
+    before: Order,
+    after: Order,
+    metric: Metric,
+) -> np.ndarray:
+    """Measure the old order once for each faller, with only that row moved to its new rank."""
+    n_copies = len(fallers)
+    ranks = np.tile(before.mean_ranks, (n_copies, 1))
+    # The quarter puts the row behind the one that had its new rank.
+    ranks[np.arange(n_copies), fallers] = after.mean_ranks[fallers] + 0.25
+    copies = Queries.build(
+        np.tile(labels, n_copies),
+        group=np.full(n_copies, len(labels)),
+        position=None if positions is None else np.tile(positions, n_copies),
+    )
+    is_retrieved = np.isfinite(ranks.ravel())
+    scores = np.where(is_retrieved, -ranks.ravel(), 0)
+    run = rank_run(copies, scores, metric.conventions, Threads(1), is_retrieved)
+    return metric.per_query(run).values
 
 
 def places_to_show(

@@ -57,7 +57,11 @@ def _room_for_doubt(main: pd.Series) -> str:
     """Say how large a difference in the main metric could have gone unnoticed."""
     if not main["low"] < main["high"]:
         return ""
-    return f" On {main['metric']} it could be from {main['low']:+.4f} to {main['high']:+.4f}."
+    interval = f"from {main['low']:+.4f} to {main['high']:+.4f}"
+    excludes_zero = main["low"] > 0 or main["high"] < 0
+    if excludes_zero and main["p_holm"] > main["p_value"]:
+        interval += ", before allowing for the number of tests"
+    return f" On {main['metric']} it could be {interval}."
 
 
 def _where(rows: pd.DataFrame, findings: Findings) -> str:
