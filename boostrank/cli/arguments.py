@@ -53,12 +53,11 @@ def _numbers(text: str) -> list[float]:
     return list(map(float, _names(text)))
 
 
-def _goals(text: str) -> dict[str, float]:
+def _goals(text: str) -> list[tuple[str, float]]:
     """Parse ``click=1,booking=3``."""
     try:
-        return {
-            name: float(weight) for name, weight in (goal.rsplit("=", 1) for goal in _names(text))
-        }
+        pairs = [goal.rsplit("=", 1) for goal in _names(text)]
+        return [(name.strip(), float(weight)) for name, weight in pairs]
     except ValueError:
         raise argparse.ArgumentTypeError("give each a weight, as in click=1,booking=3") from None
 
@@ -91,6 +90,11 @@ def _data_options(parser: argparse.ArgumentParser, *roles: str, features: bool =
     )
     for role in roles:
         group.add_argument(flag_of(role), metavar="COLUMN", help=ROLES[role])
+    switch = argparse.BooleanOptionalAction
+    if "label" in roles:
+        group.add_argument(
+            "--places", action=switch, help="the labels are finishing places, where 1 is the best"
+        )
     if features:
         _columns_option(group, "--features", "default: all other columns, except ids and dates")
         _columns_option(group, "--exclude", "columns that are not features")
@@ -103,7 +107,6 @@ def _data_options(parser: argparse.ArgumentParser, *roles: str, features: bool =
     group.add_argument(
         "--decimal", choices=".,", metavar="MARK", help="'.' or ',', where it is ambiguous"
     )
-    switch = argparse.BooleanOptionalAction
     group.add_argument("--zero-based", action=switch, help="LETOR feature ids count from 0")
     group.add_argument("--header", action=switch, help="whether a table has one, if in doubt")
     group.add_argument(
@@ -208,7 +211,11 @@ def _train_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--objective", default="auto", metavar="NAME")
     parser.add_argument(
-        "--goals", type=_goals, metavar="A=1,B=3", help="columns of labels, each with its weight"
+        "--goals",
+        type=_goals,
+        action="extend",
+        metavar="A=1,B=3",
+        help="columns of labels, each with its weight",
     )
     parser.add_argument("--backend", choices=["lightgbm", "xgboost", "linear"])
     parser.add_argument(
@@ -275,11 +282,8 @@ def _compare_arguments(parser: argparse.ArgumentParser) -> None:
         help="one or several, with the main one first (default: the models')",
     )
     _columns_option(parser, "--segments", "columns, such as a country, to test each value of")
-    parser.add_argument(
-        "--ranks",
-        action=argparse.BooleanOptionalAction,
-        help="a column given as BASELINE or MODEL holds ranks, whose lowest comes first",
-    )
+    _columns_option(parser, "--ranks", "those of BASELINE and MODEL whose lowest value comes first")
+    _columns_option(parser, "--scores", "those whose highest does, though they look like ranks")
     parser.add_argument("--test", choices=["t", "randomization"], default="t")
     parser.add_argument(
         "--fail-if-worse",

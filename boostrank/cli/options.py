@@ -14,7 +14,7 @@ OptionValues: TypeAlias = dict[str, Any]
 _INPUTS = ("data", "model", "baseline", "validation", "column_description")
 _OUTPUTS = ("output", "json", "report")
 _COLUMN_OPTIONS = ("features", "exclude", "include", "text", "keep")
-_FORMAT_OPTIONS = ("decimal", "zero_based", "header", "column_description")
+_FORMAT_OPTIONS = ("places", "decimal", "zero_based", "header", "column_description")
 
 
 def given(args: Namespace, *names: str) -> OptionValues:

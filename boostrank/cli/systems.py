@@ -1,6 +1,7 @@
 """What ``evaluate`` and ``compare`` share: their inputs, and their JSON output."""
 
 import json
+import warnings
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -33,6 +34,8 @@ _ONLY_FOR_MODELS = (
     "query_text",
     "items",
     "ranks",
+    "scores",
+    "places",
 )
 
 
@@ -43,16 +46,22 @@ def names_a_model(path: str) -> bool:
 
 
 def systems_of_data(
-    args: Namespace, sources: dict[str, str], data_path: str, keep: Sequence[str] = ()
+    args: Namespace,
+    sources: dict[str, str],
+    data_path: str,
+    keep: Sequence[str] = (),
+    holds_ranks: Mapping[str, bool] | None = None,
 ) -> ScoredSystems:
     """Score a data file by each saved model or column, as the options say."""
     if args.complete:
         raise ValueError("--complete is for TREC runs. A model scores every query.")
+    if args.places is False:  # The user has answered this already. `main` restores the filters.
+        warnings.filterwarnings("ignore", "The labels look like finishing places")
     request = DataRequest(
         data_path,
         replace(layout_of(args), keep=keep),
         args.propensities,
-        are_ranks=getattr(args, "ranks", None),
+        holds_ranks=holds_ranks or {},
         keeps_features=bool(given(args, "report")),
     )
     return score_data(sources, request, given(args, *_CONVENTIONS), say)

@@ -25,6 +25,7 @@ class Remembered:
     columns: Sequence[str] = ()  # The names given to the columns of a file with no header.
     found_decimal: str | None = None  # The mark that the training file's cells proved.
     separator: str | None = None  # Between the training file's cells.
+    place_columns: Sequence[str] = ()  # Labels that held places. Those of LETOR text are named "".
 
     @property
     def mark(self) -> str | None:
@@ -44,6 +45,7 @@ class Layout:
     keep: Sequence[str] = ()  # Columns to return exactly as they are written.
     # Further columns of numbers to return, such as live scores, each with advice if it is absent.
     measures: Mapping[str, str] = field(default_factory=dict)
+    places: bool | None = None  # Whether the labels are finishing places, if the user said.
     decimal: str | None = None
     zero_based: bool | None = None
     header: bool | None = None
@@ -56,3 +58,10 @@ class Layout:
     trusted: Sequence[str] | bool = False  # Features that may follow the labels, or True for all.
     remembered: Remembered = Remembered()
     is_format_1: bool = False  # Such a model's files were read less strictly.
+
+    def holds_places(self, label_column: str = "") -> bool | None:
+        """Whether these labels are finishing places, or None if no user or model has said."""
+        remembered = map(str.casefold, self.remembered.place_columns)
+        if self.places is None and label_column.casefold() in remembered:
+            return True
+        return self.places

@@ -38,7 +38,7 @@ def load_file(
     if reads_as_table(path, layout):
         data = load_table(path, layout, required, wanted, side_files.keys())
     else:
-        data = _load_letor(path, layout)
+        data = _load_letor(path, layout, needs_labels="label" in required)
     for role, file in side_files.items():
         if role == "qid" or "label" in required:
             data.notes.append(f"Using {file} as --{role}.")
@@ -65,12 +65,15 @@ def require_no_columns(path: object, layout: Layout) -> None:
         )
 
 
-def _load_letor(path: PathLike, layout: Layout) -> LoadedFile:
-    # It loads numba, which tables do not need.
+def _load_letor(path: PathLike, layout: Layout, needs_labels: bool) -> LoadedFile:
+    # These load numba, which tables do not need.
+    from boostrank.data.labels import rising_labels
     from boostrank.data.letor.reader import read_and_count
 
     require_no_columns(path, layout)
     data, n_written = read_and_count(path, None, bool(layout.zero_based), layout.n_jobs)
     values = {"qid": data.qid, "label": data.y, "weight": data.weight, "position": data.position}
+    if needs_labels and data.qid is not None:
+        values["label"] = rising_labels(data.y, data.qid, layout.holds_places(), path)
     present = {role: given for role, given in values.items() if given is not None}
     return LoadedFile(data.X, present, n_written=n_written.tolist())

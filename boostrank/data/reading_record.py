@@ -42,7 +42,9 @@ class ReadingRecord:
         """Describe how a file was read."""
         if isinstance(data.X, np.ndarray):
             absent = np.flatnonzero(~data.X.any(axis=0)).tolist()
-            return cls(zero_based=bool(layout.zero_based), absent=absent)
+            return cls(
+                zero_based=bool(layout.zero_based), absent=absent, places=bool(layout.places)
+            )
         return cls(
             roles=data.names,
             decimal=layout.decimal,
@@ -50,6 +52,7 @@ class ReadingRecord:
             units=data.units,
             found_decimal=data.notation.mark if data.notation.is_proven else None,
             separator=data.notation.separator,
+            places=bool(layout.places),
         )
 
     def as_dict(self) -> JsonObject:
@@ -153,15 +156,16 @@ def _remembered(records: Sequence[ReadingRecord]) -> Remembered:
         for role, name in record.roles.items():
             roles.setdefault(role, []).append(name)
     columns = next((record.columns for record in records if record.columns), [])
+    place_columns = [record.roles.get("label", "") for record in records if record.places]
+    remembered = Remembered(roles, columns=columns, place_columns=place_columns)
 
     with_mark = [record for record in records if record.mark]
     if len({record.mark for record in with_mark}) != 1:
-        return Remembered(roles, columns=columns)
+        return remembered
     with_stated_mark = [record for record in with_mark if record.decimal]
     source = (with_stated_mark or with_mark)[0]
-    return Remembered(
-        roles,
-        columns=columns,
+    return replace(
+        remembered,
         decimal=source.decimal,
         found_decimal=source.found_decimal,
         separator=source.separator,
@@ -227,6 +231,12 @@ def _notes(
                 f"Not using --{role} {training_columns[0]}, which train was told, on {path}."
             )
 
+    if (
+        "label" in roles
+        and not layout.places
+        and recalled.holds_places(data.names.get("label", ""))
+    ):
+        recalled_flags.append("--places")
     if recalled.zero_based and layout.zero_based is None:
         recalled_flags.append("--zero-based")
     mark = data.notation.mark

@@ -89,6 +89,36 @@ def test_evaluate_compare_and_export(run, table, tmp_path):
     assert "--codes" in run("export model.brk --to lightgbm -o model.txt", 1).err
 
 
+CLICK_COLUMNS = "--qid session --label click --position position"
+
+
+def write_click_log(name, data, **options):
+    log = br.simulate_clicks(data.y, data.X[:, 3], qid=data.qid, **options)
+    log = log[["session", "position", "click"]].assign(a=data.X[log["row"], 0])
+    log.to_csv(name, index=False)
+    return log
+
+
+def test_evaluate_agrees_with_score_on_longer_lists_and_under_a_low_clip(run, data, tmp_path):
+    write_click_log("short.csv", data, shown=3)
+    log = write_click_log("long.csv", data, shown=10)
+    curve = "--propensities 1,0.1,0.005 --set propensity_clip=0.001"
+    run(f"train short.csv -o m.brk {CLICK_COLUMNS} {curve} --n-estimators 2")
+    run("evaluate m.brk long.csv --json out.json")
+    expected = br.load("m.brk").score(
+        log[["a"]], log["click"], qid=log["session"], position=log["position"]
+    )
+    results = json.loads((tmp_path / "out.json").read_text())["results"]
+    assert results["ndcg@10"]["mean"] == pytest.approx(expected)
+
+
+def test_a_model_without_a_curve_names_the_ways_on(run, data):
+    write_click_log("fixed.csv", data, ranking_noise=0)
+    assert "NOT corrected" in run(f"train fixed.csv -o m.brk {CLICK_COLUMNS} --n-estimators 2").err
+    assert "--exclude" in run("evaluate m.brk fixed.csv", 1).err
+    run("evaluate m.brk fixed.csv --exclude position")
+
+
 def test_training_on_clicks(run, data):
     log = br.simulate_clicks(data.y, data.X[:, 3], qid=data.qid)
     log[["session", "position", "click"]].assign(a=data.X[log["row"], 0]).to_csv(
@@ -191,6 +221,17 @@ def test_bench_exits_with_1_for_a_failed_row_but_not_a_skipped_one(
     monkeypatch.setattr(Contender, "is_installed", is_available)
     printed = run("bench --objectives mse --backends lightgbm --n-estimators 2", status)
     assert ("out of memory" if is_installed else "not installed") in printed.out
+
+
+def test_a_bench_with_no_result_names_a_failure_and_not_a_skip(run, monkeypatch):
+    def measure(*_):
+        raise RuntimeError("out of memory")
+
+    monkeypatch.setattr(harness, "measure", measure)
+    monkeypatch.setattr(Contender, "is_installed", property(lambda row: "mse" not in row.name))
+    printed = run("bench --objectives mse --backends lightgbm", 1)
+    assert printed.err.endswith("out of memory\n")
+    assert "not installed" not in printed.err.splitlines()[-1]
 
 
 def test_row_ids_reach_the_position_correction(run, data, rng):

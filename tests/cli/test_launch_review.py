@@ -1,7 +1,6 @@
 """`compare` with metrics, segments, other baselines and a report. Synthetic data."""
 
 import json
-import shlex
 from pathlib import Path
 
 import lightgbm as lgb
@@ -11,19 +10,9 @@ import pytest
 import xgboost as xgb
 
 import boostrank as br
-from boostrank.cli.main import main
 from tests.pages import Page
 
 FEATURES = list("abcdef")
-
-
-@pytest.fixture
-def run(capsys):
-    def run(command, status=0):
-        assert main(shlex.split(command)) == status, capsys.readouterr().err
-        return capsys.readouterr()
-
-    return run
 
 
 @pytest.fixture
@@ -92,10 +81,16 @@ def test_ranks_are_not_read_backwards(rows, run, name):
     ranks = rows.groupby("qid")["new"].rank(method="first", ascending=False)
     rows.assign(shown=ranks - 1, livePosition=10 * ranks).to_csv("rows.csv", index=False)
     assert "--ranks" in run(f"compare {name} new.brk rows.csv", status=1).err
-    run(f"compare {name} new.brk rows.csv --ranks --ties order --json out.json")
+    run(f"compare {name} new.brk rows.csv --ranks {name} --ties order --json out.json")
     assert results()["results"]["new.brk"]["difference"] == 0
-    run(f"compare {name} new.brk rows.csv --no-ranks --json out.json")
+    run(f"compare {name} new.brk rows.csv --scores {name} --json out.json")
     assert results()["verdict"] == "better"
+
+
+def test_of_two_columns_only_the_one_named_as_ranks_is_turned_round(rows, run):
+    rows.assign(odds=np.exp(-rows["live"])).to_csv("rows.csv", index=False)
+    run("compare odds live rows.csv --ranks odds --json out.json")
+    assert results()["results"]["live"]["difference"] == 0
 
 
 def test_counts_and_features_are_fair_baselines(rows, run, rng):
@@ -117,7 +112,8 @@ def test_counts_and_features_are_fair_baselines(rows, run, rng):
         ("live new.brk rows.csv --segments region", "no column 'region'"),
         ("live new.brk rows.csv --items title", "Pass --report"),
         ("live new.brk rows.csv --report rows.csv", "already uses"),
-        ("new.brk new.brk rows.csv --ranks", "both systems are models"),
+        ("live new.brk rows.csv --ranks new.brk", "which 'new.brk' is not"),
+        ("live new.brk rows.csv --ranks live --scores live", "Name 'live' once"),
     ],
 )
 def test_a_mistake_is_named(rows, run, arguments, message):
@@ -167,3 +163,22 @@ def test_several_goals_train_as_in_python_and_are_measured_one_by_one(rows, run)
     run("evaluate m.brk rows.parquet --label spent --json out.json")
     expected = br.evaluate(table["spent"], scores, qid=table["qid"], gain="linear")["ndcg@10"]
     assert results()["results"]["ndcg@10"]["mean"] == pytest.approx(expected)
+
+
+def test_every_goal_is_measured_with_the_positions_of_training(rows, run):
+    clicks = {"click": rows["label"] > 0, "sale": rows["label"] > 1}
+    table = rows[[*FEATURES, "qid"]].assign(**clicks, shown=rows.groupby("qid").cumcount() % 2 + 1)
+    table.to_parquet("rows.parquet")
+    train = "train rows.parquet -o m.brk --n-estimators 3 --n-jobs 1 --goals click=1 --goals sale=2"
+    run(f"{train} --position shown --propensities 1,0.5")
+    ranker = br.load("m.brk")
+    assert ranker.goals == {"click": 1, "sale": 2}
+    weighting = {"qid": table["qid"], "position": table["shown"], "propensities": [1, 0.5]}
+    for goal in clicks:
+        run(f"evaluate m.brk rows.parquet --label {goal} --json out.json")
+        expected = br.evaluate(table[goal], ranker.predict(table), **weighting)["ndcg@10"]
+        assert results()["results"]["ndcg@10"]["mean"] == pytest.approx(expected)
+
+    assert "twice" in run(f"{train} --goals click=3", status=1).err
+    assert "'sale' is a goal" in run(f"{train} --features a,sale", status=1).err
+    assert "--places is for --label" in run(f"{train} --places", status=1).err

@@ -28,17 +28,17 @@ def run(args: Namespace) -> int:
     plan = harness.BenchmarkPlan(args.seeds, args.tune, args.n_jobs, trees)
 
     results = harness.run_benchmark(folds, rows, plan, _cache_folder(args), say)
+    # A row whose host is not installed was only skipped.
+    failed = [row for row in rows if row.is_installed and row.name in results.problems]
     if not results.finished:
-        name, problem = next(iter(results.problems.items()))
-        raise ValueError(f"No row finished: {name} {problem}")
+        name = (failed or rows)[0].name
+        raise ValueError(f"No row finished: {name} {results.problems[name]}")
     results.command = args.command_line
     print(results)
     if args.json:
         write_atomically(args.json, results.to_json())
     if args.report:
         write_atomically(args.report, html_report(results))
-    # A row whose host is not installed was only skipped.
-    failed = [row for row in rows if row.is_installed and row.name in results.problems]
     return 1 if failed else 0
 
 

@@ -52,10 +52,25 @@ def _score_both(args: Namespace) -> ScoredSystems:
         for path in first_two:
             require_exists(path)
         return systems_of_runs(args, qrels=args.baseline, paths=_by_name(args.model, args.data))
-    if args.ranks is not None and not any(map(names_a_column, first_two)):
-        raise ValueError("--ranks is for a column of DATA, but both systems are models.")
     shown = [*(args.segments or ()), *(args.items or ()), *given(args, "query_text").values()]
-    return systems_of_data(args, _by_name(*first_two), args.data, keep=shown)
+    return systems_of_data(args, _by_name(*first_two), args.data, shown, _holds_ranks(args))
+
+
+def _holds_ranks(args: Namespace) -> dict[str, bool]:
+    """Return whether each column that ``--ranks`` or ``--scores`` names has its lowest first."""
+    columns = [name for name in (args.baseline, args.model) if names_a_column(name)]
+    holds_ranks = {}
+    for option, names in given(args, "ranks", "scores").items():
+        for name in names:
+            if name not in columns:
+                raise ValueError(
+                    f"{flag_of(option)} takes a column that is given as BASELINE or MODEL, which "
+                    f"{name!r} is not."
+                )
+            if name in holds_ranks:
+                raise ValueError(f"Name {name!r} once, in either --ranks or --scores.")
+            holds_ranks[name] = option == "ranks"
+    return holds_ranks
 
 
 def _by_name(baseline: str, candidate: str) -> dict[str, str]:

@@ -11,7 +11,6 @@ from boostrank.evaluation.files.model_runs import train_on_file
 
 _RANKER_OPTIONS = (
     "objective",
-    "goals",
     "backend",
     "effort",
     "time_budget",
@@ -27,6 +26,10 @@ _TEXT_NOTES = {"categories": "text", "statistics": "text", "drop": "text, left o
 def run(args: Namespace) -> None:
     """Fit, save, and print the features that were used."""
     options = given(args, *_RANKER_OPTIONS, *TREE_OPTIONS)
+    if args.goals is not None:
+        options["goals"] = dict(args.goals)
+        if len(options["goals"]) < len(args.goals):
+            raise ValueError("--goals names a column twice. Give each one weight.")
     ranker = Ranker(**options, random_state=args.seed, verbose=sys.stderr.isatty())
     ranker.set_params(**dict(args.set))
     train_on_file(ranker, args.data, layout_of(args), args.validation, say)

@@ -20,6 +20,7 @@ from boostrank.data.folds.splitting import (
     parts_by_query,
     rotation,
 )
+from boostrank.data.labels import rising_labels
 from boostrank.data.layout import Layout
 from boostrank.data.letor.reader import read_letor
 from boostrank.data.letor.side_files import Source, find_side_files
@@ -77,7 +78,12 @@ def _read_to_one_width(files: list[Source], layout: Layout) -> list[RankingData]
     zero_based = bool(layout.zero_based)
     sets = [read_letor(file, zero_based=zero_based, n_jobs=layout.n_jobs) for file in files]
     width = max(data.X.shape[1] for data in sets)
-    return [replace(data, X=fit_width(data.X, width)) for data in sets]
+    return [
+        replace(
+            data, X=fit_width(data.X, width), y=rising_labels(data.y, data.qid, layout.places, file)
+        )
+        for file, data in zip(files, sets, strict=True)
+    ]
 
 
 def _read_pooled(files: list[Source], layout: Layout) -> tuple[RankingData, np.ndarray]:

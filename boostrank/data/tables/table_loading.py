@@ -55,6 +55,11 @@ def load_table(
         for role, name in columns.roles.items()
     }
     values |= read_side_files(Path(path), len(X), values.get("qid"))
+    if "label" in required:
+        from boostrank.data.labels import rising_labels  # It loads numba, as using labels does.
+
+        are_places = layout.holds_places(columns.roles["label"])
+        values["label"] = rising_labels(values["label"], values["qid"], are_places, path)
 
     notes += _notes_on_dates(table, cells.dates)
     if X.columns.empty and not layout.is_for_model:
@@ -181,10 +186,14 @@ def _role_values(role: str, name: str, cells: Cells, table: Table) -> np.ndarray
         values = cells.measures[name]
     if role == "qid" and str(values[-1]).lower() in ("total", "grand total"):
         raise ValueError(f"The last row of {path} looks like a total, not a query. Delete it.")
+    if role == "label" and table.layout.holds_places(name):
+        return values  # An empty cell is a row that did not finish.
     is_empty = pd.isna(values)
     if is_empty.any():
+        advice = " If these are finishing places, pass --places." if role == "label" else ""
         raise ValueError(
-            f"{where} is empty in data row {is_empty.argmax() + 1}. Fill it in or drop that row."
+            f"{where} is empty in data row {is_empty.argmax() + 1}. Fill it in or drop that "
+            f"row.{advice}"
         )
     if role == "time" and not table.is_typed:
         return _numbers_if_all_are(values)

@@ -10,6 +10,8 @@ import pandas as pd
 import pyarrow as pa
 
 from boostrank.core.atomic_write import PathLike
+from boostrank.core.propensities import extended_to
+from boostrank.core.queries import clean_positions
 from boostrank.data.layout import Layout
 from boostrank.data.loaded_file import LoadedFile
 from boostrank.data.loading import load_file
@@ -60,7 +62,9 @@ def train_on_file(
     arguments = {}
     if validation is not None:
         features = ModelInputs.of(data.X)
-        same = Layout(n_jobs=layout.n_jobs, measures=layout.measures)  # The record has the rest.
+        # The record has the rest. Of several goals it has only one, which would make a poor note.
+        label = {"label": layout.roles["label"]} if layout.measures else {}
+        same = Layout(label, n_jobs=layout.n_jobs, measures=layout.measures, places=layout.places)
         held_out = load_like(validation, same, features, [record], EVALUATION_ROLES)
         _check_durations(held_out, record, validation)
         for note in held_out.notes:
@@ -78,8 +82,17 @@ def _with_goals(layout: Layout, ranker: Ranker) -> Layout:
     goals = list(checked_weights("goals", ranker.goals))
     if "label" in layout.roles:
         raise ValueError("--goals names the columns of labels. Remove --label.")
+    if layout.places:
+        raise ValueError("--places is for --label. For --goals, turn places into grades in DATA.")
+    for goal in goals:
+        if goal in (*(layout.features or ()), *layout.include):
+            raise ValueError(
+                f"{goal!r} is a goal, so it cannot be a feature. Take it out of --features or "
+                "--include."
+            )
     return replace(
         layout,
+        places=False,  # The ranker looks for places in every goal.
         roles={**layout.roles, "label": goals[0]},  # Other outcomes are recognised by this one.
         measures=dict.fromkeys(goals, "Each name in --goals is a column."),
         exclude=[*layout.exclude, *goals],
@@ -124,7 +137,7 @@ def score_file(
     The column for each of the ``roles`` is the one that this model was trained with, or else the
     one that any of the ``others``, which are evaluated beside it, was trained with.
     """
-    records = [_record_of(each) for each in (model, *others)]
+    records = [_record_of(each, layout) for each in (model, *others)]
     features = _features_of(model)
     layout = replace(layout, is_format_1=_is_format_1(model))
     data = load_like(path, layout, features, records, roles, model.needs_qid)
@@ -154,13 +167,18 @@ def _is_format_1(model: SavedRanker) -> bool:
     return schema.by_name and schema.input_names is None
 
 
-def _record_of(model: SavedRanker) -> ReadingRecord:
+def _record_of(model: SavedRanker, layout: Layout) -> ReadingRecord:
     """Return how the model's training file was read."""
     record = ReadingRecord(**_stages(model)[0].schema_.read_as)
+    roles = dict(record.roles)
     id_names = listed_id_columns(model.qid_column)
     if id_names and all(isinstance(name, str) for name in id_names):
-        return replace(record, roles={**record.roles, "qid": ",".join(map(str, id_names))})
-    return record
+        roles["qid"] = ",".join(map(str, id_names))
+    for goal in _stages(model)[-1].goals or ():
+        # The model learned from every goal, so each is measured with its positions.
+        if goal.casefold() == layout.roles.get("label", "").casefold():
+            roles["label"] = goal
+    return replace(record, roles=roles)
 
 
 def _features_of(model: SavedRanker) -> ModelInputs:
@@ -256,15 +274,21 @@ def evaluation_arguments(
     roles = ("qid", "weight", "position", "groups")
     arguments: Keywords = {role: data.values[role] for role in roles if role in data.values}
     if "position" in arguments and propensities is None:
-        propensities = _first_propensities(models)
+        curve = extended_to(clean_positions(arguments["position"]), _first_propensities(models))
+        arguments["propensities"] = curve
+        arguments["clip"] = curve.min()  # The model has applied its own clip.
     if propensities is not None:
         arguments["propensities"] = propensities
     return arguments
 
 
-def _first_propensities(models: Sequence[SavedRanker]) -> Sequence[float] | None:
+def _first_propensities(models: Sequence[SavedRanker]) -> np.ndarray:
     for model in models:
         curve = getattr(model, "propensities_", None)
         if curve is not None:
             return curve
-    return None
+    raise ValueError(
+        "Correcting clicks for position needs propensities, and no model here has any: it was "
+        "trained without positions, or its log identified none. Give a curve with --propensities. "
+        "To judge the clicks uncorrected, leave the positions out with --exclude COLUMN."
+    )

@@ -1,6 +1,7 @@
 """Take a system's scores from a column of the data, such as the scores that were served."""
 
 import re
+import shlex
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
@@ -36,9 +37,11 @@ def column_scores(data: LoadedFile, given: str, are_ranks: bool | None) -> np.nd
     if name == data.names.get("label"):
         raise ValueError(f"{name!r} holds the labels, so it cannot be a system's scores too.")
     if are_ranks is None and _may_be_ranks(name, values, data.values["qid"]):
+        word = shlex.quote(given)
         raise ValueError(
             f"The column {name!r} looks like ranks, which would be read backwards as scores. Pass "
-            "--ranks if its lowest value comes first, or --no-ranks if its highest does."
+            f"--ranks {word} if its lowest value comes first, or --scores {word} if its highest "
+            "does."
         )
     return -values if are_ranks else values
 

@@ -47,9 +47,9 @@ class DataRequest(NamedTuple):
 
     path: PathLike
     layout: Layout
-    propensities: Sequence[float] | None = None
-    are_ranks: bool | None = None  # Whether columns of scores hold ranks. None is for unknown.
-    keeps_features: bool = False
+    propensities: Sequence[float] | None
+    holds_ranks: Mapping[str, bool]  # For each column of scores whose direction the user stated.
+    keeps_features: bool
 
 
 def score_data(
@@ -88,7 +88,7 @@ def score_data(
         data = load_file(request.path, without_features, wanted=model_runs.EVALUATION_ROLES)
         notes += data.notes
     for name, column in columns.items():
-        scores[name] = column_scores(data, column, request.are_ranks)
+        scores[name] = column_scores(data, column, request.holds_ranks.get(column))
     for note in dict.fromkeys(notes):
         say(note)
 
