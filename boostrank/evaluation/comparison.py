@@ -189,7 +189,7 @@ class Comparison:
         matplotlib.axes.Axes
             The axes. A significant difference is coloured and starred. Of many segments, only
             those with the strongest evidence of a difference are drawn, losses first. A segment
-            that is too small to test is left out.
+            that is too small to test, or in which every query ties, is left out.
         """
         name = None if metric is None else self._metric_name(metric)
         return plot_differences(self._findings, name, ax=ax)

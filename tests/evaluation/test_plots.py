@@ -187,11 +187,11 @@ def test_of_many_segments_with_long_names_the_significant_loss_is_drawn(rng):
     assert "of 100 segments" in ax.get_xlabel()
 
 
-def test_a_segment_too_small_to_test_does_not_set_the_scale(rng):
+def test_a_tiny_or_tied_segment_does_not_set_the_scale(rng):
     qid = np.repeat(np.arange(2000), 2)
     y = np.tile([1, 0], 2000)
-    systems = {name: y + rng.normal(size=len(y)) for name in "ab"}
-    segments = np.where(qid < 3, "rare", "common")
+    segments = np.select([qid < 3, qid < 15], ["rare", "tied"], "common")
+    systems = {name: y + rng.normal(size=len(y)) * (segments != "tied") for name in "ab"}
     result = br.compare(systems, y, qid=qid, metric=["mrr", "winner_log_loss"], segments=segments)
     ax = result.plot("mrr")
     assert [label.get_text() for label in ax.get_yticklabels()] == ["all queries", "common"]

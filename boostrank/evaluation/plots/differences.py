@@ -79,9 +79,9 @@ def _rows_to_draw(findings: Findings, metrics: list[str]) -> pd.DataFrame:
     rows = findings.rows[findings.rows["system"] != findings.test.baseline]
     rows = rows[rows["metric"].isin(metrics) & (rows["queries"] > 0)]
     is_overall = rows["segment"] == ALL_QUERIES
-    # The interval of a segment that is too small to test would dwarf all the others.
-    is_tested = rows["p_value"].notna()
-    notable = most_notable_first(rows[~is_overall & is_tested]).head(_MOST_SEGMENT_ROWS)
+    # A tiny segment, or one in which every query ties, has an interval that dwarfs the others.
+    is_telling = rows["p_value"].notna() & (rows["ties"] < rows["queries"])
+    notable = most_notable_first(rows[~is_overall & is_telling]).head(_MOST_SEGMENT_ROWS)
     drawn = pd.concat([rows[is_overall], notable.sort_values("gain")])
     return drawn.iloc[np.argsort(drawn["metric"].map(metrics.index), kind="stable")]
 
@@ -117,7 +117,7 @@ def _note_on_omitted(findings: Findings, drawn: pd.DataFrame) -> str:
     if n_drawn == len(findings.segments):
         return ""
     if not n_drawn:
-        return "\nNo segment is large enough to test"
+        return "\nNo segment has a difference that can be tested"
     return f"\nThe {n_drawn} most notable of {len(findings.segments):,} segments"
 
 
