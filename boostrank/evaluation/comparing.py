@@ -253,7 +253,7 @@ def _score_seeds(
     if len(masks) != len(seeds):
         raise ValueError(f"System {name!r} has {len(seeds)} seed(s), but {len(masks)} masks.")
     return [
-        score_queries(metrics, queries, seed, mask, threads, n_rows)
+        score_queries(metrics, queries, seed, mask, threads, n_rows, f"The scores of {name!r}")
         for seed, mask in zip(seeds, masks, strict=True)
     ]
 

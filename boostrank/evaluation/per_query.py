@@ -27,13 +27,16 @@ def score_queries(
     retrieved: "Column | None",
     threads: Threads,
     n_candidates: int | None = None,
+    name: str = "Scores",
 ) -> dict[Metric, PerQuery]:
     """Return each metric's values and weights, for scores in the caller's row order.
 
     If the queries came from `with_missed`, only their first ``n_candidates`` rows have scores.
+    Errors call the scores by ``name``.
     """
     queries.require_groups("A ranking metric")
-    ordered, mask = _in_query_order(queries, scores, retrieved, n_candidates or queries.n_rows)
+    n_candidates = n_candidates or queries.n_rows
+    ordered, mask = _in_query_order(queries, scores, retrieved, n_candidates, name)
     _check_for_places(metrics, queries)
     runs: dict[Conventions, Run] = {}  # Metrics with the same conventions share one sort.
     results = {}
@@ -67,13 +70,13 @@ def _check_for_places(metrics: Sequence[Metric], queries: Queries) -> None:
 
 
 def _in_query_order(
-    queries: Queries, scores: Column, retrieved: "Column | None", n_candidates: int
+    queries: Queries, scores: Column, retrieved: "Column | None", n_candidates: int, name: str
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """Return every row's score, and whether it was retrieved, unless all were."""
     mask = None
     if retrieved is not None:
         mask = finite_array("retrieved", retrieved, n_candidates) != 0
-    cleaned = _clean_scores(scores, mask, n_candidates)
+    cleaned = _clean_scores(scores, mask, n_candidates, name)
     n_missed = queries.n_rows - n_candidates
     if n_missed:
         cleaned = np.pad(cleaned, (0, n_missed))
@@ -81,7 +84,9 @@ def _in_query_order(
     return queries.arrange(cleaned), None if mask is None else queries.arrange(mask)
 
 
-def _clean_scores(scores: Column, retrieved: np.ndarray | None, n_rows: int) -> np.ndarray:
+def _clean_scores(
+    scores: Column, retrieved: np.ndarray | None, n_rows: int, name: str
+) -> np.ndarray:
     """Return one finite score per row. Rows that were not retrieved need none."""
     if isinstance(scores, Mapping):
         raise TypeError("evaluate takes one system's scores. Pass several by name to compare.")
@@ -91,9 +96,9 @@ def _clean_scores(scores: Column, retrieved: np.ndarray | None, n_rows: int) -> 
     if retrieved is not None and given.shape == retrieved.shape:
         given = np.where(retrieved, given, 0)
     elif given.dtype.kind == "f" and given.ndim == 1 and np.isnan(given).any():
-        check_length("Scores", given, n_rows)
+        check_length(name, given, n_rows)
         raise ValueError(
-            f"Scores must be finite, but row {np.isnan(given).argmax()} is NaN. Correct that row. "
+            f"{name} must be finite, but row {np.isnan(given).argmax()} is NaN. Correct that row. "
             "If the system never returned it, as in a TREC run, pass retrieved=."
         )
-    return finite_array("Scores", given, n_rows)
+    return finite_array(name, given, n_rows)

@@ -217,3 +217,9 @@ def test_the_printed_summary_agrees_with_its_figures():
     assert str(result).endswith("before allowing for the number of tests.")
     assert "0 of 1 segments, and 1 too small to test" in str(result)
     assert "\n(missing) " in str(result)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_a_bad_score_is_traced_to_its_system(bad):
+    with pytest.raises(ValueError, match="The scores of 'live' must be finite, but row 1"):
+        br.compare({"new": [1, 0], "live": [1, bad]}, [1, 0], group=[2])
