@@ -154,6 +154,17 @@ def test_a_fit_has_that_curve_whatever_its_rounds(logged, container, options):
     np.testing.assert_allclose(found, estimate(log).curve, rtol=1e-5)
 
 
+def test_weight_on_clicks_is_no_evidence_but_weight_on_sampled_skips_is(logged, rng):
+    X, log = logged
+    expected = estimate(log).curve
+    found = fitted_curve(X, log, sample_weight=1 + 9 * log["click"])
+    np.testing.assert_allclose(found, expected, rtol=0.02)
+    is_kept = ((log["click"] == 1) | (rng.random(len(log)) < 0.5)).to_numpy()
+    sampled = log[is_kept]
+    found = fitted_curve(X[is_kept], sampled, sample_weight=2 - sampled["click"])
+    np.testing.assert_allclose(found, expected, rtol=0.1)
+
+
 def test_text_and_relative_features_do_not_hide_an_item(logged):
     X, log = logged
     frame = pd.DataFrame(X).add_prefix("f").assign(brand=(log["row"] % 200).map("b{}".format))

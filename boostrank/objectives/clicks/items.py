@@ -13,7 +13,7 @@ from boostrank.core.checks import check_length
 from boostrank.core.ids import number_ids
 from boostrank.core.queries import Queries
 from boostrank.core.typing import Column, Matrix
-from boostrank.objectives.clicks.curve import estimate_curve
+from boostrank.objectives.clicks.curve import estimate_curve, impression_weights
 from boostrank.objectives.clicks.log_checks import (
     missing_skips,
     moved_share,
@@ -104,11 +104,12 @@ def learn_propensities(
     findings = [
         "Position bias can be told from relevance only by items that were shown at several ranks."
     ]
+    weights = impression_weights(queries)
     for naming in _namings(queries, positions, ids, keys_of_features):
         if naming.flaw:
             findings.append(f"By {naming.description}, {naming.flaw}.")
             continue
-        curve = estimate_curve(queries.labels > 0, positions, naming.items, queries.weights)
+        curve = estimate_curve(queries.labels > 0, positions, naming.items, weights)
         if curve.is_identified:
             if naming.assumption:
                 warnings.warn(naming.assumption, stacklevel=2)

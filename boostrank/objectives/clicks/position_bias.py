@@ -21,7 +21,7 @@ from boostrank.core.runtime.query_loop import for_each_stripe
 from boostrank.core.runtime.threads import Threads
 from boostrank.objectives.base import Objective, Request, clean_scores
 from boostrank.objectives.callbacks.host_callback import Gradients
-from boostrank.objectives.clicks.curve import as_counts
+from boostrank.objectives.clicks.curve import as_counts, impression_weights
 from boostrank.objectives.sampling import RowSampler
 
 # docs/clicks.md says which data chose these.
@@ -100,7 +100,7 @@ class _LogByRank(NamedTuple):
         rank_of_row = (np.cumsum(is_held) - 1)[positions]
         by_rank = np.empty(is_held.sum())
         by_rank[rank_of_row] = propensities
-        counts = as_counts(queries.weights, queries.n_rows)
+        counts = as_counts(impression_weights(queries), queries.n_rows)
         return cls(
             log_ranks=np.log(np.flatnonzero(is_held)),
             propensities=by_rank,
