@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import xgboost as xgb
 from common import DATA, SMALL_SETS, print_row
+from sklearn.base import clone
 
 import boostrank as br
 from boostrank.data.ranking_data import RankingData
@@ -112,12 +113,23 @@ def models(biased: Log, unbiased: Log, seed: int) -> Iterator[tuple[str, str, Pr
             if objective == "lambdarank":
                 yield learner, "the host's correction", hosts_correction(plain, biased)
             elif host == "lightgbm":
-                rate = SHORTER_STEPS * plain.settings_["learning_rate"]
-                slow = ranker(
-                    objective, host, seed, learning_rate=rate, n_estimators=plain.best_iteration_
-                )
-                slow.set_params(params={"extra_trees": True})
-                yield learner, "shorter steps alone", slow.fit(*biased[:3]).predict
+                yield from controls(learner, plain, biased, unbiased)
+
+
+def controls(
+    learner: str, plain: br.Ranker, biased: Log, unbiased: Log
+) -> Iterator[tuple[str, str, Predict]]:
+    """Tell what the correction owes to its shorter steps, and what too few clicks leave lost."""
+    slow = clone(plain).set_params(
+        learning_rate=SHORTER_STEPS * plain.settings_["learning_rate"],
+        n_estimators=plain.best_iteration_,
+        params={"extra_trees": True},
+    )
+    yield learner, "shorter steps alone", clone(slow).fit(*biased[:3]).predict
+    draws = np.random.default_rng(plain.random_state).random(len(biased.clicks))
+    few_clicks = unbiased.clicks * (draws < biased.clicks.sum() / unbiased.clicks.sum())
+    slow.fit(unbiased.X, few_clicks, unbiased.lists)
+    yield learner, "no bias, as few clicks", slow.predict
 
 
 def simulated_scores(name: str, seed: int) -> Iterator[tuple[str, str, str, float]]:
