@@ -159,11 +159,11 @@ def test_weight_on_clicks_is_no_evidence_but_weight_on_sampled_skips_is(logged, 
     expected = estimate(log).curve
     found = fitted_curve(X, log, sample_weight=1 + 9 * log["click"])
     np.testing.assert_allclose(found, expected, rtol=0.02)
-    is_kept = ((log["click"] == 1) | (rng.random(len(log)) < 0.25)).to_numpy()
+    is_kept = ((log["click"] == 1) | (rng.random(len(log)) < 0.5)).to_numpy()
     sampled = log[is_kept]
-    assert worst_factor(fitted_curve(X[is_kept], sampled), expected) > 1.5
-    found = fitted_curve(X[is_kept], sampled, sample_weight=4 - 3 * sampled["click"])
-    assert worst_factor(found, expected) < 1.3
+    assert worst_factor(fitted_curve(X[is_kept], sampled), expected) > 1.2
+    found = fitted_curve(X[is_kept], sampled, sample_weight=2 - sampled["click"])
+    assert worst_factor(found, expected) < 1.2
 
 
 def test_text_and_relative_features_do_not_hide_an_item(logged):
