@@ -6,7 +6,7 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from boostrank.core.checks import check_length, finite_array
 from boostrank.core.runtime.jit import kernel
@@ -79,7 +79,7 @@ def group_ids(qid: Column, n_rows: int | None = None) -> Grouping:
     offsets, codes = count_queries(ids)
     if codes is None:
         return Grouping(offsets, None, ids.to_numpy(offsets[:-1]))
-    order = in_query_order(None, codes, offsets)
+    order = query_order(codes, offsets)
     return Grouping(offsets, order, ids.to_numpy(order[offsets[:-1]]))
 
 
@@ -106,23 +106,18 @@ def _are_rising(ids: IdColumns) -> bool:
     return is_plain(ids) and bool((values[1:] > values[:-1]).all())
 
 
-def in_query_order(values: np.ndarray | None, codes: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Return per-row numbers, or for None the rows themselves, stably sorted by query.
-
-    On millions of shuffled rows, this is several times faster than indexing by an order.
-    """
-    arranged = np.empty(len(codes), np.int64 if values is None else values.dtype)
-    _counting_sort(np.require(codes, np.int64, "W"), offsets.copy(), values, arranged)
-    return arranged
+def query_order(codes: np.ndarray, offsets: np.ndarray, dtype: DTypeLike = np.int64) -> np.ndarray:
+    """Return the rows, stably sorted by their query's number."""
+    order = np.empty(len(codes), dtype)
+    _counting_sort(np.require(codes, np.int64, "W"), offsets.copy(), order)
+    return order
 
 
 @kernel
-def _counting_sort(
-    codes: np.ndarray, next_slot: np.ndarray, values: np.ndarray | None, arranged: np.ndarray
-) -> None:
+def _counting_sort(codes: np.ndarray, next_slot: np.ndarray, order: np.ndarray) -> None:
     """``next_slot`` starts as the offsets."""
     for row, code in enumerate(codes):
-        arranged[next_slot[code]] = row if values is None else values[row]
+        order[next_slot[code]] = row
         next_slot[code] += 1
 
 

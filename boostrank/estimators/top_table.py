@@ -1,19 +1,15 @@
 """List each query's best rows by their ids."""
 
-from functools import partial
-
 import numpy as np
 import pandas as pd
 
 from boostrank.core.checks import check_length, finite_array
-from boostrank.core.ids import count_queries, in_query_order
-from boostrank.core.runtime.threads import Threads, map_on_threads
+from boostrank.core.ids import count_queries, query_order
+from boostrank.core.runtime.threads import Threads
 from boostrank.core.simd.best_rows import best_rows
 from boostrank.core.tabular.id_columns import FlatArray, IdColumns
 from boostrank.core.tabular.numbering import refuse_nulls
 from boostrank.core.typing import Column
-
-_ROWS_WORTH_THREADS = 20_000
 
 
 def top_table(
@@ -52,16 +48,11 @@ def _best(
     if not len(scores):
         return np.zeros(0, np.int64), scores, np.zeros(1, np.int64)
     offsets, codes = count_queries(ids)
-    if codes is None:
-        best, best_offsets = best_rows(offsets, scores, k, threads)
-        return best.rows, best.scores, best_offsets
-    arrange = partial(in_query_order, codes=codes, offsets=offsets)
-    if len(scores) >= _ROWS_WORTH_THREADS and threads.count > 1:
-        order, arranged_scores = map_on_threads(arrange, [None, scores], 2)
-    else:
-        order, arranged_scores = map(arrange, [None, scores])
-    best, best_offsets = best_rows(offsets, arranged_scores, k, threads)
-    return order[best.rows], best.scores, best_offsets
+    # On millions of shuffled rows, much of the time goes in being given fresh memory.
+    row_type = np.uint32 if len(scores) < 2**32 else np.int64
+    order = np.zeros(0, row_type) if codes is None else query_order(codes, offsets, row_type)
+    best, best_offsets = best_rows(offsets, order, scores, k, threads)
+    return best.rows, best.scores, best_offsets
 
 
 def _one_column(ids: IdColumns) -> FlatArray:

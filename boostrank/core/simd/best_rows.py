@@ -23,29 +23,35 @@ class _Scratch(NamedTuple):
 
 
 def best_rows(
-    offsets: np.ndarray, scores: np.ndarray, k: int, threads: Threads
+    offsets: np.ndarray, order: np.ndarray, scores: np.ndarray, k: int, threads: Threads
 ) -> tuple[Ranking, np.ndarray]:
-    """Return up to ``k`` rows of each query, and their offsets. Scores are as in `rank_queries`."""
+    """Return up to ``k`` rows of each query, and their offsets.
+
+    ``order`` lists the rows by query, and is empty if they are in that order already.
+    """
     k = min(k, len(scores))
     best_offsets = offsets_of(np.minimum(np.diff(offsets), k))
     best = Ranking(np.empty(best_offsets[-1], np.int64), np.empty(best_offsets[-1]))
-    Schedule(offsets).run(_best_of_query, (scores, k, best_offsets, best), threads, _Scratch)
+    job = (order, scores, k, best_offsets, best)
+    Schedule(offsets).run(_best_of_query, job, threads, _Scratch)
     return best, best_offsets
 
 
 def _best_of_query(
-    job: tuple[np.ndarray, int, np.ndarray, Ranking],
+    job: tuple[np.ndarray, np.ndarray, int, np.ndarray, Ranking],
     query: int,
     start: int,
     stop: int,
     scratch: _Scratch,
 ) -> None:
-    scores, k, best_offsets, best = job
+    order, scores, k, best_offsets, best = job
     gathered = scratch.gathered
     most_gathered = max(2 * k, _LEAST_GATHERED)
     n_gathered = 0
     score_to_beat = -np.inf
-    for row, score in enumerate(scores[start:stop]):
+    for slot in range(start, stop):
+        row = np.int64(order[slot]) if len(order) else slot
+        score = scores[row]
         if score > score_to_beat:
             gathered.rows[n_gathered] = row
             gathered.scores[n_gathered] = score
@@ -55,7 +61,7 @@ def _best_of_query(
                 score_to_beat = gathered.scores[k - 1]
     first = best_offsets[query]
     for place in range(_keep_best(n_gathered, k, scratch)):
-        best.rows[first + place] = start + gathered.rows[place]
+        best.rows[first + place] = gathered.rows[place]
         best.scores[first + place] = gathered.scores[place]
 
 
