@@ -12,6 +12,7 @@ from real_sets import real_set
 import boostrank as br
 
 SHOP_GOALS = {"click": 1, "booking": 3, "revenue": 1}
+N_SEEDS = 5  # On tafeng, one seed can differ from the next by several points.
 TREES = {
     "n_estimators": 150,
     "learning_rate": 0.1,
@@ -140,8 +141,11 @@ def quality() -> None:
         units = test.groupby("qid")[data.related_by or "qid"].first()
         ours = None
         for contender, (ranker, y) in contenders.items():
-            ranker.fit(training[data.numbers], y, training["qid"])
-            values = query_values(ranker.predict(test), test, goals)
+            by_seed = []
+            for seed in range(N_SEEDS):
+                ranker.set_params(random_state=seed).fit(training[data.numbers], y, training["qid"])
+                by_seed.append(query_values(ranker.predict(test), test, goals))
+            values = sum(by_seed) / N_SEEDS
             ours = values if ours is None else ours
             differences = values - ours
             deviations = ((differences - differences.mean()) * shares / values.count()).sum(axis=1)
