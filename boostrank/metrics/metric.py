@@ -136,10 +136,7 @@ class Metric(Value):
         queries = self._cache.of_call(call, call.threads(self.n_jobs))
         scores = mean_grades(call.scores) if call.has_class_probabilities else call.scores
         value = self.mean(queries, call.on_its_device(scores), call.host)
-        if call.host == "lightgbm":
-            return self.name, value, self.higher_is_better
-        xgboost_traps.direct_early_stopping(self, self.name, value, self.higher_is_better)
-        return self.name, value
+        return traps.metric_result(call, self, self.name, value, self.higher_is_better)
 
     def with_propensities(self, curve: ArrayLike | None, queries: Queries) -> Metric:
         """Return this metric weighted by a model's propensities, unless it has its own.

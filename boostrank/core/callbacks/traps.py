@@ -23,6 +23,16 @@ def check_scoring(call: HostCall) -> None:
         xgboost_traps.check_scoring(call)
 
 
+def metric_result(
+    call: HostCall, metric: object, name: str, value: float, higher_is_better: bool
+) -> tuple[str, float, bool] | tuple[str, float]:
+    """Return what a host expects of a metric. XGBoost must be told the direction another way."""
+    if call.host == "lightgbm":
+        return name, value, higher_is_better
+    xgboost_traps.direct_early_stopping(metric, name, value, higher_is_better)
+    return name, value
+
+
 def check_ranked_labels(call: HostCall, queries: Queries) -> None:
     """Raise if a host is training a ranking objective on what may be finishing places."""
     if call.booster is None or not queries.grouped:

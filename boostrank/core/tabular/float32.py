@@ -20,3 +20,8 @@ def merged_steps(ascending: np.ndarray) -> np.ndarray:
     """Mark each step from one sorted row to the next that vanishes in float32."""
     rounded = as_float32(ascending)
     return (ascending[1:] != ascending[:-1]) & (rounded[1:] == rounded[:-1])
+
+
+def with_host_digits(values: np.ndarray) -> np.ndarray:
+    """Keep the digits that the hosts keep. The rest would differ with the values' first unit."""
+    return values.astype(np.float32).astype(np.float64)

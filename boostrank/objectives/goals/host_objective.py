@@ -158,10 +158,7 @@ class _HostMetric:
         labelled = queries.derived(self._with_labels, fold)
         measure = self._measure
         value = measure.mean(labelled, call.on_its_device(call.scores), call.host)
-        if call.host == "lightgbm":
-            return measure.name, value, measure.higher_is_better
-        xgboost_traps.direct_early_stopping(self, measure.name, value, measure.higher_is_better)
-        return measure.name, value
+        return traps.metric_result(call, self, measure.name, value, measure.higher_is_better)
 
     def _with_labels(self, queries: Queries, fold: "HostData | None") -> Queries:
         n_rows = queries.n_rows if fold is None else fold.reference.num_data()

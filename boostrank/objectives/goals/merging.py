@@ -19,6 +19,7 @@ import numpy as np
 from boostrank.core.gains import Gain, row_gains
 from boostrank.core.label_order import ideal_dcgs
 from boostrank.core.queries import Queries
+from boostrank.core.tabular.float32 import with_host_digits
 from boostrank.objectives.base import Objective
 from boostrank.objectives.blend import Blend
 from boostrank.objectives.goals.amounts import query_amounts
@@ -81,10 +82,10 @@ class Merger:
             # With a mean of 1, the hosts' penalties mean what they do for a single goal.
             mean_ideal = np.average(ideal, weights=queries.query_weights[is_ordered])
             factors[is_ordered] = ideal / mean_ideal
-        weights = queries.spread(_rounded(factors))
+        weights = queries.spread(with_host_digits(factors))
         if queries.weights is not None:
             weights *= queries.weights
-        return replace(queries, labels=_rounded(labels), weights=weights)
+        return replace(queries, labels=with_host_digits(labels), weights=weights)
 
     def check_learnable(self, queries: Queries) -> None:
         """Raise for a goal that orders no training query."""
@@ -119,8 +120,3 @@ def _depth_of(objective: Objective | str) -> int | None:
         (first, _), *_ = objective.parts
         return _depth_of(first)
     return getattr(objective, "k", None)
-
-
-def _rounded(values: np.ndarray) -> np.ndarray:
-    """Keep the digits that the hosts keep. The rest would differ with the labels' units."""
-    return values.astype(np.float32).astype(np.float64)

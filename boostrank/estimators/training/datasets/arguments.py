@@ -74,11 +74,10 @@ class LocalRows:
 
     columns: Columns
     queries: Queries
+    # These three are in the caller's order of rows.
     groups: Column | None
     row_id: Column | None
-    time_ranks: (
-        np.ndarray | None
-    )  # Like the groups and the row ids, they are in the caller's order of rows.
+    time_ranks: np.ndarray | None
     not_features: dict[int, Exclusion]
     reserved_columns: set[int]
 

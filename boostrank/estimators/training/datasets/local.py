@@ -223,9 +223,9 @@ class LocalData:
         time_column = None  # Like the rows of predict, these need no times.
         who = "X_val (as qid_val=)"
         rows = LocalRows.of(given, options.qid_column, time_column, who, options.merger)
-        in_training = count_places(self.rows.queries)
         for name, counts in count_places(rows.queries).items():
-            if not in_training[name].n_from_one:  # Only y was turned into grades.
+            # If no training query counts from 1, only y was turned into grades.
+            if counts.are_places and not count_places(self.rows.queries)[name].n_from_one:
                 counts.refuse_places(f"{name} in y_val")
         if given.groups is not None and self.training.groups is not None:
             training_groups = set(id_array(self.training.groups, "groups"))

@@ -12,6 +12,7 @@ import numpy as np
 
 from boostrank.core.ids import id_array
 from boostrank.core.queries import Queries
+from boostrank.core.tabular.float32 import with_host_digits
 from boostrank.estimators.training.datasets.arguments import LocalRows
 
 
@@ -45,7 +46,7 @@ class WeightScale:
     def normalised(self, weights: np.ndarray) -> np.ndarray:
         """Scale weights so that the positive ones of the whole dataset have a mean of 1."""
         mean = self.total / self.count
-        return _rounded(weights / self.largest / mean)
+        return with_host_digits(weights / self.largest / mean)
 
 
 def normalise_weights(rows: LocalRows) -> LocalRows:
@@ -100,9 +101,5 @@ def _with_scaled_pairs(queries: Queries) -> Queries:
     if pairs is None or not len(pairs.weights) or queries.has_different_labels.any():
         return queries
     mean = pairs.weights.sum() / pairs.distinct.sum()
-    return replace(queries, pairs=pairs._replace(weights=_rounded(pairs.weights / mean)))
-
-
-def _rounded(weights: np.ndarray) -> np.ndarray:
-    """Keep the digits that the hosts keep. The rest would differ with the original scale."""
-    return weights.astype(np.float32).astype(np.float64)
+    weights = with_host_digits(pairs.weights / mean)
+    return replace(queries, pairs=pairs._replace(weights=weights))
