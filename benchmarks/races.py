@@ -82,6 +82,9 @@ SETS: dict[str, Callable[[], Races]] = {
     "rail-choices": rail_choices,
     "clara2-clicks": partial(single_positives, "clara2-clicks"),
     "movie-search": partial(single_positives, "movie-search"),
+    # The calibration's form was chosen with the sets above in view. These two are new draws.
+    "synthetic-301-Gumbel": partial(synthetic, 301, "Gumbel"),
+    "synthetic-1501-normal": partial(synthetic, 1501, "normal"),
 }
 
 
