@@ -20,6 +20,7 @@ from boostrank.evaluation.files.scored_files import (
     score_data,
     score_runs,
 )
+from boostrank.evaluation.per_query import PlacesWarning
 from boostrank.metrics.conventions import Conventions
 
 _CONVENTIONS = ("gain", "ties", "empty", "preset", "threshold", "max_grade")
@@ -56,7 +57,7 @@ def systems_of_data(
     if args.complete:
         raise ValueError("--complete is for TREC runs. A model scores every query.")
     if args.places is False:  # The user has answered this already. `main` restores the filters.
-        warnings.filterwarnings("ignore", "The labels look like finishing places")
+        warnings.simplefilter("ignore", PlacesWarning)
     request = DataRequest(
         data_path,
         replace(layout_of(args), keep=keep),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import combinations
 from typing import TYPE_CHECKING
 
@@ -63,13 +63,21 @@ def _refuse_list_of_columns(name: str, ids: list[object], others: Iterable[objec
         )
 
 
+def column_names(frame: object) -> list[object] | None:
+    """Return the names of a frame's columns, or None for anything that is not a frame."""
+    if isinstance(frame, Mapping):
+        return list(frame)
+    attribute = "column_names" if hasattr(type(frame), "column_names") else "columns"  # Arrow's
+    names = getattr(frame, attribute, None)
+    return None if names is None else list(names)
+
+
 def _has_columns(frame: object, names: list[object]) -> bool:
     """Whether a frame has these columns, and too many rows for the names to be its ids."""
     shape: tuple[int, ...] = getattr(frame, "shape", ())
     if len(shape) != 2 or shape[0] == len(names):
         return False
-    attribute = "column_names" if hasattr(type(frame), "column_names") else "columns"  # Arrow's
-    return set(names).issubset(getattr(frame, attribute, ()))
+    return set(names).issubset(column_names(frame) or ())
 
 
 def _pandas_index(values: object) -> pd.Index | None:

@@ -20,6 +20,10 @@ from boostrank.metrics.winner_chances import as_logits
 _CORRELATIONS = {"spearman", "kendall_tau"}  # Ranks from 1 to n are their usual labels.
 
 
+class PlacesWarning(UserWarning):
+    """The labels may be finishing places, for which lower is better."""
+
+
 def score_queries(
     metrics: Sequence[Metric],
     queries: Queries,
@@ -65,6 +69,7 @@ def _check_for_places(metrics: Sequence[Metric], queries: Queries) -> None:
         warnings.warn(
             "The labels look like finishing places, but a higher label counts as better. If 1 is "
             "the best, use boostrank.grades_from_places(places, qid=ids) as the labels.",
+            PlacesWarning,
             stacklevel=4,  # The caller of evaluate
         )
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from boostrank.core.alignment import column_names
 from boostrank.core.checks import finite_array, whole_number
 from boostrank.core.cuda.arrays import on_host
 from boostrank.core.queries import Queries
@@ -24,7 +25,6 @@ from boostrank.objectives.goals.labels import (
     GoalWeights,
     LabelFrame,
     checked_weights,
-    column_names,
     each_goal,
 )
 

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from boostrank.core.alignment import check_aligned
+from boostrank.core.alignment import check_aligned, column_names
 from boostrank.core.checks import finite_array
 from boostrank.core.pairs import Pairs
 from boostrank.core.typing import Column, Features
@@ -20,7 +20,7 @@ from boostrank.estimators.training.measures.readings import Measure, signed
 from boostrank.metrics.conventions import ConventionOptions
 from boostrank.metrics.metric import Metric, metric
 from boostrank.objectives.goals.goal_metric import GoalMetric
-from boostrank.objectives.goals.labels import GoalWeights, checked_weights, column_names
+from boostrank.objectives.goals.labels import GoalWeights, checked_weights
 
 SCORE_METADATA = ("qid", "sample_weight", "position", "row_id", "pairs")
 

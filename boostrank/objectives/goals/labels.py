@@ -6,7 +6,7 @@ from typing import Any, TypeAlias, cast
 
 import numpy as np
 
-from boostrank.core.alignment import check_aligned
+from boostrank.core.alignment import check_aligned, column_names
 from boostrank.core.checks import finite_array, number
 from boostrank.core.queries import GoalLabels, Queries
 from boostrank.core.tabular.finishing_places import PlaceCounts
@@ -36,16 +36,6 @@ def _checked_weight(goal: str, weight: object) -> float:
         return number(f"The weight of the goal {goal!r}", weight, zero=True)
     except ValueError as error:
         raise ValueError(f"{error} If lower labels are better, negate their column.") from None
-
-
-def column_names(y: object) -> list[object] | None:
-    """Return the names of a frame's columns, or None for anything that is not a frame."""
-    if isinstance(y, Mapping):
-        return list(y)
-    names = getattr(y, "column_names", None)  # Arrow's ``columns`` are the values.
-    if names is None:
-        names = getattr(y, "columns", None)
-    return None if names is None else list(names)
 
 
 def refuse_frame(y: object) -> None:
