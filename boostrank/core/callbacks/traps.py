@@ -37,7 +37,10 @@ def check_ranked_labels(call: HostCall, queries: Queries) -> None:
     """Raise if a host is training a ranking objective on what may be finishing places."""
     if call.booster is None or not queries.grouped:
         return
-    counts = queries.derived(PlaceCounts.of)
     # A worker sees only some of the queries, and its error would leave the others waiting.
-    if counts.are_places and calling_frame(f"{call.host}.dask", "") is None:
-        counts.refuse_places("The labels")
+    if queries.derived(_are_places) and calling_frame(f"{call.host}.dask", "") is None:
+        PlaceCounts.of(queries).refuse_places("The labels")
+
+
+def _are_places(queries: Queries) -> bool:
+    return PlaceCounts.of(queries).are_places
