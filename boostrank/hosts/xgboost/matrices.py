@@ -14,6 +14,10 @@ from boostrank.hosts.row_subset import RowSubset, subset_of
 from boostrank.hosts.typing import Params
 from boostrank.hosts.xgboost.library import xgb
 
+# XGBoost builds and scores a plain matrix about three times as fast as a quantised one. But it
+# takes eight bytes for each cell in place of two, so this limit allows it half a gigabyte.
+_MOST_PLAIN_VALIDATION_CELLS = 1 << 26
+
 
 def with_explicit_zeros(X: Matrix | RowSubset) -> np.ndarray:
     """Return a sparse matrix as an array, and any other as it is."""
@@ -50,7 +54,12 @@ def validation_matrices(
         return []
     settings = training.settings
     # A category that the training rows lack would be quantised as the last one that they have.
-    if isinstance(reference, xgb.QuantileDMatrix) and not settings.categories:
+    can_quantise = isinstance(reference, xgb.QuantileDMatrix) and not settings.categories
+    n_rows, n_features = training.X_val.shape
+    is_memory_scarce = (
+        training.device is not None or n_rows * n_features > _MOST_PLAIN_VALIDATION_CELLS
+    )
+    if can_quantise and is_memory_scarce:
         options = {"ref": reference, "max_bin": params["max_bin"]}
         matrix = _build(xgb.QuantileDMatrix, training.X_val, settings, class_starts, options)
     else:
