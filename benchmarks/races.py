@@ -78,13 +78,17 @@ def single_positives(name: str) -> Races:
 
 SETS: dict[str, Callable[[], Races]] = {
     "synthetic-300-Gumbel": partial(synthetic, 300, "Gumbel"),
+    "synthetic-301-Gumbel": partial(synthetic, 301, "Gumbel"),
     "synthetic-1500-normal": partial(synthetic, 1500, "normal"),
+    "synthetic-1501-normal": partial(synthetic, 1501, "normal"),
     "rail-choices": rail_choices,
     "clara2-clicks": partial(single_positives, "clara2-clicks"),
     "movie-search": partial(single_positives, "movie-search"),
-    # The calibration's form was chosen with the sets above in view. These two are new draws.
-    "synthetic-301-Gumbel": partial(synthetic, 301, "Gumbel"),
-    "synthetic-1501-normal": partial(synthetic, 1501, "normal"),
+    # The method was designed with the sets above in view. These are new draws.
+    "synthetic-310-Gumbel": partial(synthetic, 310, "Gumbel"),
+    "synthetic-311-normal": partial(synthetic, 311, "normal"),
+    "synthetic-1510-Gumbel": partial(synthetic, 1510, "Gumbel"),
+    "synthetic-1511-normal": partial(synthetic, 1511, "normal"),
 }
 
 

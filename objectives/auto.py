@@ -39,8 +39,11 @@ def regression_targets(y: np.ndarray, amounts: bool) -> np.ndarray:
     return np.clip(targets, -3, 3) if amounts else targets
 
 
-def regression_weight(qid: np.ndarray) -> float:
-    return 0.15 * min(200 / len(np.unique(qid)), 1)
+def regression_weight(y: np.ndarray, qid: np.ndarray, amounts: bool) -> float:
+    queries = [y[qid == query] for query in np.unique(qid)]
+    single_share = np.mean([len(rows) > 1 and np.count_nonzero(rows) == 1 for rows in queries])
+    fading = 1 if amounts else np.clip((0.9 - single_share) / 0.2, 0, 1)
+    return 0.15 * min(200 / len(queries), 1) * fading
 
 
 def gradients(
@@ -53,7 +56,7 @@ def gradients(
 ) -> Derivatives:
     """What the trees are given. ``amounts`` stands for the gains "linear" and "shifted"."""
     grad, hess = ranking_gradients(y, s, noisy, qid, k, amounts)
-    weight = regression_weight(qid)
+    weight = regression_weight(y, qid, amounts)
     return grad + weight * (s - regression_targets(y, amounts)), hess + weight
 
 
@@ -62,7 +65,7 @@ def loss(
 ) -> float:
     """What the linear backend and PyTorch minimise on grades: no factor per query."""
     errors = s - regression_targets(y, amounts=False)
-    total = regression_weight(qid) * np.sum(errors**2) / 2
+    total = regression_weight(y, qid, amounts=False) * np.sum(errors**2) / 2
     for query in np.unique(qid):
         rows = qid == query
         weights = pair_weights(y[rows], noisy[rows], k, amounts=False)

@@ -7,20 +7,18 @@ import numpy as np
 from boostrank.core.checks import optional, whole_number
 from boostrank.core.gains import DEFAULT_GAIN, Gain, clean_gain
 from boostrank.core.queries import Queries
-from boostrank.core.simd.lane_moves import convert
-from boostrank.core.simd.lanes import Lanes
 from boostrank.objectives.base import LabelTotals, Objective, Request, Terms
 from boostrank.objectives.blend import Blend
+from boostrank.objectives.clicks.click_rate import with_click_rate
 from boostrank.objectives.cuda.plan import DevicePlan
 from boostrank.objectives.pairs.presets import LambdaRank
-from boostrank.objectives.pointwise import MSE, Pointwise
+from boostrank.objectives.pointwise import MSE
 
 _REGRESSION_WEIGHT = 0.15
-_CLICK_REGRESSION_WEIGHT = 0.4
 _FEW_QUERIES = 200
 _AMOUNT_LIMIT = 3.0  # In standard deviations. Prices and times have long tails.
-_LEAST_CLICK_RATE = 1e-12  # Gives a log with no clicks a finite shift.
-_LEAST_BIAS = 1e-6  # A blend takes no weight of 0.
+# Between these shares of queries with a single relevant row, the regression fades out.
+_FADING_SHARES = (0.7, 0.9)
 
 
 class _StandardisedMSE(MSE):
@@ -38,46 +36,6 @@ def _standardised_labels(queries: Queries, mean: float, spread: float, limit: fl
     return np.clip((queries.labels - mean) / spread, -limit, limit)
 
 
-class _ClickRate(Pointwise):
-    """Poisson regression, whose log link makes a log-propensity offset exactly right."""
-
-    mean_propensity: float
-    of_amounts: bool = False
-
-    def _targets(self, queries: Queries) -> np.ndarray:
-        return queries.derived(_amounts_as_clicks) if self.of_amounts else queries.labels
-
-    def _shift(self, queries: Queries) -> float:
-        """Make scores of 0 predict the mean click rate."""
-        click_rate = max(queries.derived(_mean_target, self.of_amounts), _LEAST_CLICK_RATE)
-        return np.log(click_rate / self.mean_propensity)
-
-    @staticmethod
-    def _formula(target: Lanes, score: Lanes, precision: np.ndarray) -> tuple[Lanes, Lanes, Lanes]:
-        target = convert(target, precision)
-        score = convert(score, precision)
-        rate = np.exp(score)
-        loss = rate - target * score
-        slope = rate - target
-        # The true curvature is the rate. Averaging in the target bounds a rare click's step.
-        curvature = 0.5 * (rate + target)
-        return loss, slope, curvature
-
-
-def _amounts_as_clicks(queries: Queries) -> np.ndarray:
-    """Scale amounts so that the mean one counts as a click, whatever their unit."""
-    labels = queries.labels
-    queries.check_labels(labels >= 0, "0 or more to be corrected for position")
-    if not labels.any():
-        return labels
-    return labels / labels[labels > 0].mean()
-
-
-def _mean_target(queries: Queries, of_amounts: bool) -> float:
-    targets = queries.derived(_amounts_as_clicks) if of_amounts else queries.labels
-    return targets.mean()
-
-
 class Auto(Objective):
     """The recommended objective: LambdaRank on noisy ranks, plus a little squared error.
 
@@ -88,8 +46,10 @@ class Auto(Objective):
 
     The noise spreads LambdaRank's pair weights (Burges 2010) over the rankings that are nearly as
     likely as the current one. The squared error uses what the grades say across queries, which
-    steadies small data. With position bias, Poisson regression on the clicks takes its place, and
-    counts for more as the bias grows.
+    steadies small data. If every query has one relevant row, as a race has one winner, they say
+    nothing across queries. So its weight falls to 0 as the share of such queries rises from 70% to
+    90%. With position bias, Poisson regression on the clicks takes its place, and counts for more
+    as the bias grows.
 
     Labels must be 0 or more, unless the gain is ``"linear"`` or ``"shifted"``. The Hessian is the
     diagonal with the pair weights held fixed. The recipe may improve between releases.
@@ -135,18 +95,21 @@ class Auto(Objective):
     def given_totals(self, totals: LabelTotals) -> Objective:
         mean = totals.labels / totals.n_rows
         spread = np.sqrt(max(totals.squares / totals.n_rows - mean**2, 0))
-        return self._with_regression(totals.n_queries, mean, spread)
+        return self._with_regression(totals, mean, spread)
 
-    def _with_regression(self, n_queries: float, mean: float, spread: float) -> Blend:
-        weight = _REGRESSION_WEIGHT * min(_FEW_QUERIES / n_queries, 1)
-        limit = _AMOUNT_LIMIT if self._takes_amounts else np.inf
-        regression = _StandardisedMSE(mean=mean, spread=spread or 1, limit=limit)
-        return Blend([(self._ranking, 1), (regression, weight)], n_jobs=self.n_jobs)
+    def _with_regression(self, totals: LabelTotals, mean: float, spread: float) -> Blend:
+        weight = _REGRESSION_WEIGHT * min(_FEW_QUERIES / totals.n_queries, 1)
+        if not self._takes_amounts:  # A single amount still says how good its query is.
+            single_share = totals.n_single_queries / totals.n_queries
+            weight *= float(np.interp(single_share, _FADING_SHARES, (1, 0)))
+        parts = [(self._ranking, 1.0)]
+        if weight > 0:
+            limit = _AMOUNT_LIMIT if self._takes_amounts else np.inf
+            parts.append((_StandardisedMSE(mean=mean, spread=spread or 1, limit=limit), weight))
+        return Blend(parts, n_jobs=self.n_jobs)
 
     def for_clicks(self, mean_propensity: float) -> Objective:
-        regression_weight = _CLICK_REGRESSION_WEIGHT * max(1 - mean_propensity, _LEAST_BIAS)
-        regression = _ClickRate(mean_propensity=mean_propensity, of_amounts=self._takes_amounts)
-        return Blend([(self._ranking, 1), (regression, regression_weight)], n_jobs=self.n_jobs)
+        return with_click_rate(self._ranking, mean_propensity, self._takes_amounts)
 
     @property
     def _takes_amounts(self) -> bool:
@@ -183,4 +146,4 @@ def _blend_for(queries: Queries, auto: Auto) -> Blend:
     labels = counted.labels
     # Equal labels can have a standard deviation of rounding error.
     spread = labels.std() if labels.max() > labels.min() else 0.0
-    return auto._with_regression(len(counted), labels.mean(), spread)
+    return auto._with_regression(LabelTotals.of(counted), labels.mean(), spread)

@@ -67,15 +67,19 @@ class LabelTotals(NamedTuple):
 
     n_queries: float
     n_ordered_queries: float
+    n_single_queries: float  # Those with several rows, of which one has a label other than 0
     n_rows: float
     labels: float
     squares: float
 
     @classmethod
     def of(cls, queries: Queries) -> "LabelTotals":
+        n_relevant = queries.sums((queries.labels != 0).astype(np.int32))
+        is_single = (n_relevant == 1) & queries.has_different_labels
         return cls(
             n_queries=len(queries),
             n_ordered_queries=queries.count_ordered(),
+            n_single_queries=is_single.sum(),
             n_rows=queries.n_rows,
             labels=queries.labels.sum(),
             squares=np.square(queries.labels).sum(),

@@ -48,10 +48,30 @@ def test_gradients_on_amounts_of_any_unit_and_level(rng, gain):
         assert_close(br.Auto(gain=gain).gradients(labels, scores, qid=qid), expected)
 
 
+@pytest.mark.parametrize("single_share", [0.5, 0.8, 1])
+def test_the_regression_fades_where_queries_have_one_relevant_row(rng, single_share):
+    qid = np.repeat(np.arange(40), 5)
+    y = np.tile([0.0, 1, 0, 1, 0], 40)
+    y[3 : round(200 * single_share) : 5] = 0
+    scores = rng.normal(size=200)
+    expected = auto.gradients(y, scores, with_noise(scores, qid), qid)
+    assert_close(br.Auto().gradients(y, scores, qid=qid), expected)
+    halves = [LabelTotals.of(Queries.build(y[half], qid=qid[half])) for half in (qid < 9, qid >= 9)]
+    on_a_cluster = br.Auto().given_totals(LabelTotals(*np.sum(halves, axis=0)))
+    assert_close(on_a_cluster.gradients(y, scores, qid=qid), expected)
+    # Pairs alone leave each query's gradients a sum of 0.
+    sums = np.bincount(qid, br.Auto().gradients(y, scores, qid=qid)[0])
+    assert np.allclose(sums, 0, atol=1e-5) == (single_share == 1)
+
+
 def test_values_worked_by_hand():
-    # The pair weighs 1 - 1 / log2(3) = 0.36907, and so does S. The targets are 1 and -1.
+    # The pair weighs 1 - 1 / log2(3) = 0.36907, and so does S.
     slope = 0.5 * np.log2(1.36907)
     grad, hess = br.Auto().gradients([1, 0], [0, 0], group=[2])
+    assert_close(grad, [-slope, slope])
+    assert_close(hess, [slope / 2] * 2)
+    # Amounts keep the regression, whose targets are 1 and -1.
+    grad, hess = br.Auto(gain="linear").gradients([1, 0], [0, 0], group=[2])
     assert_close(grad, [-slope - 0.15, slope + 0.15])
     assert_close(hess, [slope / 2 + 0.15] * 2)
 
@@ -92,6 +112,24 @@ def test_gradients_on_clicks(rng, logger_skill):
     noisy = with_noise(scores, qid)
     expected = clicks.auto_gradients(clicked, scores, noisy, qid, position, propensity)
     assert_close(objective(clicked, scores, None, np.bincount(qid)), expected)
+    pairs_only = br.Debiased(br.LambdaRank(noise=1), position=position, propensities=curve)
+    assert_close(pairs_only(clicked, scores, None, np.bincount(qid)), expected)
+
+
+@pytest.mark.parametrize(
+    "objective",
+    [br.LambdaRank(sigma=2), br.LambdaRank(metric="map"), br.LambdaRank(gain="shifted")],
+    ids=repr,
+)
+def test_pair_objectives_that_the_click_rate_does_not_suit_go_without_it(rng, objective):
+    y, scores, qid = dataset(rng, 30)
+    bias = {"position": rng.integers(1, 3, len(y)), "propensities": [1, 0.3]}
+    corrected = br.Debiased(objective, **bias)
+    clicked = (y > 3).astype(float)
+    grad, _ = corrected(clicked, scores, None, np.bincount(qid))
+    has_click = np.bincount(qid, clicked)[qid] > 0
+    assert grad[has_click].any()
+    assert not grad[~has_click].any()
 
 
 def test_the_unit_of_amounts_does_not_matter_under_position_bias(rng):

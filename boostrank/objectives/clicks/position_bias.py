@@ -29,7 +29,7 @@ _FEW_CLICKS = 20_000  # With this many, the safeguards have half their strength.
 _SHORTEST_STEP = 0.2
 _STEP_POWER = 1.25  # Of the mean propensity
 _ROW_WEIGHT_POWER = 0.4  # Of the row's own propensity
-_TRUST_IN_LOGGED_ORDER = 25.0
+_TRUST_IN_LOGGED_ORDER = 60.0
 _STRONGEST_LEAN = 1.5  # As a multiple of the correction. At 1, the lean would undo it exactly.
 _SLOPES = np.linspace(0, 2, 201)  # The exponents of the rank that relevance may fall by
 
