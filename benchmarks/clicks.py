@@ -6,7 +6,6 @@ The hosts' own corrections get the same settings and rounds.
 
 import argparse
 from collections.abc import Callable, Iterator
-from functools import cache
 from typing import NamedTuple
 
 import lightgbm as lgb
@@ -14,12 +13,13 @@ import numpy as np
 import pandas as pd
 import xgboost as xgb
 from common import DATA, SMALL_SETS, print_row
+from joblib import Parallel, delayed
 from sklearn.base import clone
 
 import boostrank as br
 from boostrank.data.ranking_data import RankingData
 
-FIRST_SEED = 200  # The method was chosen on other seeds.
+FIRST_SEED = 400  # The method was chosen on other seeds.
 SETS = ("synthetic", "mq2008", "mslr-sample")
 MOST_TRAINING_QUERIES = 200
 HOSTS = ("lightgbm", "xgboost")
@@ -73,11 +73,6 @@ def curves() -> None:
         curve = fitted.propensities_
         factor = np.exp(np.abs(np.log(curve * np.arange(1, 11))).max())
         print_row(seed, *(f"{value:.3f}" for value in curve[[1, 4, 9]]), f"{factor:.2f}")
-
-
-@cache
-def real_set(name: str) -> RankingData:
-    return SMALL_SETS[name]()
 
 
 def linear_scores(data: RankingData, ids: np.ndarray) -> np.ndarray:
@@ -134,7 +129,7 @@ def controls(
 
 def simulated_scores(name: str, seed: int) -> Iterator[tuple[str, str, str, float]]:
     """Yield NDCG@10 in points, after the logging ranker, the learner and its treatment."""
-    data = br.make_ranking(700, random_state=seed) if name == "synthetic" else real_set(name)
+    data = br.make_ranking(700, random_state=seed) if name == "synthetic" else SMALL_SETS[name]()
     rng = np.random.default_rng(seed)
     ids = rng.permutation(np.unique(data.qid))
     is_training = np.isin(data.qid, ids[: min(len(ids) * 2 // 3, MOST_TRAINING_QUERIES)])
@@ -158,10 +153,15 @@ def simulated_scores(name: str, seed: int) -> Iterator[tuple[str, str, str, floa
             yield logger, learner, treatment, points(predict(X[~is_training]))
 
 
+def scores_of_seed(name: str, seed: int) -> list[tuple[str, str, str, float]]:
+    return list(simulated_scores(name, seed))
+
+
 def simulated(name: str, n_seeds: int) -> pd.DataFrame:
     """Return the mean scores, with a column for each logging ranker."""
     seeds = range(FIRST_SEED, FIRST_SEED + n_seeds)
-    rows = [row for seed in seeds for row in simulated_scores(name, seed)]
+    by_seed = Parallel(n_jobs=-1)(delayed(scores_of_seed)(name, seed) for seed in seeds)
+    rows = [row for of_seed in by_seed for row in of_seed]
     scores = pd.DataFrame(rows, columns=["logger", "learner", "treatment", "points"])
     return (
         scores.groupby(["learner", "treatment", "logger"], sort=False)["points"]
@@ -222,7 +222,7 @@ if __name__ == "__main__":
     parts = ("curves", *SETS, "clara2-clicks")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=6)
     args = parser.parse_args()
     if "curves" in args.only:
         curves()

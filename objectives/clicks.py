@@ -23,8 +23,9 @@ def relevance_slope(y: np.ndarray, position: np.ndarray, propensity: np.ndarray)
 
 def offsets(y: np.ndarray, position: np.ndarray, propensity: np.ndarray) -> np.ndarray:
     """The log of each row's propensity, with the lean toward the logged order."""
-    log_relevance = -relevance_slope(y, position, propensity) * np.log(position / position.min())
-    lean = -60 * scarcity(y) * log_relevance.var() * log_relevance
+    b = relevance_slope(y, position, propensity)
+    exponent = max(25 * b * np.var(b * np.log(position)), np.clip(4 * (b - 0.07), 0, 0.28))
+    lean = scarcity(y) * exponent * np.log(position / position.min())
     lean = np.minimum(lean, -1.5 * np.log(propensity / propensity.max()))
     leaning = propensity * np.exp(lean)
     return np.log(leaning * propensity.mean() / leaning.mean())

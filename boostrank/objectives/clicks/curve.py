@@ -13,8 +13,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from boostrank.core.queries import Queries
-
 _RANKS_WITH_OWN_KNOT = 21  # Pages of 10 or 20 results can then end in a step.
 _KNOT_GROWTH = 1.2
 # The prior's standard deviations, for the log of the propensity over the log of the rank
@@ -108,21 +106,6 @@ def estimate_curve(
         moved_clicks=moved_clicks,
         is_measured=is_measured & (log_errors <= _LARGEST_ERROR),
     )
-
-
-def impression_weights(queries: Queries) -> np.ndarray | None:
-    """Return training weights as numbers of impressions.
-
-    Extra weight on a skipped row makes up for others that were sampled away. Extra weight on a
-    click only says that it matters more, and would distort the click rates, so it is left out.
-    """
-    if queries.weights is None:
-        return None
-    is_skipped = queries.labels <= 0
-    n_skipped = queries.sums(is_skipped.astype(float))
-    skipped_weight = queries.sums(queries.weights * is_skipped) / np.maximum(n_skipped, 1)
-    limits = queries.spread(np.where(skipped_weight > 0, skipped_weight, np.inf))
-    return np.where(is_skipped, queries.weights, np.minimum(queries.weights, limits))
 
 
 def as_counts(weights: np.ndarray | None, n_rows: int) -> np.ndarray:

@@ -13,12 +13,13 @@ from boostrank.core.checks import check_length
 from boostrank.core.ids import number_ids
 from boostrank.core.queries import Queries
 from boostrank.core.typing import Column, Matrix
-from boostrank.objectives.clicks.curve import estimate_curve, impression_weights
+from boostrank.objectives.clicks.curve import estimate_curve
 from boostrank.objectives.clicks.log_checks import (
     missing_skips,
     moved_share,
     moves_between_unrelated_lists,
 )
+from boostrank.objectives.clicks.weights import impression_weights
 
 _MOST_TWINS = 0.1  # The share of the rows that may pass for another row of their own list
 # If this share of the rows recurs in unrelated lists, those lists draw on one catalogue.
@@ -104,7 +105,7 @@ def learn_propensities(
     findings = [
         "Position bias can be told from relevance only by items that were shown at several ranks."
     ]
-    weights = impression_weights(queries)
+    weights = impression_weights(queries, positions)
     for naming in _namings(queries, positions, ids, keys_of_features):
         if naming.flaw:
             findings.append(f"By {naming.description}, {naming.flaw}.")

@@ -21,7 +21,8 @@ from boostrank.core.runtime.query_loop import for_each_stripe
 from boostrank.core.runtime.threads import Threads
 from boostrank.objectives.base import Objective, Request, clean_scores
 from boostrank.objectives.callbacks.host_callback import Gradients
-from boostrank.objectives.clicks.curve import as_counts, impression_weights
+from boostrank.objectives.clicks.curve import as_counts
+from boostrank.objectives.clicks.weights import balancing_factors, impression_weights
 from boostrank.objectives.sampling import RowSampler
 
 # docs/clicks.md says which data chose these.
@@ -29,7 +30,11 @@ _FEW_CLICKS = 20_000  # With this many, the safeguards have half their strength.
 _SHORTEST_STEP = 0.2
 _STEP_POWER = 1.25  # Of the mean propensity
 _ROW_WEIGHT_POWER = 0.4  # Of the row's own propensity
-_TRUST_IN_LOGGED_ORDER = 60.0
+_TRUST_IN_LOGGED_ORDER = 25.0
+# Between these slopes of relevance, the least lean rises to this exponent of the rank. Below the
+# first, a slope may be only an error of the curve.
+_CLEAR_SLOPES = (0.07, 0.14)
+_LEAST_CLEAR_LEAN = 0.28
 _STRONGEST_LEAN = 1.5  # As a multiple of the correction. At 1, the lean would undo it exactly.
 _SLOPES = np.linspace(0, 2, 201)  # The exponents of the rank that relevance may fall by
 
@@ -63,6 +68,10 @@ class PositionBias:
         weights = log.propensities ** (_ROW_WEIGHT_POWER * scarcity)
         self._grad_factors = (step * weights).astype(np.float32)[log.rank_of_row]
         self._hess_factors = weights.astype(np.float32)[log.rank_of_row]
+        if objective.by_query and queries.weights is not None:
+            balancing = balancing_factors(queries, queries.weights, positions)
+            self._grad_factors *= balancing
+            self._hess_factors *= balancing
         self._corrected = objective.for_clicks(mean_propensity)
         self._shifted_scores = np.empty(queries.n_rows)
 
@@ -100,7 +109,7 @@ class _LogByRank(NamedTuple):
         rank_of_row = (np.cumsum(is_held) - 1)[positions]
         by_rank = np.empty(is_held.sum())
         by_rank[rank_of_row] = propensities
-        counts = as_counts(impression_weights(queries), queries.n_rows)
+        counts = as_counts(impression_weights(queries, positions), queries.n_rows)
         return cls(
             log_ranks=np.log(np.flatnonzero(is_held)),
             propensities=by_rank,
@@ -119,10 +128,13 @@ def _lean_toward_logged_order(log: _LogByRank, scarcity: float) -> np.ndarray:
 
     A row with a higher offset needs less score to explain its clicks. The lean counts the logged
     order's relevance several times over, and the more often the more of it that order explains.
+    Stray clicks make even a good order seem to explain little, so any clear slope earns some lean.
     """
-    log_relevance = -_relevance_slope(log) * log.log_ranks
-    variance = log.mean(np.square(log_relevance - log.mean(log_relevance)))
-    lean = -_TRUST_IN_LOGGED_ORDER * scarcity * variance * (log_relevance - log_relevance[0])
+    slope = _relevance_slope(log)
+    variance = slope**2 * log.mean(np.square(log.log_ranks - log.mean(log.log_ranks)))
+    least_exponent = np.interp(slope, _CLEAR_SLOPES, (0, _LEAST_CLEAR_LEAN))
+    exponent = max(_TRUST_IN_LOGGED_ORDER * variance * slope, least_exponent)
+    lean = scarcity * exponent * (log.log_ranks - log.log_ranks[0])
     # Tying it to the correction bounds the harm of a curve that understates the bias.
     lean = np.minimum(lean, -_STRONGEST_LEAN * np.log(log.propensities / log.propensities.max()))
     return lean - np.log(log.mean(log.propensities * np.exp(lean)) / log.mean(log.propensities))

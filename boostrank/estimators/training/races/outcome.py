@@ -15,7 +15,8 @@ _ASK = 'Fit with eval_metric="winner_log_loss", which asks for it.'
 _REASONS = {
     "no_winners": f"most of its queries had no single row with the highest label. {_ASK}",
     "not_asked": (
-        f"its fit held out no queries, and did not take the time to train models that would. {_ASK}"
+        "its fit held out no queries, and did not take the time to train models that would. It "
+        f"does so unasked only for labels that look like winners or grades of places. {_ASK}"
     ),
     "too_few": f"fewer than {FEWEST_RACES} held-out queries had a winner. Fit on more queries.",
     "position": "it was fitted with position=, so its scores do not predict which row is chosen.",
