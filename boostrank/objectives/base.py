@@ -196,6 +196,11 @@ class Objective(Value, HostCallback):
         return False
 
     @property
+    def takes_click_rate(self) -> bool:
+        """Whether a regression on the clicks is added to it, unless it is a part of a blend."""
+        return False
+
+    @property
     def odds_scale(self) -> float:
         """The factor that turns a difference of scores into log-odds, which is ``sigma``."""
         return 1.0

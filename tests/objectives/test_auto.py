@@ -118,7 +118,12 @@ def test_gradients_on_clicks(rng, logger_skill):
 
 @pytest.mark.parametrize(
     "objective",
-    [br.LambdaRank(sigma=2), br.LambdaRank(metric="map"), br.LambdaRank(gain="shifted")],
+    [
+        br.LambdaRank(sigma=2),
+        br.LambdaRank(metric="map"),
+        br.LambdaRank(gain="shifted"),
+        br.Blend([(br.LambdaRank(), 1), (br.RankNet(), 1)]),
+    ],
     ids=repr,
 )
 def test_pair_objectives_that_the_click_rate_does_not_suit_go_without_it(rng, objective):

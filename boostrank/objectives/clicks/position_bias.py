@@ -21,6 +21,7 @@ from boostrank.core.runtime.query_loop import for_each_stripe
 from boostrank.core.runtime.threads import Threads
 from boostrank.objectives.base import Objective, Request, clean_scores
 from boostrank.objectives.callbacks.host_callback import Gradients
+from boostrank.objectives.clicks.click_rate import with_click_rate
 from boostrank.objectives.clicks.curve import as_counts
 from boostrank.objectives.clicks.weights import balancing_factors, impression_weights
 from boostrank.objectives.sampling import RowSampler
@@ -73,6 +74,8 @@ class PositionBias:
             self._grad_factors *= balancing
             self._hess_factors *= balancing
         self._corrected = objective.for_clicks(mean_propensity)
+        if objective.takes_click_rate and mean_propensity < 1:
+            self._corrected = with_click_rate(self._corrected, mean_propensity, of_amounts=True)
         self._shifted_scores = np.empty(queries.n_rows)
 
     def for_host(

@@ -7,7 +7,6 @@ from boostrank.core.checks import choice, flag, number, optional, whole_number
 from boostrank.core.gains import DEFAULT_GAIN, MAX_GRADE_LIMIT, Gain, clean_gain
 from boostrank.core.runtime.jit import Function
 from boostrank.objectives.base import Objective, Request, Terms
-from boostrank.objectives.clicks.click_rate import with_click_rate
 from boostrank.objectives.cuda.plan import DevicePlan
 from boostrank.objectives.pairs.losses import (
     LOSSES,
@@ -215,12 +214,13 @@ class _Weighted(_Pairwise):
             return self
         # Dividing by the gap in score would favour the pairs whose offsets happen to cancel it.
         # Noise keeps the few clicks far down from deciding which pairs count.
-        ranking = replace(self, normalize="query", noise=self.noise or 1 - mean_propensity)
+        return replace(self, normalize="query", noise=self.noise or 1 - mean_propensity)
+
+    @property
+    def takes_click_rate(self) -> bool:
         # The regression takes scores for plain log-odds, and labels for what rows are worth.
-        reads_gains = isinstance(self._recipe.weighting, NDCGSwap)
-        if self.odds_scale != 1 or not reads_gains or self.gain == "shifted":
-            return ranking
-        return with_click_rate(ranking, mean_propensity, of_amounts=True)
+        reads_gains = isinstance(self._recipe.weighting, NDCGSwap) and self.gain != "shifted"
+        return self._recipe.damps and self.odds_scale == 1 and reads_gains
 
     def _with_parts(self, loss: PairLoss, weighting: Weighting) -> PairRecipe:
         selection = TopK(k=self.k) if self.selection is None else self.selection
