@@ -39,7 +39,8 @@ def beside_peers(sets: Sequence[str], seeds: Sequence[int]) -> None:
 def with_text(sets: Sequence[str], seeds: Sequence[int]) -> None:
     systems = {"with": ours(), "without": ours(with_text=False)}
     results = {name: SetResults(name, systems, seeds) for name in sets if real_set(name).text}
-    print_leads("The gain from text columns", results, {DEFAULT: ("with", "without")})
+    if results:
+        print_leads("The gain from text columns", results, {DEFAULT: ("with", "without")})
 
 
 def with_equal_trees(sets: Sequence[str], seeds: Sequence[int]) -> None:
