@@ -39,8 +39,9 @@ def check_ranked_labels(call: HostCall, queries: Queries) -> None:
         return
     # A worker sees only some of the queries, and its error would leave the others waiting.
     if queries.derived(_are_places) and calling_frame(f"{call.host}.dask", "") is None:
-        PlaceCounts.of(queries).refuse_places("The labels")
+        queries.derived(PlaceCounts.of).refuse_places("The labels")
 
 
 def _are_places(queries: Queries) -> bool:
-    return PlaceCounts.of(queries).are_places
+    """The verdict is kept beside the counts, since every round asks for it."""
+    return queries.derived(PlaceCounts.of).are_places
